@@ -1,0 +1,34 @@
+name: hexfit
+channels:
+  - conda-forge
+dependencies:
+  - python=3.11
+  - cxx-compiler
+  - cmake
+  - ninja
+  - ccache
+  - highs=1.15
+  - libonnx=1.22
+  - libprotobuf
+  - cli11
+  - fmt
+  - nlohmann_json
+  - tomlplusplus
+  - xxhash
+  - eigen
+  - zlib
+  - gtest
+  - clang-tools
+  - nanobind
+  - scikit-build-core
+  - onnx
+  - onnxruntime
+  - highspy
+  - pytest
+  - pytest-xdist
+  - ruff
+  - mypy
+  - scipy
+  - matplotlib-base
+  - huggingface_hub
+  - pip

@@ -1,0 +1,117 @@
+// Shapes, coordinates and boxes, stored inline.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <initializer_list>
+#include <span>
+#include <string>
+
+namespace hexfit {
+
+inline constexpr int kMaxRank = 8;
+/// No tensor has more elements, so byte counts and their sums stay far from overflow.
+inline constexpr std::int64_t kMaxElements = std::int64_t{1} << 40;
+
+[[nodiscard]] constexpr std::int64_t ceil_div(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
+[[nodiscard]] constexpr std::int64_t round_up(std::int64_t a, std::int64_t b) { return ceil_div(a, b) * b; }
+
+/// One integer for each axis. Growing past kMaxRank throws BadInput.
+class Dims {
+ public:
+  using value_type = std::int64_t;
+
+  Dims() = default;
+  Dims(std::initializer_list<std::int64_t> values) : Dims(std::span(values.begin(), values.size())) {}
+  explicit Dims(std::span<const std::int64_t> values) {
+    for (const std::int64_t value : values) push_back(value);
+  }
+  [[nodiscard]] static Dims filled(int rank, std::int64_t value) {
+    Dims dims;
+    for (int axis = 0; axis < rank; ++axis) dims.push_back(value);
+    return dims;
+  }
+
+  [[nodiscard]] int size() const { return size_; }
+  [[nodiscard]] bool empty() const { return size_ == 0; }
+  std::int64_t& operator[](int axis) { return values_[axis]; }
+  std::int64_t operator[](int axis) const { return values_[axis]; }
+  [[nodiscard]] std::int64_t back() const { return values_[size_ - 1]; }
+  std::int64_t* begin() { return values_.data(); }
+  std::int64_t* end() { return values_.data() + size_; }
+  [[nodiscard]] const std::int64_t* begin() const { return values_.data(); }
+  [[nodiscard]] const std::int64_t* end() const { return values_.data() + size_; }
+
+  void push_back(std::int64_t value) {
+    if (size_ == kMaxRank) throw_rank_limit();
+    values_[size_++] = value;
+  }
+  /// Axes `[first, last)`.
+  [[nodiscard]] Dims sub(int first, int last) const { return Dims(std::span(begin() + first, begin() + last)); }
+  /// Unchecked: for shapes that have passed `checked_elements`.
+  [[nodiscard]] std::int64_t product() const {
+    std::int64_t total = 1;
+    for (const std::int64_t value : *this) total *= value;
+    return total;
+  }
+  friend bool operator==(const Dims& a, const Dims& b) { return std::equal(a.begin(), a.end(), b.begin(), b.end()); }
+
+ private:
+  [[noreturn]] static void throw_rank_limit();
+
+  std::array<std::int64_t, kMaxRank> values_{};
+  int size_ = 0;
+};
+
+/// The element count. Throws BadInput for a negative dimension, or if the non-zero ones multiply past kMaxElements.
+std::int64_t checked_elements(const Dims& shape);
+
+/// "1x3x224x224", or "scalar".
+[[nodiscard]] std::string to_string(const Dims& shape);
+
+/// The coordinates `lo <= c < hi`. A box of rank 0 holds one element.
+struct Box {
+  Dims lo;
+  Dims hi;
+
+  [[nodiscard]] static Box whole(const Dims& shape) { return {Dims::filled(shape.size(), 0), shape}; }
+  /// An empty box, whatever the rank: what a slice reads of an operand that it does not need.
+  [[nodiscard]] static Box none(int rank) {
+    return {Dims::filled(std::max(rank, 1), 0), Dims::filled(std::max(rank, 1), 0)};
+  }
+  [[nodiscard]] int rank() const { return lo.size(); }
+  [[nodiscard]] std::int64_t extent(int axis) const { return std::max<std::int64_t>(0, hi[axis] - lo[axis]); }
+  [[nodiscard]] Dims extents() const {
+    Dims result = hi;
+    for (int axis = 0; axis < rank(); ++axis) result[axis] = extent(axis);
+    return result;
+  }
+  [[nodiscard]] std::int64_t elements() const { return extents().product(); }
+  [[nodiscard]] bool empty() const {
+    for (int axis = 0; axis < rank(); ++axis) {
+      if (hi[axis] <= lo[axis]) return true;
+    }
+    return false;
+  }
+  friend bool operator==(const Box&, const Box&) = default;
+};
+
+[[nodiscard]] Box intersection(const Box& a, const Box& b);
+/// The least box that holds both; an empty one adds nothing.
+[[nodiscard]] Box hull(const Box& a, const Box& b);
+
+/// Calls `visit(coordinates)` for each element, in row-major order.
+template <typename Visit>
+void for_each_point(const Box& box, Visit&& visit) {
+  if (box.empty()) return;
+  Dims at = box.lo;
+  while (true) {
+    visit(static_cast<const Dims&>(at));
+    int axis = box.rank() - 1;
+    for (; axis >= 0 && ++at[axis] == box.hi[axis]; --axis) at[axis] = box.lo[axis];
+    if (axis < 0) return;
+  }
+}
+
+}  // namespace hexfit

@@ -1,0 +1,24 @@
+// Sizes and names as people read and type them.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace hexfit {
+
+/// "512 B", "384 KiB", "2.3 MiB".
+[[nodiscard]] std::string format_bytes(std::int64_t bytes);
+
+/// Valid UTF-8 with no control characters: other bytes become `\xNN`. Every name from a file goes through this
+/// before it is shown.
+[[nodiscard]] std::string printable(std::string_view text);
+
+[[nodiscard]] std::string lower_case(std::string_view text);
+[[nodiscard]] std::string_view trimmed(std::string_view text);
+
+/// The candidate at the least edit distance, ignoring case; empty if there are none.
+[[nodiscard]] std::string nearest(std::string_view word, std::span<const std::string> candidates);
+
+}  // namespace hexfit

@@ -1,0 +1,11 @@
+// Replays a plan symbolically, sharing only the operators' footprint rules with the planner.
+#pragma once
+
+#include "plan/plan.h"
+
+namespace hexfit {
+
+/// Throws Unmet, naming the step, the buffer and the rule that it breaks.
+void check_plan(const Plan& plan);
+
+}  // namespace hexfit
