@@ -36,6 +36,7 @@ class Builder {
   /// values are worked out only when loaded. An empty result is a weight too.
   TensorId apply(std::string_view kind, Attributes attributes, std::vector<TensorId> inputs,
                  std::optional<DType> type = std::nullopt);
+  /// Known operands of one element become constants of the program.
   TensorId elementwise(const Program& program, std::vector<TensorId> inputs, std::optional<DType> type = std::nullopt);
   /// One scalar function, as in `call("Add", {a, b})`.
   TensorId call(std::string_view function, std::vector<TensorId> inputs, std::optional<DType> type = std::nullopt);
@@ -53,12 +54,17 @@ class Builder {
 
   /// The values of a weight that is available and small (as are shapes, axes and scales); otherwise null.
   [[nodiscard]] std::shared_ptr<const Patch> known(TensorId id) const;
+  /// The multiply-accumulates of every operator applied so far, those on weights alone included.
+  [[nodiscard]] double macs() const { return macs_; }
 
  private:
+  [[nodiscard]] std::string fresh_name();
+
   Graph* graph_;
   std::string layer_;
   std::string stem_;
   int serial_ = 0;
+  double macs_ = 0;
 };
 
 }  // namespace hexfit

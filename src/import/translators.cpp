@@ -1,0 +1,38 @@
+#include "import/translators.h"
+
+#include <utility>
+
+#include "import/operators/families.h"
+
+namespace hexfit {
+
+std::string qualified_name(std::string_view domain, std::string_view op_type) {
+  return domain.empty() ? std::string(op_type) : std::string(domain) + "." + std::string(op_type);
+}
+
+void TranslatorTable::add(std::string_view domain, std::string_view op_type, Translator translator) {
+  const std::string name = qualified_name(domain, op_type);
+  if (!table_.emplace(name, std::move(translator)).second) throw Bug(name + " has two translators");
+}
+
+const Translator* TranslatorTable::find(std::string_view name) const {
+  const auto found = table_.find(name);
+  return found == table_.end() ? nullptr : &found->second;
+}
+
+std::vector<std::string> TranslatorTable::names() const {
+  std::vector<std::string> result;
+  result.reserve(table_.size());
+  for (const auto& entry : table_) result.push_back(entry.first);
+  return result;
+}
+
+const TranslatorTable& translators() {
+  static const TranslatorTable table = [] {
+    TranslatorTable all;
+    return all;
+  }();
+  return table;
+}
+
+}  // namespace hexfit
