@@ -26,7 +26,11 @@ find_library(XXHASH_LIBRARY xxhash REQUIRED)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.cpp)
 list(FILTER library_sources EXCLUDE REGEX "/src/(cli|python)/[^/]*$")
-add_library(hexfit STATIC ${library_sources})
+file(GLOB_RECURSE embedded CONFIGURE_DEPENDS targets/*.toml src/*.toml src/*.html src/*.css src/*.js)
+add_custom_command(OUTPUT embedded.cpp DEPENDS ${embedded} cmake/embed.cmake VERBATIM
+                   COMMAND ${CMAKE_COMMAND} "-DFILES=${embedded}" -DROOT=${PROJECT_SOURCE_DIR} -DOUTPUT=embedded.cpp
+                           -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
+add_library(hexfit STATIC ${library_sources} embedded.cpp)
 add_library(hexfit::hexfit ALIAS hexfit)
 target_include_directories(hexfit PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                          $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>)

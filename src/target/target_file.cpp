@@ -1,0 +1,263 @@
+// Reads and writes target files.
+#include <fmt/format.h>
+#include <toml++/toml.h>
+
+#include <algorithm>
+#include <cmath>
+#include <sstream>
+
+#include "base/embedded.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "target/keys.h"
+
+namespace hexfit {
+namespace {
+
+constexpr int kFormat = 1;
+constexpr std::array<std::string_view, 5> kHeaderKeys{"format", "base", "name", "title", "aliases"};
+constexpr std::array<std::string_view, 5> kBases{"published", "derived", "fitted", "assumed", "unknown"};
+
+using Keys = std::map<std::string, TargetKey, std::less<>>;
+
+BadInput fault(const toml::node& node, const std::string& origin, const std::string& cause, std::string fix) {
+  return BadInput(fmt::format("{}, line {}: {}", origin, node.source().begin.line, cause), std::move(fix));
+}
+
+toml::table parse_toml(std::string_view text, const std::string& origin) {
+  // The parser recurses once for each part of a dotted key.
+  constexpr std::ptrdiff_t kMostDots = 5000;
+  if (std::count(text.begin(), text.end(), '.') > kMostDots) {
+    throw BadInput(origin + " is too large for a target file", "start from `hexfit targets sm8650 --toml`");
+  }
+  try {
+    return toml::parse(text);
+  } catch (const toml::parse_error& error) {
+    throw BadInput(
+        fmt::format("{}, line {}: not valid TOML: {}", origin, error.source().begin.line, error.description()),
+        "start from `hexfit targets sm8650 --toml`");
+  }
+}
+
+void collect_keys(const toml::table& table, const std::string& prefix, Keys& keys) {
+  for (const auto& [name, node] : table) {
+    const std::string key = prefix + std::string(name.str());
+    const toml::table* entry = node.as_table();
+    if (entry == nullptr) throw Bug("targets/defaults.toml: " + key + " is not a table");
+    const auto value = (*entry)["value"];
+    if (!value) {
+      collect_keys(*entry, key + ".", keys);
+      continue;
+    }
+    const auto text = [&](std::string_view field) { return (*entry)[field].value_or(std::string()); };
+    const bool flag = value.is_boolean();
+    keys[key] = {.about = text("about"),
+                 .fallback = {flag ? static_cast<double>(value.value_or(false)) : value.value_or(0.0), text("basis"),
+                              text("source")},
+                 .least = (*entry)["min"].value_or(0.0),
+                 .most = (*entry)["max"].value_or(flag ? 1.0 : HUGE_VAL),
+                 .whole = (*entry)["whole"].value_or(false),
+                 .flag = flag};
+  }
+}
+
+std::string read_string(const toml::node& node, std::string_view key, const std::string& origin) {
+  if (!node.is_string()) throw fault(node, origin, fmt::format("{} is not text", key), "put it in double quotes");
+  return printable(node.as_string()->get());
+}
+
+double read_value(const toml::node& node, const std::string& key, const std::string& origin) {
+  const TargetKey& rule = target_keys().at(key);
+  if (rule.flag) {
+    if (!node.is_boolean()) throw fault(node, origin, key + " is not a flag", "write true or false");
+    return node.as_boolean()->get() ? 1 : 0;
+  }
+  double value = node.is_number() ? node.value_or(std::nan("")) : std::nan("");
+  if (key == "arch" && node.is_string()) {
+    const std::string text = lower_case(node.as_string()->get());
+    char* end = nullptr;
+    value = std::strtod(text.c_str() + (text.starts_with('v') ? 1 : 0), &end);
+    if (*end != '\0') value = std::nan("");
+  }
+  if (std::isfinite(value) && value >= rule.least && value <= rule.most &&
+      (!rule.whole || value == std::floor(value))) {
+    return value;
+  }
+  throw fault(
+      node, origin,
+      fmt::format("{} must be a {}number from {} to {}", key, rule.whole ? "whole " : "", rule.least, rule.most),
+      fmt::format("write, say, {} = {} ({})", key, spell_value(key, rule.fallback.value), rule.about));
+}
+
+Fact read_fact(const toml::node& node, const std::string& key, const std::string& origin) {
+  Fact fact{.basis = "assumed", .source = printable(origin)};
+  const toml::table* table = node.as_table();
+  if (table != nullptr && !table->contains("value")) {
+    throw fault(node, origin, key + " has no value",
+                "write a bare number, or { value = ..., basis = ..., source = ... }");
+  }
+  fact.value = read_value(table == nullptr ? node : *table->get("value"), key, origin);
+  if (table == nullptr) return fact;
+  for (const auto& [field, entry] : *table) {
+    if (field == "basis") {
+      fact.basis = read_string(entry, "basis", origin);
+    } else if (field == "source") {
+      fact.source = read_string(entry, "source", origin);
+    } else if (field != "value") {
+      throw fault(entry, origin, fmt::format("unknown key {}.{}", key, field.str()), "use value, basis and source");
+    }
+  }
+  if (std::find(kBases.begin(), kBases.end(), fact.basis) == kBases.end()) {
+    throw fault(node, origin, fmt::format("unknown basis \"{}\"", fact.basis),
+                "use published, derived, fitted or assumed");
+  }
+  return fact;
+}
+
+BadInput unknown_key(const toml::node& node, const std::string& key, const std::string& origin) {
+  std::vector<std::string> known(kHeaderKeys.begin(), kHeaderKeys.end());
+  for (const auto& entry : target_keys()) known.push_back(entry.first);
+  // A key written below a [section] falls into it, which is easy to miss.
+  const std::string leaf = key.substr(key.rfind('.') + 1);
+  const bool misplaced = std::find(known.begin(), known.end(), leaf) != known.end();
+  return fault(node, origin, "unknown key " + key,
+               misplaced
+                   ? fmt::format("move {} above the first [section]", leaf)
+                   : fmt::format("did you mean {}? `hexfit targets sm8650` lists every key", nearest(key, known)));
+}
+
+void read_facts(const toml::table& table, const std::string& prefix, const std::string& origin, Target& target) {
+  for (const auto& [name, node] : table) {
+    const std::string key = prefix + std::string(name.str());
+    if (std::find(kHeaderKeys.begin(), kHeaderKeys.end(), key) != kHeaderKeys.end()) continue;
+    if (target_keys().contains(key)) {
+      target.facts[key] = read_fact(node, key, origin);
+    } else if (node.is_table() && !node.as_table()->contains("value")) {
+      read_facts(*node.as_table(), key + ".", origin, target);
+    } else {
+      throw unknown_key(node, key, origin);
+    }
+  }
+}
+
+/// The defaults, under what the project's scripts fitted: for all chips, for this version, and for this chip.
+void fill_defaults(Target& target) {
+  static const auto kFitted = [] {
+    std::vector<std::pair<std::string, toml::table>> files;
+    for (const EmbeddedFile& file : embedded_files()) {
+      const std::string path(file.path);
+      if (path.starts_with("targets/fitted/")) files.emplace_back(path, parse_toml(file.text, path));
+    }
+    return files;
+  }();
+  Target defaults;
+  for (const auto& [key, rule] : target_keys()) defaults.facts[key] = rule.fallback;
+  const double arch = (target.facts.contains("arch") ? target : defaults).number("arch");
+  for (const std::string& section : {std::string("all"), fmt::format("v{}", arch), target.name}) {
+    for (const auto& [path, file] : kFitted) {
+      if (const toml::table* values = file[section].as_table()) read_facts(*values, "", path, defaults);
+    }
+  }
+  target.facts.merge(defaults.facts);
+}
+
+void check_format(const toml::table& file, const std::string& origin) {
+  const toml::node* format = file.get("format");
+  if (format != nullptr && format->value_exact<std::int64_t>() != kFormat) {
+    throw fault(*format, origin, fmt::format("this hexfit reads only target format {}", kFormat),
+                fmt::format("write format = {}, or update hexfit", kFormat));
+  }
+}
+
+Target read_base(const toml::table& file, const std::string& origin) {
+  const toml::node* base = file.get("base");
+  if (base == nullptr) return {};
+  try {
+    return builtin_target(read_string(*base, "base", origin));
+  } catch (const BadInput& error) {
+    throw fault(*base, origin, fmt::format("base must name a built-in target: {}", error.what()), error.fix());
+  }
+}
+
+void read_names(const toml::table& file, const std::string& origin, Target& target) {
+  const std::string file_name = origin.substr(origin.rfind('/') + 1);
+  const auto text = [&](std::string_view key, const std::string& fallback) {
+    return file.contains(key) ? read_string(*file.get(key), key, origin) : fallback;
+  };
+  target.name = text("name", printable(file_name.substr(0, file_name.rfind('.'))));
+  target.title = text("title", target.name);
+  target.aliases.clear();
+  const toml::node* aliases = file.get("aliases");
+  if (aliases == nullptr) return;
+  if (!aliases->is_array())
+    throw fault(*aliases, origin, "aliases is not a list", "write aliases = [\"one\", \"two\"]");
+  for (const toml::node& alias : *aliases->as_array()) target.aliases.push_back(read_string(alias, "an alias", origin));
+}
+
+void copy_out_facts(Target& target, const std::string& origin) {
+  const auto whole = [&](std::string_view key) { return static_cast<std::int64_t>(target.number(key)); };
+  target.arch = fmt::format("v{}", whole("arch"));
+  target.vtcm_bytes = std::llround(target.number("vtcm_mb") * (1 << 20));
+  target.cores = static_cast<int>(whole("cores"));
+  target.fp16 = whole("fp16") != 0;
+  target.bf16 = whole("bf16") != 0;
+  target.blocked = whole("layout.blocked") != 0;
+  target.block_bytes = whole("layout.block_bytes");
+  target.block_height = whole("layout.block_height");
+  target.block_channels = whole("layout.block_channels");
+  target.grid = {whole("layout.grid_d1"), whole("layout.grid_d2")};
+  const std::int64_t column = target.block_height * target.block_channels * 4;
+  if (target.blocked && target.block_bytes % column != 0) {
+    throw BadInput(fmt::format("{}: a block of {} bytes holds no whole number of columns of {} x {} 32-bit values",
+                               origin, target.block_bytes, target.block_height, target.block_channels),
+                   fmt::format("make layout.block_bytes a multiple of {}, or set layout.blocked = false", column));
+  }
+}
+
+std::string in_quotes(const std::string& text) {
+  std::ostringstream stream;
+  stream << toml::toml_formatter(toml::value<std::string>(text), toml::format_flags::allow_unicode_strings);
+  return stream.str();
+}
+
+}  // namespace
+
+const Keys& target_keys() {
+  static const Keys kKeys = [] {
+    Keys keys;
+    collect_keys(parse_toml(embedded_text("targets/defaults.toml"), "targets/defaults.toml"), "", keys);
+    return keys;
+  }();
+  return kKeys;
+}
+
+std::string spell_value(const std::string& key, double value) {
+  if (target_keys().at(key).flag) return value != 0 ? "true" : "false";
+  return key == "arch" ? fmt::format("\"v{}\"", value) : fmt::format("{}", value);
+}
+
+Target parse_target(std::string_view toml, const std::string& origin) {
+  const toml::table file = parse_toml(toml, origin);
+  if (file.empty()) throw BadInput(origin + " holds no values", "start from `hexfit targets sm8650 --toml`");
+  check_format(file, origin);
+  Target target = read_base(file, origin);
+  read_names(file, origin, target);
+  read_facts(file, "", origin, target);
+  fill_defaults(target);
+  copy_out_facts(target, origin);
+  return target;
+}
+
+std::string to_toml(const Target& target) {
+  std::string aliases;
+  for (const std::string& alias : target.aliases) aliases += (aliases.empty() ? "" : ", ") + in_quotes(alias);
+  std::string text = fmt::format("format = {}\nname = {}\ntitle = {}\naliases = [{}]\n\n", kFormat,
+                                 in_quotes(target.name), in_quotes(target.title), aliases);
+  for (const auto& [key, fact] : target.facts) {
+    text += fmt::format("{} = {{ value = {}, basis = {}, source = {} }}\n", key, spell_value(key, fact.value),
+                        in_quotes(fact.basis), in_quotes(fact.source));
+  }
+  return text;
+}
+
+}  // namespace hexfit

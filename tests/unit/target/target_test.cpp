@@ -1,0 +1,70 @@
+#include "target/target.h"
+
+#include <gtest/gtest.h>
+
+#include "base/error.h"
+#include "target/keys.h"
+
+namespace hexfit {
+namespace {
+
+std::string refusal(const std::string& toml) {
+  try {
+    (void)parse_target(toml, "mine.toml");
+  } catch (const BadInput& error) {
+    return error.what() + (" | " + error.fix());
+  }
+  return "accepted";
+}
+
+TEST(Target, EveryNameOfEveryChipFindsThatChip) {
+  for (const Target& target : builtin_targets()) {
+    EXPECT_EQ(find_target(target.name).name, target.name);
+    EXPECT_EQ(find_target(target.title).name, target.name);
+    if (!target.aliases.empty()) {
+      EXPECT_EQ(find_target(target.aliases.back()).name, target.name);
+    }
+  }
+  EXPECT_EQ(find_target("snapdragon 8 GEN 3").name, "sm8650");
+}
+
+TEST(Target, EveryValueHasASourceAndSurvivesBeingWrittenOut) {
+  for (const Target& target : builtin_targets()) {
+    const Target again = parse_target(to_toml(target), "again");
+    EXPECT_EQ(again.aliases, target.aliases);
+    for (const auto& [key, fact] : target.facts) {
+      EXPECT_FALSE(fact.source.empty()) << key;
+      EXPECT_EQ(again.number(key), fact.value) << key;
+      EXPECT_EQ(again.facts.at(key).source, fact.source) << key;
+    }
+  }
+}
+
+TEST(Target, AFileChangesOnlyWhatItNamesInItsBase) {
+  const Target mine = parse_target("base = 'qcs6490'\nvtcm_mb = 0.5\n[layout]\nblocked = false", "dir/mine.toml");
+  EXPECT_EQ(mine.name, "mine");
+  EXPECT_EQ(mine.vtcm_bytes, 512 * 1024);
+  EXPECT_FALSE(mine.blocked);
+  EXPECT_EQ(mine.arch, "v68");
+  EXPECT_FALSE(mine.fp16);
+  EXPECT_EQ(mine.facts.at("vtcm_mb").basis, "assumed");
+}
+
+TEST(Target, AFaultyFileIsRefusedWithItsLineAndAFix) {
+  for (const auto& [toml, expected] : std::vector<std::pair<std::string, std::string>>{
+           {"cores = 1\nvtcm_md = 4", "line 2: unknown key vtcm_md | did you mean vtcm_mb?"},
+           {"[ddr]\nvtcm_mb = 4", "move vtcm_mb above"},
+           {"vtcm_mb = -1", "from 0 to"},
+           {"vtcm_mb = nan", "from 0 to"},
+           {"cores = 1.5", "whole number"},
+           {"fp16 = 'yes'", "true or false"},
+           {"format = 2", "only target format 1"},
+           {"base = 'mine.toml'", "built-in"},
+           {"layout.block_bytes = 100", "multiple of 1024"},
+           {"vtcm_mb = ", "not valid TOML"}}) {
+    EXPECT_NE(refusal(toml).find(expected), std::string::npos) << refusal(toml);
+  }
+}
+
+}  // namespace
+}  // namespace hexfit
