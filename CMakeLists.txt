@@ -15,6 +15,7 @@ find_package(CLI11 CONFIG REQUIRED)
 find_package(Eigen3 CONFIG REQUIRED)
 find_package(fmt CONFIG REQUIRED)
 find_package(highs CONFIG REQUIRED)
+find_package(Iconv REQUIRED)
 find_package(nlohmann_json CONFIG REQUIRED)
 find_package(Protobuf CONFIG REQUIRED)
 find_package(ONNX CONFIG REQUIRED)
@@ -36,7 +37,7 @@ target_include_directories(hexfit PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}
                                          $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>)
 target_include_directories(hexfit SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_link_libraries(hexfit PUBLIC fmt::fmt
-                             PRIVATE Eigen3::Eigen highs::highs nlohmann_json::nlohmann_json ONNX::onnx_proto
+                             PRIVATE Eigen3::Eigen highs::highs Iconv::Iconv nlohmann_json::nlohmann_json ONNX::onnx_proto
                                      protobuf::libprotobuf Threads::Threads tomlplusplus::tomlplusplus ZLIB::ZLIB
                                      ${XXHASH_LIBRARY})
 
