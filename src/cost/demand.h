@@ -1,0 +1,75 @@
+// What a task or a transfer asks of the chip, counted in units that each have one price.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+#include "graph/graph.h"
+#include "target/target.h"
+
+namespace hexfit {
+
+/// The parts of the chip that work at the same time. Each does one thing at a time.
+enum class Resource : std::uint8_t { kControl, kMatrix, kVector, kDma, kDdr, kLink };
+inline constexpr int kResources = 6;
+[[nodiscard]] std::string_view name(Resource resource);
+
+/// The arithmetic that an engine is set up for. Wider types count as several operations of one of these.
+enum class Arithmetic : std::uint8_t { kInt8, kInt16, kHalf };
+inline constexpr int kArithmetics = 3;
+
+/// A unit of cost. The terms of one resource are consecutive, and `+` picks a term's variant.
+enum class Term : std::uint8_t {
+  kCall,
+  kLayer,
+  kTask,
+  kSerialStep,
+  kMac,                                 ///< + Arithmetic. Padding included.
+  kDepthwiseMac = kMac + kArithmetics,  ///< + Arithmetic.
+  kMatrixOutputByte = kDepthwiseMac + kArithmetics,
+  kElement,  ///< + Arithmetic + VectorClass.
+  kTransfer = kElement + kArithmetics * kVectorClasses,
+  kDmaByte,
+  kMovedByte,
+  kDdrByte,
+  kWeightByte,
+  kCacheByte,
+  kLinkByte,
+  kMulticastByte,
+  kExtraCopyByte,  ///< A multicast byte, once for each receiver after the first.
+};
+inline constexpr int kTerms = static_cast<int>(Term::kExtraCopyByte) + 1;
+
+[[nodiscard]] constexpr Term operator+(Term first, Arithmetic arithmetic) {
+  return static_cast<Term>(static_cast<int>(first) + static_cast<int>(arithmetic));
+}
+[[nodiscard]] constexpr Term operator+(Term first, VectorClass kind) {
+  return static_cast<Term>(static_cast<int>(first) + kArithmetics * static_cast<int>(kind));
+}
+[[nodiscard]] Resource resource_of(Term term);
+
+/// One number for each term.
+struct PerTerm {
+  std::array<double, kTerms> values{};
+  double& operator[](Term term) { return values[static_cast<int>(term)]; }
+  double operator[](Term term) const { return values[static_cast<int>(term)]; }
+  friend auto operator<=>(const PerTerm&, const PerTerm&) = default;
+};
+
+/// How many of each unit. It depends on the target's layout, never on its speeds.
+using Demand = PerTerm;
+
+/// One core's work on a slice of a lowered kernel.
+[[nodiscard]] Demand task_demand(const Graph& graph, const Tensor& kernel, const Slice& slice, const Target& target);
+
+enum class Payload : std::uint8_t { kActivations, kWeights, kKvCache };
+
+/// Between DDR and VTCM. DDR is read once, however many cores receive the bytes.
+[[nodiscard]] Demand transfer_demand(std::int64_t bytes, Payload payload, int receivers);
+/// Within one core's VTCM.
+[[nodiscard]] Demand move_demand(std::int64_t bytes);
+/// From one core to another.
+[[nodiscard]] Demand exchange_demand(std::int64_t bytes);
+
+}  // namespace hexfit

@@ -1,0 +1,73 @@
+#include "cost/prices.h"
+
+#include <string>
+
+namespace hexfit {
+namespace {
+
+constexpr std::array<const char*, kArithmetics> kArithmeticKeys{"int8", "int16", "fp16"};
+constexpr std::array<const char*, kVectorClasses> kClassKeys{"simple", "transcendental", "reduction", "rearrange",
+                                                             "resample"};
+constexpr double kMsPerMicrosecond = 1e-3;
+
+/// Bandwidth is channels x width x efficiency x frequency.
+double ms_per_byte(const Target& target, const std::string& path) {
+  const double bytes_per_ms = target.number(path + ".channels") * target.number(path + ".width_bits") / 8 *
+                              target.number(path + ".efficiency") * target.number(path + ".frequency_mhz") * 1e3;
+  return 1 / bytes_per_ms;
+}
+
+void price_compute(const Target& target, Prices& prices) {
+  const double cycle = 1 / (target.number("clock_mhz") * 1e3);
+  prices[Term::kCall] = target.number("overhead.call_us") * kMsPerMicrosecond;
+  prices[Term::kLayer] = target.number("overhead.layer_cycles") * cycle;
+  prices[Term::kTask] = target.number("overhead.task_cycles") * cycle;
+  prices[Term::kSerialStep] = prices[Term::kTask];
+  prices[Term::kTransfer] = target.number("overhead.transfer_cycles") * cycle;
+  prices[Term::kMatrixOutputByte] = cycle / target.number("matrix.output_bytes");
+
+  // One instruction on each vector unit, for each byte of its registers.
+  const double lane = cycle / (target.number("hvx_units") * target.number("vector.width_bytes"));
+  for (int i = 0; i < kArithmetics; ++i) {
+    const auto arithmetic = static_cast<Arithmetic>(i);
+    const std::string key = kArithmeticKeys[i];
+    const double factor = arithmetic == Arithmetic::kInt8 ? 1 : target.number("vector.factor_" + key);
+    prices[Term::kMac + arithmetic] = cycle / target.number("matrix.macs_" + key);
+    prices[Term::kDepthwiseMac + arithmetic] = prices[Term::kMac + arithmetic] / target.number("matrix.depthwise_use");
+    for (int kind = 0; kind < kVectorClasses; ++kind) {
+      prices[Term::kElement + arithmetic + static_cast<VectorClass>(kind)] =
+          lane * factor * target.number(std::string("vector.cycles_") + kClassKeys[kind]);
+    }
+  }
+}
+
+void price_memory(const Target& target, Prices& prices) {
+  prices[Term::kDmaByte] = ms_per_byte(target, "dma");
+  prices[Term::kMovedByte] = ms_per_byte(target, "on_chip");
+  prices[Term::kDdrByte] = ms_per_byte(target, "ddr");
+  prices[Term::kWeightByte] = prices[Term::kDdrByte] / target.number("ddr.weight_factor");
+  prices[Term::kCacheByte] = prices[Term::kDdrByte] / target.number("ddr.kv_factor");
+  prices[Term::kLinkByte] = ms_per_byte(target, "link");
+  prices[Term::kMulticastByte] = prices[Term::kLinkByte];
+  prices[Term::kExtraCopyByte] = target.number("link.multicast") != 0 ? 0 : prices[Term::kLinkByte];
+}
+
+}  // namespace
+
+Prices prices_of(const Target& target) {
+  Prices prices;
+  price_compute(target, prices);
+  price_memory(target, prices);
+  return prices;
+}
+
+Busy price(const Demand& demand, const Prices& prices) {
+  Busy busy;
+  for (int i = 0; i < kTerms; ++i) {
+    const auto term = static_cast<Term>(i);
+    if (demand[term] != 0) busy[resource_of(term)] += demand[term] * prices[term];
+  }
+  return busy;
+}
+
+}  // namespace hexfit

@@ -1,0 +1,155 @@
+#include "estimate/agenda.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+#include <string_view>
+#include <tuple>
+
+#include "estimate/prefetch.h"
+#include "plan/cores.h"
+#include "plan/sizes.h"
+
+namespace hexfit {
+namespace {
+
+class DemandTable {
+ public:
+  explicit DemandTable(std::vector<Demand>& demands) : demands_(&demands) {}
+  std::int32_t add(const Demand& demand) {
+    const auto [entry, is_new] = known_.try_emplace(demand, static_cast<std::int32_t>(demands_->size()));
+    if (is_new) demands_->push_back(demand);
+    return entry->second;
+  }
+
+ private:
+  std::vector<Demand>* demands_;
+  std::map<Demand, std::int32_t> known_;
+};
+
+std::vector<Payload> payloads(const Plan& plan, std::span<const KvCache> caches) {
+  std::set<std::string_view> cache_names;
+  for (const KvCache& cache : caches) cache_names.insert({cache.past, cache.present});
+  std::vector<Payload> result;
+  for (const Tensor& tensor : plan.graph.tensors) {
+    const Payload other = cache_names.contains(tensor.name) ? Payload::kKvCache : Payload::kActivations;
+    result.push_back(tensor.role == Role::kWeight ? Payload::kWeights : other);
+  }
+  for (const Output& output : plan.graph.outputs) {
+    if (cache_names.contains(output.name)) result[index(output.tensor)] = Payload::kKvCache;
+  }
+  return result;
+}
+
+bool on_every_core(const Plan& plan, const BufferRef& buffer) {
+  return buffer.kind == BufferKind::kTile && plan.tilings[index(buffer.tensor)].stripe_axis < 0;
+}
+
+/// What a buffer takes of one core's VTCM.
+std::int64_t held_bytes(const Plan& plan, const BufferRef& buffer) {
+  const std::int64_t bytes = ceil_div(buffer_size(plan, buffer), on_every_core(plan, buffer) ? 1 : plan.cores);
+  return round_up(bytes, plan.target.block_bytes);
+}
+
+std::vector<std::int64_t> spare_room(const Plan& plan, std::span<const std::int64_t> held) {
+  std::vector<std::int64_t> room(plan.steps.size() + 2, 0);
+  room[0] = plan.vtcm_bytes;
+  for (std::size_t i = 0; i < plan.stays.size(); ++i) {
+    room[plan.stays[i].first] -= held[i];
+    room[plan.stays[i].last + 1] += held[i];
+  }
+  for (std::size_t step = 1; step < room.size(); ++step) room[step] += room[step - 1];
+  return room;
+}
+
+void add_steps(const Plan& plan, DemandTable& table, Agenda& agenda) {
+  std::vector<bool> begun(plan.graph.size(), false);
+  agenda.steps.reserve(plan.steps.size());
+  for (const Task& task : plan.steps) {
+    Demand demand = task_demand(plan.graph, plan.graph[task.kernel], core_slice(plan, task, 0), plan.target);
+    demand[Term::kLayer] = begun[index(task.kernel)] ? 0 : 1;
+    begun[index(task.kernel)] = true;
+    agenda.steps.push_back(table.add(demand));
+  }
+}
+
+Demand demand_of(const Plan& plan, const Transfer& transfer, std::span<const Payload> payload) {
+  const BufferRef& buffer = plan.stays[transfer.stay].buffer;
+  const std::int64_t bytes = transfer_size(plan, transfer);
+  const int copies = on_every_core(plan, buffer) ? plan.cores : 1;
+  switch (transfer.kind) {
+    case TransferKind::kMove:
+      return move_demand(held_bytes(plan, buffer));
+    case TransferKind::kGather:
+      return transfer_demand(bytes, Payload::kWeights, 1);
+    case TransferKind::kLoad:
+      return transfer_demand(bytes, payload[index(buffer.tensor)], copies);
+    case TransferKind::kFill:
+      return transfer_demand(bytes, Payload::kActivations, copies);
+    case TransferKind::kStore:
+      return transfer_demand(bytes, payload[index(buffer.tensor)], 1);
+    case TransferKind::kSpill:
+      break;
+  }
+  return transfer_demand(bytes, Payload::kActivations, 1);
+}
+
+void add_transfers(const Plan& plan, std::span<const KvCache> caches, DemandTable& table, Agenda& agenda) {
+  const std::vector<Payload> payload = payloads(plan, caches);
+  std::vector<std::int64_t> held;
+  held.reserve(plan.stays.size());
+  for (const Stay& stay : plan.stays) held.push_back(held_bytes(plan, stay.buffer));
+
+  std::map<std::tuple<TensorId, BufferKind, std::int32_t>, std::int32_t> written_by;
+  std::vector<PlannedRead> reads;
+  for (std::size_t i = 0; i < plan.transfers.size(); ++i) {
+    const Transfer& transfer = plan.transfers[i];
+    const BufferRef& buffer = plan.stays[transfer.stay].buffer;
+    const std::tuple key{buffer.tensor, buffer.kind, buffer.cell};
+    const Errand errand{.demand = table.add(demand_of(plan, transfer, payload)),
+                        .release = transfer.issue,
+                        .wait = transfer.wait,
+                        .transfer = static_cast<std::int32_t>(i),
+                        .spill = transfer.kind == TransferKind::kSpill || transfer.kind == TransferKind::kFill};
+    if (transfer.kind == TransferKind::kLoad || transfer.kind == TransferKind::kFill) {
+      const auto written = written_by.find(key);
+      reads.push_back({transfer.issue, written == written_by.end() ? 0 : written->second, held[transfer.stay]});
+      agenda.reads.push_back(errand);
+      continue;
+    }
+    if (transfer.kind == TransferKind::kSpill || transfer.kind == TransferKind::kStore) written_by[key] = transfer.wait;
+    agenda.others.push_back(errand);
+  }
+
+  const std::vector<std::int32_t> starts = earliest_starts(reads, spare_room(plan, held));
+  for (std::size_t i = 0; i < starts.size(); ++i) agenda.reads[i].release = starts[i];
+}
+
+}  // namespace
+
+Agenda make_agenda(const Plan& plan, std::span<const KvCache> caches) {
+  Agenda agenda;
+  DemandTable table(agenda.demands);
+  add_steps(plan, table, agenda);
+  add_transfers(plan, caches, table, agenda);
+  return agenda;
+}
+
+Agenda with_spills_scaled(Agenda agenda, double spill_factor) {
+  std::map<std::int32_t, std::int32_t> scaled;
+  for (std::vector<Errand>* queue : {&agenda.reads, &agenda.others}) {
+    for (Errand& errand : *queue) {
+      if (!errand.spill) continue;
+      const auto [entry, is_new] = scaled.try_emplace(errand.demand, static_cast<std::int32_t>(agenda.demands.size()));
+      if (is_new) {
+        Demand demand = agenda.demands[errand.demand];
+        for (double& count : demand.values) count *= spill_factor;
+        agenda.demands.push_back(demand);
+      }
+      errand.demand = entry->second;
+    }
+  }
+  return agenda;
+}
+
+}  // namespace hexfit
