@@ -1,0 +1,55 @@
+// Several methods on one problem, in rounds. They share results only between rounds, and a round is measured in
+// steps, so the number of threads changes nothing but the time taken.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "pack/contacts.h"
+#include "pack/method.h"
+
+namespace hexfit::pack {
+
+/// What is known of a problem.
+struct Progress {
+  Layout best;
+  std::int64_t lower_bound = 0;
+};
+
+/// The heights worth aiming at. With a fixed capacity they are equal.
+struct Targets {
+  std::int64_t lowest, highest;
+};
+
+class Portfolio {
+ public:
+  Portfolio(const Problem& problem, const Options& options, const Deadline& deadline);
+
+  /// Whether enough rounds are sure to settle any target.
+  [[nodiscard]] bool complete() const;
+
+  /// Spends about `steps` at most, and returns how many.
+  std::int64_t run_round(Progress& progress, Targets targets, std::int64_t steps);
+
+ private:
+  enum class Kind { kGreedy, kSearch, kGuidedSearch, kRepair, kInterlock };
+  struct Lane {
+    Kind kind;
+    int eighths;  // How far up its target is, from the lowest to the highest.
+    std::unique_ptr<Method> method;
+  };
+
+  void add_lane(Kind kind, int eighths);
+  [[nodiscard]] std::unique_ptr<Method> make_method(Kind kind, int seed) const;
+
+  const Problem& problem_;
+  const Deadline& deadline_;
+  int threads_;
+  std::optional<Contacts> contacts_;
+  std::vector<Lane> lanes_;
+  int fruitless_rounds_ = 0;
+};
+
+}  // namespace hexfit::pack

@@ -1,0 +1,191 @@
+#include "pack/search.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <numeric>
+
+#include "pack/stacker.h"
+
+namespace hexfit::pack {
+namespace {
+
+constexpr std::int64_t kWorkPerStep = 256;
+constexpr std::int64_t kFailuresPerRun = 100;
+constexpr double kFading = 0.95;  // Of a failure's weight, with each later one.
+
+/// 1, 1, 2, 1, 1, 2, 4, ...: restarts of these lengths are within a logarithm of the best fixed length.
+std::int64_t luby(std::uint64_t run) {
+  while (!std::has_single_bit(run + 1)) run -= std::bit_floor(run) - 1;
+  return static_cast<std::int64_t>(run + 1) / 2;
+}
+
+/// The sections, in order of how often and how lately they have failed.
+class Heat {
+ public:
+  explicit Heat(const Problem& problem) : heat_(problem.sections()), order_(problem.sections()) {
+    for (int section = 0; section < problem.sections(); ++section) {
+      heat_[section] = 1e-3 * static_cast<double>(problem.load[section]) / static_cast<double>(problem.max_load);
+    }
+    std::iota(order_.begin(), order_.end(), 0);
+    std::ranges::stable_sort(order_, std::greater{}, [&](int section) { return heat_[section]; });
+  }
+
+  void add_failure(int section) {
+    heat_[section] += weight_;
+    auto place = std::ranges::find(order_, section);
+    for (; place != order_.begin() && heat_[place[-1]] < heat_[section]; --place) *place = place[-1];
+    *place = section;
+    weight_ /= kFading;
+    if (weight_ < 1e50) return;
+    for (double& heat : heat_) heat = heat < 1e-100 ? 0 : heat / weight_;
+    weight_ = 1;
+  }
+
+  [[nodiscard]] int hottest(int first, int last) const {
+    return static_cast<int>(std::max_element(heat_.begin() + first, heat_.begin() + last) - heat_.begin());
+  }
+  [[nodiscard]] int ranked(int rank) const { return order_[rank]; }
+
+ private:
+  std::vector<double> heat_;
+  std::vector<int> order_;
+  double weight_ = 1;
+};
+
+class Search final : public Method {
+ public:
+  Search(const Problem& problem, const Contacts& contacts, int seed, bool guided)
+      : problem_(problem),
+        contacts_(contacts),
+        stacker_(problem, contacts),
+        heat_(problem),
+        random_(seed),
+        seed_(seed),
+        guided_(guided) {
+    for (const Item& item : problem.items) {
+      crowding_.push_back(*std::max_element(problem.load.begin() + item.first, problem.load.begin() + item.last));
+    }
+  }
+
+  Outcome run(const Task& task) override {
+    const std::int64_t start = work();
+    guide_ = guided_ && !task.best.offsets.empty() ? task.best.offsets.data() : nullptr;
+    if (task.target != target_) {
+      target_ = task.target;
+      possible_ = stacker_.aim_at(target_);
+      runs_ = 0;
+      begin_run();
+    }
+    for (int turn = 1; possible_ && !stacker_.finished() && (work() - start) / kWorkPerStep < task.steps; ++turn) {
+      if (turn % 256 == 0 && task.deadline.passed()) break;
+      if (!stacker_.advance(choose())) recover();
+    }
+    Outcome outcome{.impossible = !possible_ && !problem_.has_overhangs, .steps = (work() - start) / kWorkPerStep};
+    if (possible_ && stacker_.finished()) outcome.layout = make_layout(problem_, stacker_.offsets());
+    return outcome;
+  }
+
+ private:
+  [[nodiscard]] std::int64_t work() const { return work_ + stacker_.work(); }
+
+  void recover() {
+    failed_sections_.clear();
+    possible_ = stacker_.back_up(failed_sections_);
+    for (const int section : failed_sections_) heat_.add_failure(section);
+    finished_ranks_ = 0;
+    failures_left_ -= std::ssize(failed_sections_);
+    if (possible_ && failures_left_ <= 0) begin_run();
+  }
+
+  void begin_run() {
+    stacker_.restart();
+    finished_ranks_ = 0;
+    failures_left_ = kFailuresPerRun * luby(++runs_);
+    rank_items(seed_++ % 3);
+    work_ += 32 * std::int64_t{problem_.count()};
+  }
+
+  // By length, area and the crowding of the fullest section, in one of three orders of precedence.
+  void rank_items(int precedence) {
+    std::vector<std::pair<std::array<double, 4>, int>> keys;
+    keys.reserve(problem_.count());
+    for (int index = 0; index < problem_.count(); ++index) {
+      const Item& item = problem_.items[index];
+      const double length = item.last - item.first;
+      const double area = length * static_cast<double>(item.size);
+      const auto crowding = static_cast<double>(crowding_[index]);
+      const double luck = random_.fraction();
+      if (precedence == 0) keys.push_back({{length, area, crowding, luck}, index});
+      if (precedence == 1) keys.push_back({{crowding, area, length, luck}, index});
+      if (precedence == 2) keys.push_back({{crowding, length, area, luck}, index});
+    }
+    std::ranges::sort(keys, std::greater{});
+    rank_.resize(problem_.count());
+    for (int rank = 0; rank < problem_.count(); ++rank) rank_[keys[rank].second] = rank;
+  }
+
+  // Among items at one level, the least goes first. Those that only need lifting cost no decision.
+  [[nodiscard]] int preference(int item) const {
+    if (stacker_.waiting(item)) return -1;
+    if (problem_.items[item].pinned()) return 0;
+    const bool as_before = guide_ && static_cast<std::uint64_t>(guide_[item]) == stacker_.level(item);
+    return 1 + rank_[item] + (as_before ? 0 : problem_.count());
+  }
+
+  [[nodiscard]] int first_in(int section) {
+    const auto members = contacts_.members[section];
+    work_ += std::ssize(members);
+    std::uint64_t lowest = UINT64_MAX;
+    for (const int item : members) lowest = std::min(lowest, stacker_.level(item));
+    std::pair best{INT32_MAX, 0};
+    for (const int item : members) {
+      if (stacker_.level(item) == lowest) best = std::min(best, {preference(item), item});
+    }
+    return best.second;
+  }
+
+  // Starts in the section that fails most, and goes downhill to an item that no neighbour must precede.
+  int choose() {
+    while (stacker_.finished(heat_.ranked(finished_ranks_))) ++finished_ranks_, ++work_;
+    int item = first_in(heat_.ranked(finished_ranks_));
+    while (true) {
+      int lowest = item;
+      std::uint64_t level = stacker_.level(item);
+      work_ += std::ssize(contacts_.neighbours[item]);
+      for (const int other : contacts_.neighbours[item]) {
+        lowest = stacker_.level(other) < level ? other : lowest;
+        level = std::min(level, stacker_.level(other));
+      }
+      if (lowest == item) return item;
+      const Piece& piece = problem_.pieces_of(lowest).front();
+      item = first_in(heat_.hottest(piece.first, piece.last));
+    }
+  }
+
+  const Problem& problem_;
+  const Contacts& contacts_;
+  Stacker stacker_;
+  Heat heat_;
+  Random random_;
+  int seed_;
+  bool guided_;
+  const std::int64_t* guide_ = nullptr;
+  std::vector<std::int64_t> crowding_;
+  std::vector<int> rank_;
+  std::vector<int> failed_sections_;
+  std::int64_t target_ = -1;
+  bool possible_ = true;
+  int finished_ranks_ = 0;  // So many of the hottest sections have nothing left to place.
+  std::uint64_t runs_ = 0;
+  std::int64_t failures_left_ = 0;  // In this run.
+  std::int64_t work_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Method> make_search(const Problem& problem, const Contacts& contacts, int seed, bool guided) {
+  return std::make_unique<Search>(problem, contacts, seed, guided);
+}
+
+}  // namespace hexfit::pack

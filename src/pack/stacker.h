@@ -1,0 +1,114 @@
+// The state of the exact search: a partial stack of items, and the reasoning that takes it back when it fails.
+//
+// Every unplaced item has a `low`, under which it cannot lie. The one kind of decision is "this item goes beneath all
+// its unplaced neighbours": it is placed at its low, and they rise above it. A section fails when all its unplaced
+// items are too high to fit one upon another. That fact is a set of bounds, "item >= offset", which cannot all hold.
+// Walking the trail backwards swaps each bound for its causes, and skips the decisions that caused none. At the first
+// decision that did, what is left is a lesson: "under these bounds, one of these neighbours lies beneath that item".
+// A lesson is true in every branch, and for every lower target. The item then waits until such a support is placed.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "pack/contacts.h"
+#include "pack/problem.h"
+
+namespace hexfit::pack {
+
+class Stacker {
+ public:
+  Stacker(const Problem& problem, const Contacts& contacts);
+
+  /// Starts afresh, keeping the lessons that still hold. Returns false if the target is plainly out of reach.
+  bool aim_at(std::int64_t target);
+
+  /// Takes back every decision.
+  void restart();
+
+  /// Places `item`, or lifts it if a lesson says that something must go beneath it. It must be unplaced, and no
+  /// unplaced neighbour may be lower. Returns false on a failure, which must be followed by `back_up`.
+  bool advance(int item);
+
+  /// Learns from a failure and returns to the last decision that had a part in it. Returns false if there is none.
+  /// Appends each section that fails on the way to `failed_sections`.
+  bool back_up(std::vector<int>& failed_sections);
+
+  /// Of a placed item: above every unplaced one.
+  [[nodiscard]] std::uint64_t level(int item) const { return static_cast<std::uint64_t>(low_[item]); }
+  [[nodiscard]] bool waiting(int item) const { return waits_for_[item] != nullptr; }
+  [[nodiscard]] bool finished(int section) const { return sections_[section].unplaced == 0; }
+  [[nodiscard]] bool finished() const { return unplaced_ == 0; }
+  [[nodiscard]] const std::vector<std::int64_t>& offsets() const { return offsets_; }
+
+  /// Entries of lists visited so far: a clock that is the same on every machine.
+  [[nodiscard]] std::int64_t work() const { return work_; }
+
+ private:
+  // As a signed number it meets no bound, and as an unsigned one it is never the lowest.
+  static constexpr std::int64_t kPlaced = -1;
+
+  struct Bound {
+    int item;
+    std::int64_t least;
+  };
+  struct Support {
+    int item;
+    std::int64_t clearance;
+  };
+  struct Lesson {
+    std::vector<Bound> bounds;
+    std::vector<Support> supports;
+  };
+  using LessonPointer = std::shared_ptr<Lesson>;
+
+  struct Section {
+    std::int64_t unplaced = 0;  // Bytes, padded to the grain.
+    std::int64_t padding = 0;   // The most that the topmost item can save by needing none.
+    int witness = 0;            // An item that was low enough when last looked at.
+  };
+
+  enum class Change : std::uint8_t { kPlace, kRaise, kLift, kWait, kRelease };
+  struct Entry {
+    Change change;
+    int item;
+    std::int64_t low;  // Before.
+    Lesson* lesson;    // Behind a lift, or ended by a release.
+  };
+
+  void order_twins();
+  [[nodiscard]] std::int64_t distance(int below, int above) const;
+  void count_as_unplaced(int item, int sign);
+  bool place(int item);
+  bool wait(int item, LessonPointer lesson);
+  bool lift(int item, Lesson& lesson);
+  [[nodiscard]] LessonPointer look_through_waiting(int item) const;
+  bool fits(int item);
+  bool sections_fit(int first, int last);
+  LessonPointer recall(int item);
+  void remember(int item, const LessonPointer& lesson);
+  void require(int item, std::int64_t least);
+  std::int64_t discharge(int item);
+  int find_culprit(Lesson& lesson);
+  void undo();
+
+  const Problem& problem_;
+  const Contacts& contacts_;
+  std::int64_t target_ = kSky;
+  int unplaced_;
+  std::vector<std::int64_t> low_, high_, offsets_;
+  std::vector<Section> sections_;
+  std::vector<Lesson*> waits_for_;
+  std::vector<Entry> trail_;
+  std::vector<LessonPointer> in_use_;                // One for each wait on the trail.
+  std::vector<Lesson> twin_orders_;                  // Of each item; in force from the start.
+  std::vector<std::vector<LessonPointer>> lessons_;  // Of each item, the most recently useful first.
+  std::vector<std::int64_t> required_;               // The failure, as a bound on each item: positive if there is one.
+  std::vector<int> involved_;                        // The items whose `required_` is not 0.
+  int failed_section_ = -1;
+  int lifts_in_a_row_ = 0;
+  std::int64_t work_ = 0;
+};
+
+}  // namespace hexfit::pack
