@@ -1,0 +1,19 @@
+// What must hold of a plan before it can be replayed at all.
+#pragma once
+
+#include <string>
+
+#include "plan/plan.h"
+
+namespace hexfit {
+
+/// Throws Unmet unless every index is in range, every grid covers its tensor, and every operator matches its tensors.
+void check_form(const Plan& plan);
+
+/// Throws Unmet, saying that the plan is invalid for this reason.
+[[noreturn]] void reject_plan(const std::string& reason);
+
+/// A tensor's name in quotes, safe to print.
+[[nodiscard]] std::string quoted_name(const Tensor& tensor);
+
+}  // namespace hexfit
