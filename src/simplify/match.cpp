@@ -81,7 +81,7 @@ Dims dims_attribute(const Rewriter& graph, TensorId id, std::string_view name) {
   return Dims(graph.attributes(id).ints(name));
 }
 
-Attributes::Ints to_ints(const Dims& dims) { return {dims.begin(), dims.end()}; }
+Attributes::Ints int_list(const Dims& dims) { return {dims.begin(), dims.end()}; }
 
 Dims padded_to_rank(const Dims& shape, int rank) {
   Dims result = Dims::filled(rank - shape.size(), 1);

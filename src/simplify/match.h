@@ -47,7 +47,7 @@ struct WithNumber {
 [[nodiscard]] TensorId before_reshapes(const Rewriter& graph, TensorId id);
 
 [[nodiscard]] Dims dims_attribute(const Rewriter& graph, TensorId id, std::string_view name);
-[[nodiscard]] Attributes::Ints to_ints(const Dims& dims);
+[[nodiscard]] Attributes::Ints int_list(const Dims& dims);
 /// With ones in front, as broadcasting reads it.
 [[nodiscard]] Dims padded_to_rank(const Dims& shape, int rank);
 [[nodiscard]] Dims without_ones(const Dims& shape);

@@ -76,7 +76,7 @@ std::optional<Attributes> attributes_before(const Rewriter& graph, TensorId id, 
   Attributes attributes = graph.attributes(id);
   const auto reorder = [&](std::initializer_list<const char*> names) {
     for (const char* name : names) {
-      attributes.set(name, to_ints(permuted(dims_attribute(graph, id, name), inverse(perm))));
+      attributes.set(name, int_list(permuted(dims_attribute(graph, id, name), inverse(perm))));
     }
   };
   if (graph.is(id, kind::kConcat)) {
@@ -89,7 +89,7 @@ std::optional<Attributes> attributes_before(const Rewriter& graph, TensorId id, 
     Dims axes = permuted(perm, dims_attribute(graph, id, "axes"));
     if (axes.size() > 1 && attributes.text("function").starts_with("arg")) return std::nullopt;
     std::sort(axes.begin(), axes.end());
-    attributes.set("axes", to_ints(axes));
+    attributes.set("axes", int_list(axes));
   } else if (!graph.is(id, kind::kElementwise)) {
     return std::nullopt;
   }
