@@ -14,4 +14,20 @@ namespace hexfit {
 /// What one core computes of a task. Its `out` is empty if the core is idle; core 0 never has less than another.
 [[nodiscard]] Slice core_slice(const Plan& plan, const Task& task, int core);
 
+/// What one core sends to or takes from the others for its share of a task.
+struct Exchange {
+  std::int64_t staged = 0;     ///< Parts of other cores' shares, read or written through its scratch.
+  std::int64_t multicast = 0;  ///< Its part of the tiles of which every core has a copy.
+};
+[[nodiscard]] Exchange core_exchange(const Plan& plan, const Task& task, int core);
+
+/// The task's part of `Traffic::inter_core`: both kinds of exchange, over all cores.
+[[nodiscard]] std::int64_t exchanged_bytes(const Plan& plan, const Task& task);
+
+/// The scratch that a task holds on each core: the operator's own, and what it stages, on the core that needs most.
+[[nodiscard]] std::int64_t scratch_on_core(const Plan& plan, const Task& task);
+
+/// The bytes that a buffer holds on each core, before rounding up to the target's block: its largest share.
+[[nodiscard]] std::int64_t size_on_core(const Plan& plan, const BufferRef& buffer);
+
 }  // namespace hexfit

@@ -11,7 +11,10 @@ namespace hexfit {
 /// Stored or compressed, in any byte order and either axis order. Throws BadInput for pickles and other files.
 [[nodiscard]] std::vector<Array> read_npz(const std::string& path);
 
-/// Types that NumPy lacks are widened: floats to float32, integers to 8 bits.
+/// The type itself if NumPy has it; otherwise float32 or int8, which hold all its values.
+[[nodiscard]] DType numpy_type(DType type);
+
+/// Each array is written in its `numpy_type`.
 void write_npz(const std::string& path, const std::vector<Array>& arrays);
 
 }  // namespace hexfit
