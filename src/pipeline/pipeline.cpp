@@ -1,0 +1,67 @@
+#include "pipeline/pipeline.h"
+
+#include <map>
+
+#include "base/error.h"
+#include "check/check.h"
+#include "lower/lower.h"
+#include "pipeline/search.h"
+#include "plan/sizes.h"
+
+namespace hexfit {
+namespace {
+
+Memory memory_of(const Machine& machine, const Policy& policy) {
+  const std::int64_t block = machine.target.block_bytes;
+  const auto usable = static_cast<std::int64_t>(static_cast<double>(machine.vtcm_bytes) * policy.usable_share);
+  return {.capacity = std::min(usable, machine.vtcm_bytes) / block * block, .block = block, .grid = machine.target.grid};
+}
+
+/// Placement counts all gathered rows as weights. Rows of an input are inputs, and rows fetched twice are reread.
+void classify_gathers(Plan& plan) {
+  std::map<TensorId, std::int64_t> gathered;
+  for (const Transfer& transfer : plan.transfers) {
+    if (transfer.kind != TransferKind::kGather) continue;
+    gathered[plan.stays[transfer.stay].buffer.tensor] += transfer_size(plan, transfer);
+  }
+  for (const auto& [id, bytes] : gathered) {
+    const Tensor& kernel = plan.graph[id];
+    const std::int64_t first = std::min(bytes, rows_size(plan.graph, kernel, kernel.op->whole()));
+    const bool of_input = plan.graph[kernel.inputs[kernel.op->indexed()->input]].role == Role::kInput;
+    plan.traffic.weights -= bytes;
+    (of_input ? plan.traffic.inputs : plan.traffic.weights) += first;
+    plan.traffic.reread += bytes - first;
+  }
+}
+
+}  // namespace
+
+Plan make_plan(const Model& model, const Machine& machine, const PrecisionOptions& /*precision*/,
+               const Policy& policy) {
+  const Memory memory = memory_of(machine, policy);
+  Plan plan{.target = machine.target, .vtcm_bytes = machine.vtcm_bytes, .cores = machine.cores, .model_hash = model.hash};
+  plan.graph = lower(model.graph, machine.target, memory.capacity, policy);
+  Candidate candidate = best_schedule(plan.graph, memory, policy);
+  Placement placement = place(candidate.schedule.workload, memory, policy);
+
+  plan.tilings = std::move(candidate.tilings);
+  plan.steps = std::move(candidate.schedule.steps);
+  plan.schedule_peak_bytes = peak_without_eviction(candidate.schedule.workload);
+  plan.stays = std::move(placement.stays);
+  plan.transfers = std::move(placement.transfers);
+  plan.traffic = placement.traffic;
+  plan.peak_vtcm_bytes = placement.peak_bytes;
+  plan.spill_buffer_bytes = placement.spill_buffer_bytes;
+  plan.bound_bytes = placement.bound_bytes;
+  plan.address_bytes = placement.address_bytes;
+  plan.placed_by = std::move(placement.placed_by);
+  classify_gathers(plan);
+  try {
+    check_plan(plan);
+  } catch (const Unmet& broken) {
+    throw Bug(std::string("the planner made an invalid plan: ") + broken.what());
+  }
+  return plan;
+}
+
+}  // namespace hexfit

@@ -1,0 +1,20 @@
+// Tries several partitions and orders, and keeps the one that moves least under simulated eviction.
+#pragma once
+
+#include <vector>
+
+#include "order/order.h"
+#include "place/place.h"
+
+namespace hexfit {
+
+struct Candidate {
+  std::vector<Tiling> tilings;
+  Schedule schedule;
+  Traffic traffic;
+};
+
+/// `graph` is lowered.
+[[nodiscard]] Candidate best_schedule(const Graph& graph, const Memory& memory, const Policy& policy);
+
+}  // namespace hexfit

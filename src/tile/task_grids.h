@@ -1,0 +1,29 @@
+// Cuts each kernel's domain into tasks.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "partition/kernels.h"
+#include "partition/region.h"
+#include "plan/plan.h"
+
+namespace hexfit {
+
+/// Sets `tasks` and `chain` for a region's members. The sink is cut evenly. Every other member is cut where its
+/// leader's footprints end, so that each pass computes just what the next kernel lacks.
+void cut_region(const Graph& graph, const Region& region, const std::vector<const Kernel*>& kernel_of,
+                std::vector<Tiling>& tilings);
+
+/// The VTCM that a task would need if every tile ended where its footprint does.
+[[nodiscard]] std::int64_t least_need(const Graph& graph, const Tensor& kernel, const Slice& slice, std::int64_t block);
+
+/// Cuts further, until a task like `slice` has a `least_need` of at most `limit`, or the kernel has `most_tasks`.
+/// Returns false if it could cut nothing.
+bool cut_to_fit(const Graph& graph, const Kernel& kernel, Slice slice, std::int64_t limit, std::int64_t block,
+                std::int64_t most_tasks, Tiling& tiling);
+
+/// A task of one element, or of as few as the operator allows, inside `slice`.
+[[nodiscard]] Slice smallest_slice(const Operator& op, Slice slice);
+
+}  // namespace hexfit
