@@ -1,7 +1,12 @@
 #include "partition/sequence.h"
 
 #include <algorithm>
+#include <map>
+#include <span>
 #include <utility>
+
+#include "partition/least_peak.h"
+#include "partition/min_cut.h"
 
 namespace hexfit {
 namespace {
@@ -18,6 +23,36 @@ std::vector<std::vector<int>> producers(const Graph& graph, const std::vector<Ke
     std::ranges::sort(result[i]);
   }
   return result;
+}
+
+/// A stretch of a sequence as a dataflow graph: its kernels' inputs from outside come first, then its kernels.
+struct Stretch {
+  Dataflow flow;
+  int outside = 0;
+  std::map<int, int> node_of;  ///< By kernel.
+};
+
+Stretch stretch_of(const std::vector<Kernel>& kernels, const std::vector<std::vector<int>>& inputs,
+                   std::span<const int> part) {
+  Stretch stretch;
+  const auto add = [&](int kernel) {
+    stretch.node_of[kernel] = static_cast<int>(stretch.flow.bytes.size());
+    stretch.flow.bytes.push_back(static_cast<std::int64_t>(kernels[kernel].bytes));
+    stretch.flow.inputs.emplace_back();
+  };
+  Sequence inside(part.begin(), part.end());
+  std::ranges::sort(inside);
+  for (const int kernel : part) {
+    for (const int input : inputs[kernel]) {
+      if (!std::ranges::binary_search(inside, input) && !stretch.node_of.contains(input)) add(input);
+    }
+  }
+  stretch.outside = static_cast<int>(stretch.flow.bytes.size());
+  for (const int kernel : part) {
+    add(kernel);
+    for (const int input : inputs[kernel]) stretch.flow.inputs.back().push_back(stretch.node_of[input]);
+  }
+  return stretch;
 }
 
 }  // namespace
@@ -50,6 +85,41 @@ Sequence depth_first_sequence(const Graph& graph, const std::vector<Kernel>& ker
       sequence.push_back(kernel);
       stack.pop_back();
     }
+  }
+  return sequence;
+}
+
+Sequence least_peak_sequence(const Graph& graph, const std::vector<Kernel>& kernels, const Sequence& sequence,
+                             int beam) {
+  Sequence result = least_peak_order(stretch_of(kernels, producers(graph, kernels), sequence).flow, beam);
+  for (int& position : result) position = sequence[position];
+  return result;
+}
+
+Sequence through_minimum_cuts(const Graph& graph, const std::vector<Kernel>& kernels, Sequence sequence,
+                              const std::vector<Region>& regions) {
+  const std::vector<std::vector<int>> inputs = producers(graph, kernels);
+  std::vector<std::size_t> last_read(kernels.size());
+  for (std::size_t position = 0; position < sequence.size(); ++position) {
+    for (const int input : inputs[sequence[position]]) last_read[input] = position;
+  }
+  const auto bytes = [&](int kernel) { return kernels[kernel].bytes; };
+  for (std::size_t first = 0, i = 0; i + 1 < regions.size(); first += regions[i++].members.size()) {
+    const std::size_t border = regions[i].members.size();
+    const std::span<int> part(sequence.data() + first, border + regions[i + 1].members.size());
+    Stretch stretch = stretch_of(kernels, inputs, part);
+    std::vector<int> early{stretch.node_of[std::ranges::max(part.first(border), {}, bytes)]};
+    for (int node = 0; node < stretch.outside; ++node) early.push_back(node);
+    // One more node reads what is needed after the stretch.
+    const std::vector<int> late{stretch.node_of[std::ranges::max(part.subspan(border), {}, bytes)],
+                                static_cast<int>(stretch.flow.bytes.size())};
+    stretch.flow.bytes.push_back(0);
+    stretch.flow.inputs.emplace_back();
+    for (const auto& [kernel, node] : stretch.node_of) {
+      if (last_read[kernel] >= first + part.size()) stretch.flow.inputs.back().push_back(node);
+    }
+    const Cut cut = minimum_cut(stretch.flow, early, late);
+    std::ranges::stable_partition(part, [&](int kernel) { return cut.before[stretch.node_of[kernel]]; });
   }
   return sequence;
 }

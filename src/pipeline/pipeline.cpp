@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "check/check.h"
 #include "lower/lower.h"
+#include "pipeline/relax.h"
 #include "pipeline/search.h"
 #include "plan/sizes.h"
 
@@ -34,13 +35,10 @@ void classify_gathers(Plan& plan) {
   }
 }
 
-}  // namespace
-
-Plan make_plan(const Model& model, const Machine& machine, const PrecisionOptions& /*precision*/,
-               const Policy& policy) {
+Plan plan_graph(const Graph& graph, const Machine& machine, const Policy& policy) {
   const Memory memory = memory_of(machine, policy);
-  Plan plan{.target = machine.target, .vtcm_bytes = machine.vtcm_bytes, .cores = machine.cores, .model_hash = model.hash};
-  plan.graph = lower(model.graph, machine.target, memory.capacity, policy);
+  Plan plan{.target = machine.target, .vtcm_bytes = machine.vtcm_bytes, .cores = machine.cores};
+  plan.graph = lower(graph, machine.target, memory.capacity, policy);
   Candidate candidate = best_schedule(plan.graph, memory, policy);
   Placement placement = place(candidate.schedule.workload, memory, policy);
 
@@ -56,6 +54,15 @@ Plan make_plan(const Model& model, const Machine& machine, const PrecisionOption
   plan.address_bytes = placement.address_bytes;
   plan.placed_by = std::move(placement.placed_by);
   classify_gathers(plan);
+  return plan;
+}
+
+}  // namespace
+
+Plan make_plan(const Model& model, const Machine& machine, const PrecisionOptions& precision, const Policy& policy) {
+  Plan plan =
+      plan_with_casts(model.graph, precision, [&](const Graph& graph) { return plan_graph(graph, machine, policy); });
+  plan.model_hash = model.hash;
   try {
     check_plan(plan);
   } catch (const Unmet& broken) {

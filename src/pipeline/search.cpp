@@ -30,7 +30,16 @@ class Search {
     constexpr double kFirstRoom = 0.95;
     Candidate best = attempt({.room = kFirstRoom});
     if (!policy_.search || policy_.effort == Effort::kQuick) return best;
-    if (best.traffic.avoidable() > 0) improve(best, {{.room = 0.83}, {.room = 1.04}});
+    if (best.traffic.avoidable() == 0) return best;
+    std::vector<Attempt> attempts{{.room = 0.83}, {.room = 1.04}};
+    const auto add_sequence = [&](Sequence sequence) {
+      if (std::ranges::find(sequences_, sequence) != sequences_.end()) return;
+      attempts.push_back({.sequence = sequences_.size(), .room = kFirstRoom});
+      sequences_.push_back(std::move(sequence));
+    };
+    add_sequence(through_minimum_cuts(graph_, kernels_, sequences_[0], best.regions));
+    add_sequence(least_peak_sequence(graph_, kernels_, sequences_[0], 64));
+    improve(best, attempts);
     if (best.traffic.spill > 0 && 50 * best.traffic.spill < best.traffic.total()) {
       improve(best, {{.room = 0.9, .eviction = 16}, {.room = 0.7, .eviction = 16}});
     }
@@ -86,6 +95,7 @@ class Search {
       if (debug[0] == '2') for (const Region& region : parts.regions) { for (const Member& m : region.members) { std::string l; for (int i = 0; i < m.depth; ++i) l += fmt::format(" ax{}/{}", m.loops[i].axis, m.loops[i].step); fmt::print(stderr, "  {} {} {} blk {} {} p{} tasks {}x{} tiles {}\n", &m == &region.members.back() ? "=" : "|", graph_[m.kernel].layer, to_string(graph_[m.kernel].shape), to_string(graph_[m.kernel].layout.block), l, m.pieces, tasks.tilings[index(m.kernel)].tasks.cells(), tasks.tilings[index(m.kernel)].chain.cells(), tasks.tilings[index(m.kernel)].tiles.cells()); } }  // DEBUG
     }  // DEBUG
     best.tilings = std::move(tasks.tilings);
+    best.regions = parts.regions;
     return best;
   }
 

@@ -9,6 +9,7 @@
 namespace hexfit {
 
 struct Candidate {
+  std::vector<Region> regions;
   std::vector<Tiling> tilings;
   Schedule schedule;
   Traffic traffic;
