@@ -1,1 +1,3 @@
-int main() { return 0; }
+#include "cli/shell.h"
+
+int main(int argc, char** argv) { return hexfit::cli::run_shell(argc, argv); }

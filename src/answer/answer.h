@@ -1,0 +1,36 @@
+// From a request to everything that is known about its plan.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "answer/request.h"
+#include "estimate/estimate.h"
+#include "graph/model.h"
+#include "pipeline/pipeline.h"
+
+namespace hexfit {
+
+struct Answer {
+  Request request;
+  Model model;  ///< Simplified, with its precision chosen.
+  Machine machine;
+  Plan plan;
+  Estimate estimate;
+  std::vector<Warning> warnings;   ///< The model's, then those about this chip.
+  std::vector<std::string> notes;  ///< The same, for assumptions.
+
+  [[nodiscard]] bool complete() const { return model.missing.empty(); }
+};
+
+/// The chip and the budget. Throws BadInput if the request leaves the VTCM unknown.
+[[nodiscard]] Machine machine_for(const Request& request);
+
+/// The file, imported and simplified. Requests with the same `model`, `import` and `simplify` can share it.
+[[nodiscard]] Model load_model(const Request& request);
+
+[[nodiscard]] Answer answer(const Request& request);
+/// `loaded` comes from `load_model`.
+[[nodiscard]] Answer answer(const Request& request, Model loaded);
+
+}  // namespace hexfit

@@ -1,0 +1,42 @@
+#include <fmt/format.h>
+
+#include <filesystem>
+
+#include "answer/values.h"
+#include "commands/command.h"
+
+namespace hexfit {
+
+std::optional<Setting> Call::find(std::string_view name) const {
+  for (auto setting = settings.rbegin(); setting != settings.rend(); ++setting) {
+    if (setting->name == name) return *setting;
+  }
+  return std::nullopt;
+}
+
+std::string Call::value(std::string_view name) const {
+  const std::optional<Setting> setting = find(name);
+  if (!setting) throw Bug(fmt::format("{} is read as if it were required", name));
+  return setting->value;
+}
+
+Request Call::request() const { return parse_request({value("MODEL"), model_bytes}, settings); }
+
+std::optional<std::string> Call::output(std::string_view name) const {
+  namespace fs = std::filesystem;
+  const std::optional<Setting> setting = find(name);
+  if (!setting) return std::nullopt;
+  std::error_code ignored;
+  const fs::path path = fs::absolute(setting->value, ignored);
+  if (!fs::is_directory(path.parent_path(), ignored) || fs::is_directory(path, ignored)) {
+    throw bad_value(*setting, "cannot be written", "name a file in a folder that exists");
+  }
+  for (const Setting& other : settings) {
+    if (other.name != name && fs::is_regular_file(path, ignored) && fs::equivalent(path, other.value, ignored)) {
+      throw bad_value(*setting, fmt::format("would overwrite the file given as {}", other.name), "choose another name");
+    }
+  }
+  return setting->value;
+}
+
+}  // namespace hexfit

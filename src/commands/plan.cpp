@@ -1,0 +1,67 @@
+#include "commands/plan.h"
+
+#include "answer/gates.h"
+#include "answer/values.h"
+#include "base/files.h"
+#include "plan/plan_file.h"
+#include "report/first_screen.h"
+#include "report/plan_json.h"
+
+namespace hexfit {
+namespace {
+
+struct PlanFile {
+  Option option;
+  std::string (*contents)(const Answer& answer);
+
+  [[nodiscard]] std::optional<std::string> path(const Call& call) const {
+    return call.output(option.name.substr(0, option.name.find(',')));
+  }
+};
+
+std::vector<PlanFile> plan_files() {
+  return {
+      {{"-o,--output", "PLAN.json", "Save the plan, for `check` and `diff`"}, [](const Answer& a) { return to_json(a.plan); }},
+  };
+}
+
+Gates gates_of(const Call& call) {
+  Gates gates{.fit = call.find("--require-fit").has_value()};
+  if (const auto limit = call.find("--max-latency")) gates.latency_ms = parse_number(*limit);
+  return gates;
+}
+
+}  // namespace
+
+std::vector<Option> plan_options() {
+  std::vector<Option> options{model_argument()};
+  for (const PlanFile& file : plan_files()) options.push_back(file.option);
+  options.push_back({"--require-fit", "", "Exit 1 if it spills"});
+  options.push_back({"--max-latency", "MS", "Exit 1 if it is expected to take longer"});
+  return options;
+}
+
+Answer answer_call(const Call& call) {
+  (void)gates_of(call);
+  for (const PlanFile& file : plan_files()) (void)file.path(call);
+  return answer(call.request());
+}
+
+Reply plan_reply(const Call& call, const Answer& answer) {
+  for (const PlanFile& file : plan_files()) {
+    if (const auto path = file.path(call)) write_file(*path, file.contents(answer));
+  }
+  return {first_screen(answer), plan_json(answer), answer.complete(), failed_gate(answer, gates_of(call))};
+}
+
+Command plan_command() {
+  return {.name = "plan",
+          .summary = "Does a model fit, what moves, and how long does it take?",
+          .examples = {"plan model.onnx --target \"Snapdragon 8 Gen 3\"", "plan model.onnx --dim height=512 --dim width=512 --vtcm 4",
+                       "plan config.json --context 4096 --precision w4a16 --kv-cache append"},
+          .options = plan_options(),
+          .takes = Takes::kAllOptions,
+          .run = [](const Call& call) { return plan_reply(call, answer_call(call)); }};
+}
+
+}  // namespace hexfit

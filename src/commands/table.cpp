@@ -1,0 +1,24 @@
+#include "commands/command.h"
+
+namespace hexfit {
+
+Command check_command();
+Command inspect_command();
+Command plan_command();
+Command run_command();
+Command targets_command();
+
+const std::vector<Command>& commands() {
+  static const std::vector<Command> kCommands{
+      plan_command(),
+      inspect_command(),
+      check_command(),
+      run_command(),
+      targets_command(),
+      // It keeps MiniMalloc's flags, so the command line hands it its words unparsed.
+      {.name = "pack", .summary = "Give offsets to any buffers with known lifetimes"},
+  };
+  return kCommands;
+}
+
+}  // namespace hexfit

@@ -1,0 +1,136 @@
+#include "report/first_screen.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+
+#include "answer/culprits.h"
+#include "base/text.h"
+#include "plan/sizes.h"
+#include "report/layout.h"
+#include "report/plan_json.h"
+#include "target/keys.h"
+
+namespace hexfit {
+namespace {
+
+constexpr std::size_t kNamed = 3;  // Layers or casts on the screen.
+
+std::string size_phrase(const Model& model) {
+  if (model.context > 0) return fmt::format("{} of {} tokens a call", format_count(model.chunk), format_count(model.context));
+  if (model.inputs.empty()) return "no inputs";
+  const std::size_t others = model.inputs.size() - 1;
+  return to_string(model.inputs[0].shape) + (others == 0 ? "" : fmt::format(" and {} more input{}", others, others == 1 ? "" : "s"));
+}
+
+/// Describes the types that most computed elements have.
+std::string precision_phrase(const Answer& answer) {
+  const Precision asked = answer.request.precision.precision;
+  if (is_what_if(asked)) return fmt::format("sized as if {}", name(asked));
+  std::map<std::pair<DType, DType>, std::int64_t> elements;
+  for (const Tensor& tensor : answer.model.graph.tensors) {
+    if (tensor.role == Role::kComputed) elements[{tensor.type, tensor.stored}] += tensor.shape.product();
+  }
+  const auto most = std::max_element(elements.begin(), elements.end(), [](auto& a, auto& b) { return a.second < b.second; });
+  if (most == elements.end()) return "nothing to compute";
+  const auto [declared, stored] = most->first;
+  if (declared == stored) return std::string(name(stored));
+  if (!is_float(stored)) return fmt::format("quantised to {}", name(stored));
+  return fmt::format("{} run as {}", name(declared), stored == DType::kFloat16 ? "fp16" : name(stored));
+}
+
+std::string verdict_lines(const Answer& answer) {
+  const Plan& plan = answer.plan;
+  const Latency& time = answer.estimate.latency;
+  std::string text = answer.complete() ? "" : paragraph("Incomplete: the figures leave out what is named below.");
+  text += paragraph(fmt::format("Takes about {} ms ({} to {}; NPU time only).", format_figure(time.expected),
+                                format_figure(time.low), format_figure(time.high)));
+  const std::string memory = fmt::format("the {} of on-chip memory (VTCM)", format_bytes(plan.vtcm_bytes));
+  return text + paragraph(plan.fits() ? fmt::format("It fits: intermediate results stay in {}.", memory)
+                                      : fmt::format("It spills: intermediate results overflow {} and detour through "
+                                                    "main memory. That costs time; outputs are unaffected.",
+                                                    memory));
+}
+
+std::string traffic_lines(const Plan& plan) {
+  const Traffic& traffic = plan.traffic;
+  Rows rows{{"Weights", format_bytes(traffic.weights), "always moved"},
+            {"Inputs and outputs", format_bytes(traffic.inputs + traffic.outputs), "always moved"}};
+  if (!plan.fits()) {
+    rows.push_back({"Spilled and read back", format_bytes(traffic.spill + traffic.fill),
+                    "through a buffer of " + format_bytes(plan.spill_buffer_bytes)});
+  }
+  if (traffic.reread > 0) {
+    rows.push_back({"Read again", format_bytes(traffic.reread),
+                    traffic.reread > traffic.weights ? "more than the weights: they or the inputs cannot stay on chip"
+                                                     : "weights or inputs that cannot stay on chip"});
+  }
+  if (plan.cores > 1) rows.push_back({"Between cores", format_bytes(traffic.inter_core)});
+  return fmt::format("Each run moves {}\n", format_bytes(traffic.total())) + table(rows, "lr");
+}
+
+std::string culprit_lines(const Plan& plan) {
+  const std::int64_t avoidable = plan.traffic.avoidable() - plan.traffic.inter_core;
+  Rows rows;
+  for (const TensorTraffic& entry : avoidable_traffic(plan)) {
+    if (rows.size() == kNamed) break;
+    const Tensor& tensor = plan.graph[entry.tensor];
+    const char* fate = entry.traffic.spill > 0 ? "kept until" : "read again for";
+    rows.push_back({format_share(entry.traffic.avoidable(), avoidable), layer_name(tensor),
+                    fmt::format("{}, {} {}", format_bytes(packed_size(tensor, Box::whole(tensor.shape))), fate,
+                                layer_name(plan.graph[entry.last_reader]))});
+  }
+  return fmt::format("Most of the {} that more VTCM would save\n", format_bytes(avoidable)) + table(rows, "r");
+}
+
+std::string layer_lines(const Plan& plan) {
+  Rows rows;
+  for (const LayerTraffic& layer : traffic_by_layer(plan)) {
+    if (rows.size() == kNamed) break;
+    rows.push_back({format_share(layer.bytes, plan.traffic.total()), layer.layer,
+                    format_bytes(layer.bytes) + (2 * layer.weight_bytes > layer.bytes ? ", mostly weights" : "")});
+  }
+  return rows.empty() ? "" : "The layers that move most\n" + table(rows, "r");
+}
+
+std::string cast_lines(const Plan& plan) {
+  if (plan.casts.empty()) return {};
+  Rows rows;
+  for (const Cast& cast : plan.casts) {
+    const Tensor& tensor = plan.graph[cast.tensor];
+    rows.push_back({tensor.name, fmt::format("to {}", name(tensor.stored)), "saves " + format_bytes(cast.bytes_saved)});
+  }
+  return "\nRelaxed precision casts, which change the outputs slightly\n" + table(rows);
+}
+
+std::string search_lines(const Plan& plan) {
+  const std::int64_t gap = plan.traffic.total() - plan.bound_bytes;
+  const std::string quality = plan.traffic.avoidable() == 0 ? "No plan moves less"
+                              : gap == 0 ? "No placement of these tiles in this order moves less"
+                                         : fmt::format("It is within {} of the least traffic for these tiles in this order",
+                                                       format_share(gap, plan.bound_bytes));
+  return paragraph(fmt::format("hexfit's plan has {} tasks in a {} schedule (peak {}), placed by {}. {}.",
+                               format_count(std::ssize(plan.steps)), schedule_size(plan),
+                               format_bytes(plan.schedule_peak_bytes), plan.placed_by, quality));
+}
+
+}  // namespace
+
+std::string headline(const Answer& answer) {
+  const Machine& machine = answer.machine;
+  return paragraph(fmt::format("{}, {}, {}, on {}{}", answer.model.name, size_phrase(answer.model), precision_phrase(answer),
+                               machine.cores > 1 ? fmt::format("{} cores of ", machine.cores) : "", full_name(machine.target)));
+}
+
+std::string first_screen(const Answer& answer) {
+  const Plan& plan = answer.plan;
+  const std::string remarks = warning_lines("Incomplete", answer.model.missing) + warning_lines("Warning", answer.warnings) +
+                              note_lines(answer.notes);
+  return headline(answer) + "\n" + verdict_lines(answer) + "\n" + traffic_lines(plan) + "\n" +
+         (plan.fits() && plan.traffic.reread <= plan.traffic.weights ? layer_lines(plan) : culprit_lines(plan)) +
+         cast_lines(plan) + "\n" + search_lines(plan) + remarks +
+         "\nEstimated, not measured; the plan is hexfit's, not Qualcomm's.\n";
+}
+
+}  // namespace hexfit
