@@ -28,7 +28,8 @@ struct Result {
 
 /// Runs a command: `invoke({"plan", "model.onnx", "--vtcm", "4"})`. It never throws, and may be called from several
 /// threads at once. If `model` holds a serialised ONNX model, the command's MODEL is only its name.
-[[nodiscard]] Result invoke(const std::vector<std::string>& words, const std::shared_ptr<const std::string>& model = {});
+[[nodiscard]] Result invoke(const std::vector<std::string>& words,
+                            const std::shared_ptr<const std::string>& model = {});
 
 [[nodiscard]] std::string_view version();
 

@@ -36,7 +36,7 @@ Answer answer(const Request& request, Model loaded) {
                 .model = choose_precision(std::move(loaded), request.precision),
                 .machine = machine_for(request)};
   result.plan = make_plan(result.model, result.machine, request.precision, request.policy);
-  result.estimate = estimate(result.plan);
+  result.estimate = estimate(result.plan, result.model.caches);
   result.warnings = warnings_for(result);
   result.notes = notes_for(result);
   return result;

@@ -43,8 +43,9 @@ void add_name(std::vector<std::string>& names, const std::string& name) {
 void set_vtcm(Request& request, const Setting& setting) {
   request.vtcm_bytes = parse_size(setting);
   if (*request.vtcm_bytes > kMostVtcm) {
-    throw bad_value(setting, fmt::format("is {}, over the limit of {}", format_bytes(*request.vtcm_bytes), format_bytes(kMostVtcm)),
-                    "a bare number counts MiB; write bytes as 2048B");
+    throw bad_value(
+        setting, fmt::format("is {}, over the limit of {}", format_bytes(*request.vtcm_bytes), format_bytes(kMostVtcm)),
+        "a bare number counts MiB; write bytes as 2048B");
   }
 }
 
@@ -56,11 +57,12 @@ void except_precision(Request& request, const Setting& setting) {
 }
 
 void disable_passes(Request& request, const Setting& setting) {
-  constexpr std::array<std::pair<const char*, bool Policy::*>, 5> kSwitches{{{"fuse-chains", &Policy::fuse_chains},
-                                                                             {"fuse-epilogues", &Policy::fuse_epilogues},
-                                                                             {"fuse-residuals", &Policy::fuse_residuals},
-                                                                             {"free-views", &Policy::free_views},
-                                                                             {"free-concat", &Policy::free_concat}}};
+  constexpr std::array<std::pair<const char*, bool Policy::*>, 5> kSwitches{
+      {{"fuse-chains", &Policy::fuse_chains},
+       {"fuse-epilogues", &Policy::fuse_epilogues},
+       {"fuse-residuals", &Policy::fuse_residuals},
+       {"free-views", &Policy::free_views},
+       {"free-concat", &Policy::free_concat}}};
   std::vector<std::string> passes = simplify_passes();
   const std::size_t first_switch = passes.size();
   for (const auto& entry : kSwitches) passes.emplace_back(entry.first);
@@ -115,7 +117,8 @@ constexpr auto kOptions = std::to_array<RequestOption>({
 
     {"--effort", "quick|normal|max", kSearch, "A budget in search steps, not seconds (default normal)",
      [](Request& r, S s) { r.policy.effort = static_cast<Effort>(parse_choice(s, {"quick", "normal", "max"})); }},
-    {"--disable", "PASS", kSearch, "Turn a pass off to see its worth; a wrong name lists them; repeatable", disable_passes},
+    {"--disable", "PASS", kSearch, "Turn a pass off to see its worth; a wrong name lists them; repeatable",
+     disable_passes},
     {"--threads", "N", kSearch, "Threads to use (default: all); the plan does not depend on it",
      [](Request& r, S s) { r.policy.threads = static_cast<int>(parse_integer(s, 0, 1024)); }},
     {"--dump-mps", "DIR", kSearch, "Write the problems given to HiGHS into this folder",

@@ -40,10 +40,11 @@ void check_formats(const Answer& answer, std::vector<Warning>& warnings) {
 void check_machine(const Machine& machine, std::vector<Warning>& warnings) {
   const Target& target = machine.target;
   if (target.vtcm_bytes > 0 && machine.vtcm_bytes > target.vtcm_bytes) {
-    warnings.push_back({"vtcm_above_chip", "",
-                        fmt::format("a budget of {} is above the {} of VTCM that {} has, so the chip will refuse it",
-                                    format_bytes(machine.vtcm_bytes), format_bytes(target.vtcm_bytes), full_name(target)),
-                        "leave --vtcm out, or choose a larger --target"});
+    warnings.push_back(
+        {"vtcm_above_chip", "",
+         fmt::format("a budget of {} is above the {} of VTCM that {} has, so the chip will refuse it",
+                     format_bytes(machine.vtcm_bytes), format_bytes(target.vtcm_bytes), full_name(target)),
+         "leave --vtcm out, or choose a larger --target"});
   }
   if (machine.cores > target.cores) {
     warnings.push_back({"cores_above_chip", "",
@@ -82,11 +83,13 @@ std::vector<Warning> warnings_for(const Answer& answer) {
 std::vector<std::string> notes_for(const Answer& answer) {
   std::vector<std::string> notes = answer.model.notes;
   const Request& request = answer.request;
-  if (!request.target) notes.push_back(fmt::format("The target is the default, {}; --target chooses another.", kDefaultTarget));
+  if (!request.target)
+    notes.push_back(fmt::format("The target is the default, {}; --target chooses another.", kDefaultTarget));
   const std::int64_t rewritten = request.simplify.append_kv_cache ? 0 : rewritten_cache_bytes(answer);
   if (rewritten > 0) {
-    notes.push_back(fmt::format("As exported, each call rewrites the whole KV cache; --kv-cache append would save {} of writes.",
-                                format_bytes(rewritten)));
+    notes.push_back(
+        fmt::format("As exported, each call rewrites the whole KV cache; --kv-cache append would save {} of writes.",
+                    format_bytes(rewritten)));
   }
   return notes;
 }

@@ -8,10 +8,12 @@
 #include <cstring>
 
 #include "base/interrupt.h"
-#include "cli/pack_command.h"
 #include "hexfit/hexfit.h"
 
 namespace hexfit::cli {
+
+int run_pack(int argc, char** argv, bool as_minimalloc);
+
 namespace {
 
 void exit_interrupted(int /*signal*/) { ::_exit(static_cast<int>(Status::kInterrupted)); }
@@ -34,7 +36,8 @@ void handle_signals() {
 
 int show(const Result& result) {
   const std::string& answer = result.json_asked ? result.json : result.text;
-  const bool written = std::fwrite(answer.data(), 1, answer.size(), stdout) == answer.size() && std::fflush(stdout) == 0;
+  const bool written =
+      std::fwrite(answer.data(), 1, answer.size(), stdout) == answer.size() && std::fflush(stdout) == 0;
   if (!written && errno != EPIPE) {  // A reader such as `head` may leave early.
     std::fprintf(stderr, "error: cannot write to standard output: %s\n", std::strerror(errno));
     return static_cast<int>(Status::kBadInput);

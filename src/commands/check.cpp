@@ -19,8 +19,8 @@ Reply check(const Call& call) {
     const Plan plan = parse_plan(read_text(path), path);
     check_plan(plan);
     return {paragraph(fmt::format("{} is valid: {} tasks in {} of VTCM on {}. It {}, reads {} and writes {}.", path,
-                                  format_count(std::ssize(plan.steps)), format_bytes(plan.vtcm_bytes), full_name(plan.target),
-                                  verdict(plan), format_bytes(plan.traffic.read_total()),
+                                  format_count(std::ssize(plan.steps)), format_bytes(plan.vtcm_bytes),
+                                  full_name(plan.target), verdict(plan), format_bytes(plan.traffic.read_total()),
                                   format_bytes(plan.traffic.write_total()))),
             Json::object({{"valid", true},
                           {"verdict", verdict(plan)},

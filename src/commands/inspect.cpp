@@ -49,7 +49,8 @@ std::string ports_text(const char* title, const std::vector<Port>& ports) {
     if (rows.size() < kShown) rows.push_back({port.name, std::string(name(port.type)), to_string(port.shape)});
   }
   const std::size_t hidden = ports.size() - rows.size();
-  return fmt::format("\n{}\n{}", title, table(rows)) + (hidden > 0 ? fmt::format("  and {} more; --json lists them\n", hidden) : "");
+  return fmt::format("\n{}\n{}", title, table(rows)) +
+         (hidden > 0 ? fmt::format("  and {} more; --json lists them\n", hidden) : "");
 }
 
 std::string counts_text(const char* title, const Counts& counts) {
@@ -65,24 +66,26 @@ Reply inspect(const Call& call) {
   const Model model = load_model(call.request());
   const Counts operators = operator_counts(model);
   const Counts patterns = pattern_counts(model.patterns);
-  return {paragraph(fmt::format("{}: {} nodes, {} of weights, {} multiply-accumulates", model.name, format_count(model.nodes),
-                                format_bytes(model.weight_bytes), format_count(model.macs))) +
-              ports_text("Inputs", model.inputs) + ports_text("Outputs", model.outputs) + "\n" +
-              counts_text("Operators that run", operators) + counts_text("Patterns", patterns) +
-              warning_lines("Incomplete", model.missing) + warning_lines("Warning", model.warnings) + note_lines(model.notes),
-          Json::object({{"model", model.name},
-                        {"complete", model.missing.empty()},
-                        {"nodes", model.nodes},
-                        {"weight_bytes", model.weight_bytes},
-                        {"macs", model.macs},
-                        {"inputs", ports_json(model.inputs)},
-                        {"outputs", ports_json(model.outputs)},
-                        {"operators", counts_json(operators)},
-                        {"unknown_ops", Json::list(model.unknown_ops)},
-                        {"patterns", counts_json(patterns)},
-                        {"warnings", warnings_json(model, model.warnings)},
-                        {"notes", Json::list(model.notes)}}),
-          model.missing.empty()};
+  return {
+      paragraph(fmt::format("{}: {} nodes, {} of weights, {} multiply-accumulates", model.name,
+                            format_count(model.nodes), format_bytes(model.weight_bytes), format_count(model.macs))) +
+          ports_text("Inputs", model.inputs) + ports_text("Outputs", model.outputs) + "\n" +
+          counts_text("Operators that run", operators) + counts_text("Patterns", patterns) +
+          warning_lines("Incomplete", model.missing) + warning_lines("Warning", model.warnings) +
+          note_lines(model.notes),
+      Json::object({{"model", model.name},
+                    {"complete", model.missing.empty()},
+                    {"nodes", model.nodes},
+                    {"weight_bytes", model.weight_bytes},
+                    {"macs", model.macs},
+                    {"inputs", ports_json(model.inputs)},
+                    {"outputs", ports_json(model.outputs)},
+                    {"operators", counts_json(operators)},
+                    {"unknown_ops", Json::list(model.unknown_ops)},
+                    {"patterns", counts_json(patterns)},
+                    {"warnings", warnings_json(model, model.warnings)},
+                    {"notes", Json::list(model.notes)}}),
+      model.missing.empty()};
 }
 
 }  // namespace

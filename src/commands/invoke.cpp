@@ -56,10 +56,12 @@ Result invoke(const std::vector<std::string>& words, const std::shared_ptr<const
     return {.status = Status::kInterrupted, .error = error.what()};
   } catch (const std::bad_alloc&) {
     return {.status = Status::kBadInput,
-            .error = described(Error("out of memory", "use smaller dimensions, or a part of the model with --from and --to"))};
+            .error = described(
+                Error("out of memory", "use smaller dimensions, or a part of the model with --from and --to"))};
   } catch (const std::exception& error) {
     return {.status = Status::kBug,
-            .error = described(Error(fmt::format("a fault in hexfit: {}", error.what()), "please report it, with the model and this call"))};
+            .error = described(Error(fmt::format("a fault in hexfit: {}", error.what()),
+                                     "please report it, with the model and this call"))};
   }
 }
 

@@ -21,7 +21,8 @@ struct PlanFile {
 
 std::vector<PlanFile> plan_files() {
   return {
-      {{"-o,--output", "PLAN.json", "Save the plan, for `check` and `diff`"}, [](const Answer& a) { return to_json(a.plan); }},
+      {{"-o,--output", "PLAN.json", "Save the plan, for `check` and `diff`"},
+       [](const Answer& a) { return to_json(a.plan); }},
   };
 }
 
@@ -57,7 +58,8 @@ Reply plan_reply(const Call& call, const Answer& answer) {
 Command plan_command() {
   return {.name = "plan",
           .summary = "Does a model fit, what moves, and how long does it take?",
-          .examples = {"plan model.onnx --target \"Snapdragon 8 Gen 3\"", "plan model.onnx --dim height=512 --dim width=512 --vtcm 4",
+          .examples = {"plan model.onnx --target \"Snapdragon 8 Gen 3\"",
+                       "plan model.onnx --dim height=512 --dim width=512 --vtcm 4",
                        "plan config.json --context 4096 --precision w4a16 --kv-cache append"},
           .options = plan_options(),
           .takes = Takes::kAllOptions,

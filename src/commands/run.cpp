@@ -12,7 +12,8 @@ namespace {
 
 std::string outputs_text(const RunResult& result, const std::string& path) {
   Rows rows;
-  for (const Array& array : result.outputs) rows.push_back({array.name, std::string(name(array.type)), to_string(array.shape)});
+  for (const Array& array : result.outputs)
+    rows.push_back({array.name, std::string(name(array.type)), to_string(array.shape)});
   return "\n" +
          paragraph(fmt::format("Ran the plan on the CPU: it read {} and wrote {}. The outputs are in {}",
                                format_bytes(result.read_total), format_bytes(result.write_total), path)) +
@@ -32,8 +33,8 @@ Reply run(const Call& call) {
   const RunResult result = run_plan(answer.plan, inputs);
   write_npz(path, result.outputs);
   reply.text += outputs_text(result, path);
-  const Json counted =
-      Json::object({{"read_total", result.read_total}, {"write_total", result.write_total}, {"inter_core", result.inter_core}});
+  const Json counted = Json::object(
+      {{"read_total", result.read_total}, {"write_total", result.write_total}, {"inter_core", result.inter_core}});
   reply.json = Json::object({{"plan", reply.json}, {"counted", counted}});
   return reply;
 }

@@ -13,7 +13,9 @@ Json target_json(const Target& target) {
   Json facts = Json::object();
   for (const auto& [key, fact] : target.facts) {
     const TargetKey& rule = target_keys().at(key);
-    const Json value = rule.flag ? Json(fact.value != 0) : rule.whole ? Json(static_cast<std::int64_t>(fact.value)) : Json(fact.value);
+    const Json value = rule.flag    ? Json(fact.value != 0)
+                       : rule.whole ? Json(static_cast<std::int64_t>(fact.value))
+                                    : Json(fact.value);
     facts[key] = Json::object({{"value", value}, {"basis", fact.basis}, {"source", fact.source}});
   }
   return Json::object({{"name", target.name},
@@ -40,8 +42,10 @@ std::string list_text(const std::vector<Target>& targets) {
 
 std::string detail_text(const Target& target) {
   Rows rows{{"key", "value", "basis", "source"}};
-  for (const auto& [key, fact] : target.facts) rows.push_back({key, spell_value(key, fact.value), fact.basis, fact.source});
-  const std::string aliases = target.aliases.empty() ? "" : fmt::format(", also known as {}", fmt::join(target.aliases, ", "));
+  for (const auto& [key, fact] : target.facts)
+    rows.push_back({key, spell_value(key, fact.value), fact.basis, fact.source});
+  const std::string aliases =
+      target.aliases.empty() ? "" : fmt::format(", also known as {}", fmt::join(target.aliases, ", "));
   return paragraph(full_name(target) + aliases) + "\n" + table(rows, "lr");
 }
 
@@ -51,7 +55,9 @@ Reply targets(const Call& call) {
   const bool as_toml = call.find("--toml").has_value();
   if (as_toml && !name) throw BadInput("--toml needs a target's name", "for example: hexfit targets sm8650 --toml");
   const std::vector<Target> shown = name ? std::vector{find_target(name->value)} : builtin_targets();
-  return {as_toml ? to_toml(shown[0]) : name ? detail_text(shown[0]) : list_text(shown),
+  return {as_toml ? to_toml(shown[0])
+          : name  ? detail_text(shown[0])
+                  : list_text(shown),
           Json::object({{"targets", Json::list(shown, target_json)}})};
 }
 

@@ -74,7 +74,8 @@ BadInput unexpected(const std::vector<std::string>& extras, const Command& comma
     return BadInput(fmt::format("{} has no option {}", command.name, name),
                     fmt::format("did you mean {}? `hexfit {} --help` lists them", nearest(name, names), command.name));
   }
-  return BadInput(fmt::format("unexpected word \"{}\"", extras[0]), "put a value with spaces in quotes, and repeat an option for each value");
+  return BadInput(fmt::format("unexpected word \"{}\"", extras[0]),
+                  "put a value with spaces in quotes, and repeat an option for each value");
 }
 
 ParsedWords parse_options(const Command& command, std::vector<std::string> reversed_words) {
@@ -124,7 +125,8 @@ ParsedWords parse_words(const std::vector<std::string>& words) {
   if (asks_help && words.size() == 1) return {.help = overview()};
   const Command& command = command_named(words[asks_help ? 1 : 0]);
   if (command.run == nullptr) {
-    throw BadInput(fmt::format("{} has options of its own", command.name), fmt::format("see `hexfit {} --help`", command.name));
+    throw BadInput(fmt::format("{} has options of its own", command.name),
+                   fmt::format("see `hexfit {} --help`", command.name));
   }
   if (asks_help) return {.help = help(command)};
   return parse_options(command, {words.rbegin(), words.rend() - 1});

@@ -18,10 +18,12 @@ namespace {
 constexpr std::size_t kNamed = 3;  // Layers or casts on the screen.
 
 std::string size_phrase(const Model& model) {
-  if (model.context > 0) return fmt::format("{} of {} tokens a call", format_count(model.chunk), format_count(model.context));
+  if (model.context > 0)
+    return fmt::format("{} of {} tokens a call", format_count(model.chunk), format_count(model.context));
   if (model.inputs.empty()) return "no inputs";
   const std::size_t others = model.inputs.size() - 1;
-  return to_string(model.inputs[0].shape) + (others == 0 ? "" : fmt::format(" and {} more input{}", others, others == 1 ? "" : "s"));
+  return to_string(model.inputs[0].shape) +
+         (others == 0 ? "" : fmt::format(" and {} more input{}", others, others == 1 ? "" : "s"));
 }
 
 /// Describes the types that most computed elements have.
@@ -32,7 +34,8 @@ std::string precision_phrase(const Answer& answer) {
   for (const Tensor& tensor : answer.model.graph.tensors) {
     if (tensor.role == Role::kComputed) elements[{tensor.type, tensor.stored}] += tensor.shape.product();
   }
-  const auto most = std::max_element(elements.begin(), elements.end(), [](auto& a, auto& b) { return a.second < b.second; });
+  const auto most =
+      std::max_element(elements.begin(), elements.end(), [](auto& a, auto& b) { return a.second < b.second; });
   if (most == elements.end()) return "nothing to compute";
   const auto [declared, stored] = most->first;
   if (declared == stored) return std::string(name(stored));
@@ -107,9 +110,10 @@ std::string cast_lines(const Plan& plan) {
 std::string search_lines(const Plan& plan) {
   const std::int64_t gap = plan.traffic.total() - plan.bound_bytes;
   const std::string quality = plan.traffic.avoidable() == 0 ? "No plan moves less"
-                              : gap == 0 ? "No placement of these tiles in this order moves less"
-                                         : fmt::format("It is within {} of the least traffic for these tiles in this order",
-                                                       format_share(gap, plan.bound_bytes));
+                              : gap == 0
+                                  ? "No placement of these tiles in this order moves less"
+                                  : fmt::format("It is within {} of the least traffic for these tiles in this order",
+                                                format_share(gap, plan.bound_bytes));
   return paragraph(fmt::format("hexfit's plan has {} tasks in a {} schedule (peak {}), placed by {}. {}.",
                                format_count(std::ssize(plan.steps)), schedule_size(plan),
                                format_bytes(plan.schedule_peak_bytes), plan.placed_by, quality));
@@ -119,14 +123,15 @@ std::string search_lines(const Plan& plan) {
 
 std::string headline(const Answer& answer) {
   const Machine& machine = answer.machine;
-  return paragraph(fmt::format("{}, {}, {}, on {}{}", answer.model.name, size_phrase(answer.model), precision_phrase(answer),
-                               machine.cores > 1 ? fmt::format("{} cores of ", machine.cores) : "", full_name(machine.target)));
+  return paragraph(
+      fmt::format("{}, {}, {}, on {}{}", answer.model.name, size_phrase(answer.model), precision_phrase(answer),
+                  machine.cores > 1 ? fmt::format("{} cores of ", machine.cores) : "", full_name(machine.target)));
 }
 
 std::string first_screen(const Answer& answer) {
   const Plan& plan = answer.plan;
-  const std::string remarks = warning_lines("Incomplete", answer.model.missing) + warning_lines("Warning", answer.warnings) +
-                              note_lines(answer.notes);
+  const std::string remarks = warning_lines("Incomplete", answer.model.missing) +
+                              warning_lines("Warning", answer.warnings) + note_lines(answer.notes);
   return headline(answer) + "\n" + verdict_lines(answer) + "\n" + traffic_lines(plan) + "\n" +
          (plan.fits() && plan.traffic.reread <= plan.traffic.weights ? layer_lines(plan) : culprit_lines(plan)) +
          cast_lines(plan) + "\n" + search_lines(plan) + remarks +

@@ -87,7 +87,8 @@ std::string warning_lines(std::string_view label, const std::vector<Warning>& wa
   for (const Warning& warning : warnings) {
     if (++counts[warning.code] > kShownOfAKind) continue;
     const bool names_node = !warning.node.empty() && warning.message.find(warning.node) == std::string::npos;
-    text += paragraph(fmt::format("{}: {}{}", label, warning.message, names_node ? " (at " + warning.node + ")" : ""), 2);
+    text +=
+        paragraph(fmt::format("{}: {}{}", label, warning.message, names_node ? " (at " + warning.node + ")" : ""), 2);
     if (!warning.fix.empty()) text += "  fix: " + paragraph(warning.fix, 7);
   }
   for (const auto& [code, count] : counts) {

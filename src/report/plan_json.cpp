@@ -66,7 +66,8 @@ Json warnings_json(const Model& model, const std::vector<Warning>& warnings) {
   std::vector<Warning> all = model.missing;
   all.insert(all.end(), warnings.begin(), warnings.end());
   return Json::list(all, [](const Warning& warning) {
-    return Json::object({{"code", warning.code}, {"node", warning.node}, {"message", warning.message}, {"fix", warning.fix}});
+    return Json::object(
+        {{"code", warning.code}, {"node", warning.node}, {"message", warning.message}, {"fix", warning.fix}});
   });
 }
 
@@ -83,7 +84,8 @@ Json plan_json(const Answer& answer) {
   json["spill_fill_buffer_bytes"] = plan.spill_buffer_bytes;
   json["tasks"] = plan.steps.size();
   json["traffic"] = traffic_json(plan.traffic);
-  json["bounds"] = Json::object({{"compulsory_bytes", plan.traffic.compulsory()}, {"this_order_bytes", plan.bound_bytes}});
+  json["bounds"] =
+      Json::object({{"compulsory_bytes", plan.traffic.compulsory()}, {"this_order_bytes", plan.bound_bytes}});
   json["latency_ms"] = latency_json(answer.estimate.latency);
   json["schedule"] = Json::object({{"size", schedule_size(plan)},
                                    {"peak_bytes", plan.schedule_peak_bytes},
