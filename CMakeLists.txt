@@ -48,8 +48,9 @@ file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
 add_executable(hexfit_cli ${cli_sources})
 set_target_properties(hexfit_cli PROPERTIES OUTPUT_NAME hexfit)
 target_link_libraries(hexfit_cli PRIVATE hexfit CLI11::CLI11)
-# Temporary, until every stage exists: a missing one fails when it is called.
-target_link_options(hexfit_cli PRIVATE LINKER:--unresolved-symbols=ignore-all LINKER:-z,lazy)
+add_library(pending STATIC cmake/pending.cpp)
+target_include_directories(pending PRIVATE src)
+target_link_libraries(hexfit_cli PRIVATE pending)
 set_source_files_properties(src/commands/invoke.cpp PROPERTIES COMPILE_DEFINITIONS HEXFIT_VERSION="${PROJECT_VERSION}")
 
 if(HEXFIT_TESTS)

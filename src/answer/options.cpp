@@ -49,6 +49,11 @@ void set_vtcm(Request& request, const Setting& setting) {
   }
 }
 
+void set_largest_task(Request& request, const Setting& setting) {
+  request.policy.largest_task = parse_number(setting);
+  if (request.policy.largest_task > 1) throw bad_value(setting, "is more than the whole", "give a share from 0 to 1");
+}
+
 Precision parse_precision(const Setting& setting) { return precision_named(lower_case(trimmed(setting.value))); }
 
 void except_precision(Request& request, const Setting& setting) {
@@ -119,6 +124,8 @@ constexpr auto kOptions = std::to_array<RequestOption>({
      [](Request& r, S s) { r.policy.effort = static_cast<Effort>(parse_choice(s, {"quick", "normal", "max"})); }},
     {"--disable", "PASS", kSearch, "Turn a pass off to see its worth; a wrong name lists them; repeatable",
      disable_passes},
+    {"--largest-task", "SHARE", kSearch, "Cut tasks that hold more than this share of VTCM; 0 gives the smallest tiles",
+     set_largest_task},
     {"--threads", "N", kSearch, "Threads to use (default: all); the plan does not depend on it",
      [](Request& r, S s) { r.policy.threads = static_cast<int>(parse_integer(s, 0, 1024)); }},
     {"--dump-mps", "DIR", kSearch, "Write the problems given to HiGHS into this folder",
