@@ -3,35 +3,19 @@
 #include <algorithm>
 #include <vector>
 
-#include "graph/footprints.h"
 #include "plan/sizes.h"
 
 namespace hexfit {
 namespace {
 
-/// Sums `bytes(tile)` over the tiles of a tensor that `box` touches.
-std::int64_t sum_over_tiles(const Plan& plan, TensorId id, const Box& box, auto&& bytes) {
-  const Grid& tiles = plan.tilings[index(id)].tiles;
+/// Sums `bytes(tile)` over the tiles that `part` touches.
+std::int64_t sum_over_tiles(const Plan& plan, const Read& part, auto&& bytes) {
+  const Grid& tiles = plan.tilings[index(part.tensor)].tiles;
   std::vector<std::int32_t> cells;
-  tiles.touched(box, cells);
+  tiles.touched(part.box, cells);
   std::int64_t total = 0;
   for (const std::int32_t cell : cells) total += bytes(tiles.box(cell));
   return total;
-}
-
-std::int64_t held_by_others(const Plan& plan, TensorId id, const Box& box, int core) {
-  const Tensor& tensor = plan.graph[id];
-  const int axis = plan.tilings[index(id)].stripe_axis;
-  if (axis < 0) return 0;
-  return sum_over_tiles(plan, id, box, [&](const Box& tile) {
-    std::int64_t bytes = 0;
-    for (int owner = 0; owner < plan.cores; ++owner) {
-      if (owner == core) continue;
-      const Box part = intersection(box, share(tensor, tile, axis, plan.cores, owner));
-      if (!part.empty()) bytes += packed_size(tensor, part);
-    }
-    return bytes;
-  });
 }
 
 }  // namespace
@@ -57,65 +41,77 @@ Slice core_slice(const Plan& plan, const Task& task, int core) {
   return slice;
 }
 
-Exchange core_exchange(const Plan& plan, const Task& task, int core) {
-  Exchange exchange;
-  if (plan.cores == 1) return exchange;
-  const Slice slice = core_slice(plan, task, core);
-  if (slice.out.empty()) return exchange;
+std::int64_t staged_bytes(const Plan& plan, const Read& part, int stripe_axis, int core) {
+  if (stripe_axis < 0) return 0;
+  const Tensor& tensor = plan.graph[part.tensor];
+  return sum_over_tiles(plan, part, [&](const Box& tile) {
+    std::int64_t bytes = 0;
+    for (int owner = 0; owner < plan.cores; ++owner) {
+      if (owner == core) continue;
+      const Box held = intersection(part.box, share(tensor, tile, stripe_axis, plan.cores, owner));
+      if (!held.empty()) bytes += packed_size(tensor, held);
+    }
+    return bytes;
+  });
+}
+
+std::int64_t multicast_bytes(const Plan& plan, const Read& part, int stripe_axis) {
+  if (stripe_axis >= 0) return 0;
+  return sum_over_tiles(
+      plan, part, [&](const Box& tile) { return packed_size(plan.graph[part.tensor], intersection(tile, part.box)); });
+}
+
+Exchange task_exchange(const Plan& plan, const Task& task) {
   const Tensor& kernel = plan.graph[task.kernel];
-  std::vector<Read> reads;
-  task_reads(plan.graph, kernel, slice, reads);
-  for (const Read& read : reads) exchange.staged += held_by_others(plan, read.tensor, read.box, core);
-  if (!kernel.op->ends_chain(slice)) return exchange;
-  exchange.staged += held_by_others(plan, task.kernel, slice.out, core);
-  if (plan.tilings[index(task.kernel)].stripe_axis < 0) {
-    exchange.multicast = sum_over_tiles(plan, task.kernel, slice.out, [&](const Box& tile) {
-      return packed_size(kernel, intersection(tile, slice.out));
-    });
+  const auto stripe_axis = [&](TensorId id) { return plan.tilings[index(id)].stripe_axis; };
+  if (plan.cores == 1) return {.scratch = scratch_size(kernel, plan.slice(task))};
+  Exchange exchange;
+  std::vector<Read> parts;
+  for (int core = 0; core < plan.cores; ++core) {
+    const Slice slice = core_slice(plan, task, core);
+    if (slice.out.empty()) break;
+    parts.clear();
+    task_reads(plan.graph, kernel, slice, parts);
+    if (kernel.op->ends_chain(slice)) {
+      parts.push_back({task.kernel, slice.out});
+      exchange.bytes += multicast_bytes(plan, parts.back(), stripe_axis(task.kernel));
+    }
+    std::int64_t staged = 0;
+    for (const Read& part : parts) staged += staged_bytes(plan, part, stripe_axis(part.tensor), core);
+    exchange.bytes += staged;
+    exchange.scratch = std::max(exchange.scratch, scratch_size(kernel, slice) + staged);
   }
   return exchange;
 }
 
 std::int64_t exchanged_bytes(const Plan& plan, const Task& task) {
-  std::int64_t bytes = 0;
-  for (int core = 0; core < plan.cores; ++core) {
-    const Exchange exchange = core_exchange(plan, task, core);
-    bytes += exchange.staged + exchange.multicast;
-  }
-  return bytes;
+  return plan.cores == 1 ? 0 : task_exchange(plan, task).bytes;
 }
 
-std::int64_t scratch_on_core(const Plan& plan, const Task& task) {
+std::int64_t largest_share(const Tensor& tensor, const Box& tile, int stripe_axis, int cores) {
+  // The first share has the most elements, but a later one may have more side bits.
+  const bool first_is_largest = stripe_axis < 0 || !tensor.quantization || tensor.quantization->side_bits == 0;
   std::int64_t most = 0;
-  for (int core = 0; core < plan.cores; ++core) {
-    const Slice slice = core_slice(plan, task, core);
-    if (slice.out.empty()) continue;
-    most = std::max(most, scratch_size(plan.graph[task.kernel], slice) + core_exchange(plan, task, core).staged);
+  for (int core = 0; core < (first_is_largest ? 1 : cores); ++core) {
+    most = std::max(most, padded_size(tensor, share(tensor, tile, stripe_axis, cores, core)));
   }
   return most;
 }
 
 std::int64_t size_on_core(const Plan& plan, const BufferRef& buffer) {
-  if (plan.cores == 1) return buffer_size(plan, buffer);
   const Tensor& tensor = plan.graph[buffer.tensor];
   const Tiling& tiling = plan.tilings[index(buffer.tensor)];
   switch (buffer.kind) {
+    case BufferKind::kTile:
+      return largest_share(tensor, tiling.tiles.box(buffer.cell), tiling.stripe_axis, plan.cores);
     case BufferKind::kAccumulator:
       return accumulator_size(tensor, core_slice(plan, {buffer.tensor, buffer.cell}, 0).out);
     case BufferKind::kScratch:
-      return scratch_on_core(plan, plan.steps[buffer.cell]);
+      return task_exchange(plan, plan.steps[buffer.cell]).scratch;
     case BufferKind::kRows:
       return rows_size(plan.graph, tensor, core_slice(plan, plan.steps[buffer.cell], 0));
-    case BufferKind::kTile:
-      break;
   }
-  // The first share has the most elements, but a later one may have more side bits.
-  const Box tile = tiling.tiles.box(buffer.cell);
-  std::int64_t most = 0;
-  for (int core = 0; core < (tiling.stripe_axis < 0 ? 1 : plan.cores); ++core) {
-    most = std::max(most, padded_size(tensor, share(tensor, tile, tiling.stripe_axis, plan.cores, core)));
-  }
-  return most;
+  return 0;
 }
 
 }  // namespace hexfit

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "graph/footprints.h"
 #include "plan/plan.h"
 
 namespace hexfit {
@@ -14,19 +15,21 @@ namespace hexfit {
 /// What one core computes of a task. Its `out` is empty if the core is idle; core 0 never has less than another.
 [[nodiscard]] Slice core_slice(const Plan& plan, const Task& task, int core);
 
-/// What one core sends to or takes from the others for its share of a task.
-struct Exchange {
-  std::int64_t staged = 0;     ///< Parts of other cores' shares, read or written through its scratch.
-  std::int64_t multicast = 0;  ///< Its part of the tiles of which every core has a copy.
-};
-[[nodiscard]] Exchange core_exchange(const Plan& plan, const Task& task, int core);
+/// The bytes of `part` that cores other than `core` hold, if its tensor has this stripe axis.
+[[nodiscard]] std::int64_t staged_bytes(const Plan& plan, const Read& part, int stripe_axis, int core);
+/// The bytes that the core which computes `part` sends to the others' copies, if its tensor has this stripe axis.
+[[nodiscard]] std::int64_t multicast_bytes(const Plan& plan, const Read& part, int stripe_axis);
 
-/// The task's part of `Traffic::inter_core`: both kinds of exchange, over all cores.
+struct Exchange {
+  std::int64_t bytes = 0;    ///< Staged and multicast, by all cores: the task's part of `Traffic::inter_core`.
+  std::int64_t scratch = 0;  ///< The operator's own scratch and what is staged, on the core that needs most.
+};
+[[nodiscard]] Exchange task_exchange(const Plan& plan, const Task& task);
+/// Its `bytes` alone, at no cost for one core.
 [[nodiscard]] std::int64_t exchanged_bytes(const Plan& plan, const Task& task);
 
-/// The scratch that a task holds on each core: the operator's own, and what it stages, on the core that needs most.
-[[nodiscard]] std::int64_t scratch_on_core(const Plan& plan, const Task& task);
-
+/// The most bytes of a tile that one core holds.
+[[nodiscard]] std::int64_t largest_share(const Tensor& tensor, const Box& tile, int stripe_axis, int cores);
 /// The bytes that a buffer holds on each core, before rounding up to the target's block: its largest share.
 [[nodiscard]] std::int64_t size_on_core(const Plan& plan, const BufferRef& buffer);
 

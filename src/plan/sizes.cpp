@@ -1,6 +1,7 @@
 #include "plan/sizes.h"
 
 #include "graph/footprints.h"
+#include "plan/cores.h"
 
 namespace hexfit {
 
@@ -47,15 +48,23 @@ std::int64_t rows_size(const Graph& graph, const Tensor& kernel, const Slice& sl
 std::int64_t buffer_size(const Plan& plan, const BufferRef& buffer) {
   const Tensor& tensor = plan.graph[buffer.tensor];
   const Tiling& tiling = plan.tilings[index(buffer.tensor)];
+  const auto over_cores = [&](const Task& task, auto&& size) {
+    std::int64_t total = 0;
+    for (int core = 0; core < plan.cores; ++core) {
+      const Slice slice = core_slice(plan, task, core);
+      if (!slice.out.empty()) total += size(slice);
+    }
+    return total;
+  };
   switch (buffer.kind) {
     case BufferKind::kTile:
       return padded_size(tensor, tiling.tiles.box(buffer.cell));
     case BufferKind::kAccumulator:
-      return accumulator_size(tensor, tiling.tasks.box(buffer.cell));
+      return over_cores({buffer.tensor, buffer.cell}, [&](const Slice& slice) { return accumulator_size(tensor, slice.out); });
     case BufferKind::kScratch:
-      return scratch_size(tensor, plan.slice(plan.steps[buffer.cell]));
+      return plan.cores * size_on_core(plan, buffer);
     case BufferKind::kRows:
-      return rows_size(plan.graph, tensor, plan.slice(plan.steps[buffer.cell]));
+      return over_cores(plan.steps[buffer.cell], [&](const Slice& slice) { return rows_size(plan.graph, tensor, slice); });
   }
   return 0;
 }
