@@ -7,6 +7,7 @@
 #include "lower/lower.h"
 #include "pipeline/relax.h"
 #include "pipeline/search.h"
+#include "pipeline/several_cores.h"
 #include "plan/sizes.h"
 
 namespace hexfit {
@@ -15,7 +16,8 @@ namespace {
 Memory memory_of(const Machine& machine, const Policy& policy) {
   const std::int64_t block = machine.target.block_bytes;
   const auto usable = static_cast<std::int64_t>(static_cast<double>(machine.vtcm_bytes) * policy.usable_share);
-  return {.capacity = std::min(usable, machine.vtcm_bytes) / block * block, .block = block, .grid = machine.target.grid};
+  return {
+      .capacity = std::min(usable, machine.vtcm_bytes) / block * block, .block = block, .grid = machine.target.grid};
 }
 
 /// Placement counts all gathered rows as weights. Rows of an input are inputs, and rows fetched twice are reread.
@@ -39,7 +41,8 @@ Plan plan_graph(const Graph& graph, const Machine& machine, const Policy& policy
   const Memory memory = memory_of(machine, policy);
   Plan plan{.target = machine.target, .vtcm_bytes = machine.vtcm_bytes, .cores = machine.cores};
   plan.graph = lower(graph, machine.target, memory.capacity, policy);
-  Candidate candidate = best_schedule(plan.graph, memory, policy);
+  Candidate candidate =
+      plan.cores > 1 ? best_shared_schedule(plan, memory, policy) : best_schedule(plan.graph, memory, policy);
   Placement placement = place(candidate.schedule.workload, memory, policy);
 
   plan.tilings = std::move(candidate.tilings);
@@ -48,9 +51,10 @@ Plan plan_graph(const Graph& graph, const Machine& machine, const Policy& policy
   plan.stays = std::move(placement.stays);
   plan.transfers = std::move(placement.transfers);
   plan.traffic = placement.traffic;
+  plan.traffic.inter_core = candidate.traffic.inter_core;
   plan.peak_vtcm_bytes = placement.peak_bytes;
   plan.spill_buffer_bytes = placement.spill_buffer_bytes;
-  plan.bound_bytes = placement.bound_bytes;
+  plan.bound_bytes = placement.bound_bytes + plan.traffic.inter_core;
   plan.address_bytes = placement.address_bytes;
   plan.placed_by = std::move(placement.placed_by);
   classify_gathers(plan);

@@ -109,9 +109,14 @@ std::int64_t size_on_core(const Plan& plan, const BufferRef& buffer) {
     case BufferKind::kScratch:
       return task_exchange(plan, plan.steps[buffer.cell]).scratch;
     case BufferKind::kRows:
-      return rows_size(plan.graph, tensor, core_slice(plan, plan.steps[buffer.cell], 0));
+      break;
   }
-  return 0;
+  std::int64_t most = 0;
+  for (int core = 0; core < plan.cores; ++core) {
+    const Slice slice = core_slice(plan, plan.steps[buffer.cell], core);
+    if (!slice.out.empty()) most = std::max(most, rows_size(plan.graph, tensor, slice));
+  }
+  return most;
 }
 
 }  // namespace hexfit

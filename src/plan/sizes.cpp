@@ -60,11 +60,13 @@ std::int64_t buffer_size(const Plan& plan, const BufferRef& buffer) {
     case BufferKind::kTile:
       return padded_size(tensor, tiling.tiles.box(buffer.cell));
     case BufferKind::kAccumulator:
-      return over_cores({buffer.tensor, buffer.cell}, [&](const Slice& slice) { return accumulator_size(tensor, slice.out); });
+      return over_cores({buffer.tensor, buffer.cell},
+                        [&](const Slice& slice) { return accumulator_size(tensor, slice.out); });
     case BufferKind::kScratch:
       return plan.cores * size_on_core(plan, buffer);
     case BufferKind::kRows:
-      return over_cores(plan.steps[buffer.cell], [&](const Slice& slice) { return rows_size(plan.graph, tensor, slice); });
+      return over_cores(plan.steps[buffer.cell],
+                        [&](const Slice& slice) { return rows_size(plan.graph, tensor, slice); });
   }
   return 0;
 }

@@ -41,7 +41,12 @@ class KernelCosts {
   };
 
   KernelCosts(const Plan& plan, const Prices& prices, TensorId id, const std::vector<std::vector<int>>& axes)
-      : plan_(plan), prices_(prices), id_(id), kernel_(plan.graph[id]), axes_(axes), labels_(axes[task_node(id)].size()) {
+      : plan_(plan),
+        prices_(prices),
+        id_(id),
+        kernel_(plan.graph[id]),
+        axes_(axes),
+        labels_(axes[task_node(id)].size()) {
     own.time.resize(labels_);
     own.space.resize(labels_);
   }
@@ -56,7 +61,8 @@ class KernelCosts {
         const Slice slice{share(kernel_, whole.out, axis, plan_.cores, core), whole.reduce};
         if (slice.out.empty()) break;
         if (core == 0) add_slowest_core(slice, label, weight);
-        own.time[label] += weight * prices_[Term::kDdrByte] * static_cast<double>(rows_size(plan_.graph, kernel_, slice));
+        own.time[label] +=
+            weight * prices_[Term::kDdrByte] * static_cast<double>(rows_size(plan_.graph, kernel_, slice));
         add_exchanges(slice, core, label, weight, staged);
       }
       for (const auto& [tensor, bytes] : staged) add_space(tensor, whole, label, bytes);
@@ -68,8 +74,7 @@ class KernelCosts {
 
  private:
   void add_slowest_core(const Slice& slice, std::size_t label, double weight) {
-    const Busy busy = price(task_demand(plan_.graph, kernel_, slice, plan_.target), prices_);
-    own.time[label] += weight * kComputeWeight * std::accumulate(busy.values.begin(), busy.values.end(), 0.0);
+    own.time[label] += weight * kComputeWeight * compute_ms(plan_, prices_, id_, slice);
     const bool chained = plan_.tilings[index(id_)].chain.cells() > 1;
     const std::int64_t held = scratch_size(kernel_, slice) + rows_size(plan_.graph, kernel_, slice) +
                               (chained ? accumulator_size(kernel_, slice.out) : 0);
@@ -113,7 +118,8 @@ class KernelCosts {
     for (std::size_t i = 0; i < stripes.size(); ++i) {
       std::int64_t held = 0;
       for (const std::int32_t cell : cells) {
-        held += round_up(largest_share(plan_.graph[tensor], tiles.box(cell), stripes[i], plan_.cores), plan_.target.block_bytes);
+        held += round_up(largest_share(plan_.graph[tensor], tiles.box(cell), stripes[i], plan_.cores),
+                         plan_.target.block_bytes);
       }
       double& space = shared[tensor].space[label * stripes.size() + i];
       space = std::max(space, static_cast<double>(held) + staged[i]);
@@ -141,6 +147,11 @@ void add_scaled(std::vector<double>& costs, const std::vector<double>& amounts, 
 
 }  // namespace
 
+double compute_ms(const Plan& plan, const Prices& prices, TensorId kernel, const Slice& slice) {
+  const Busy busy = price(task_demand(plan.graph, plan.graph[kernel], slice, plan.target), prices);
+  return std::accumulate(busy.values.begin(), busy.values.end(), 0.0);
+}
+
 AxisChoice::AxisChoice(const Plan& plan) {
   const Prices prices = prices_of(plan.target);
   for (std::size_t id = 0; id < plan.graph.size(); ++id) {
@@ -157,7 +168,8 @@ AxisChoice::AxisChoice(const Plan& plan) {
   for (const Task& task : plan.steps) tasks[index(task.kernel)].push_back(task);
   for (std::size_t id = 0; id < plan.graph.size(); ++id) {
     throw_if_interrupted();
-    const auto bytes = static_cast<double>(packed_size(plan.graph.tensors[id], Box::whole(plan.graph.tensors[id].shape)));
+    const auto bytes =
+        static_cast<double>(packed_size(plan.graph.tensors[id], Box::whole(plan.graph.tensors[id].shape)));
     if (plan.graph.tensors[id].starts_in_ddr()) {  // Its copies arrive by multicast.
       time_.nodes[tile_node(static_cast<TensorId>(id))].back() +=
           bytes * (prices[Term::kMulticastByte] + (plan.cores - 1) * prices[Term::kExtraCopyByte]);
@@ -177,7 +189,8 @@ void AxisChoice::add_kernel(const Plan& plan, const Prices& prices, const std::v
                  [&](const Task& task) { return (task.link == links - 1) == last; });
     const std::size_t samples = std::min(group.size(), kSampledTasks);
     for (std::size_t i = 0; i < samples; ++i) {
-      costs.add(group[(2 * i + 1) * group.size() / (2 * samples)], static_cast<double>(group.size()) / static_cast<double>(samples));
+      costs.add(group[(2 * i + 1) * group.size() / (2 * samples)],
+                static_cast<double>(group.size()) / static_cast<double>(samples));
     }
   }
   const std::size_t node = task_node(id);

@@ -1,7 +1,6 @@
 // Chooses the axis along which the cores share each kernel's tasks, and each tensor's tiles.
 #pragma once
 
-
 #include <vector>
 
 #include "cost/prices.h"
@@ -9,6 +8,9 @@
 #include "tile/labels.h"
 
 namespace hexfit {
+
+/// The time that one core computes on a slice of a kernel.
+[[nodiscard]] double compute_ms(const Plan& plan, const Prices& prices, TensorId kernel, const Slice& slice);
 
 /// What VTCM costs, in milliseconds. Space is not in the choice's own costs, so the caller prices it where it is short.
 struct SpaceCharges {

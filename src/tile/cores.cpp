@@ -19,7 +19,7 @@ void for_each_buffer(const Workload& workload, std::size_t step, Visit&& visit) 
   for (const std::int32_t buffer : workload.creates[step]) visit(buffer);
 }
 
-Spread resized(const Plan& plan, const Workload& whole) {
+Spread resized(const Plan& plan, const PerTerm& prices, const Workload& whole) {
   const std::int64_t block = plan.target.block_bytes;
   Spread spread{plan.tilings, {.buffers = whole.buffers, .reads = whole.reads}};
   std::vector<Buffer>& buffers = spread.workload.buffers;
@@ -39,9 +39,12 @@ Spread resized(const Plan& plan, const Workload& whole) {
     if (exchange.scratch > 0) {
       created.push_back(static_cast<std::int32_t>(buffers.size()));
       buffers.push_back({{plan.steps[step].kernel, BufferKind::kScratch, static_cast<std::int32_t>(step)},
-                         Origin::kScratch, round_up(exchange.scratch, block)});
+                         Origin::kScratch,
+                         round_up(exchange.scratch, block)});
     }
     spread.workload.creates.add(created);
+    const Task& task = plan.steps[step];
+    spread.compute_ms += compute_ms(plan, prices, task.kernel, core_slice(plan, task, 0));
     spread.inter_core += exchange.bytes;
   }
   return spread;
@@ -75,7 +78,8 @@ std::vector<Life> lives_of(const Workload& workload) {
 }
 
 /// For each step, how many of those before it would hold more than `capacity` if nothing left VTCM early.
-std::vector<std::int32_t> overfull_before(const Workload& workload, const std::vector<Life>& lives, std::int64_t capacity) {
+std::vector<std::int32_t> overfull_before(const Workload& workload, const std::vector<Life>& lives,
+                                          std::int64_t capacity) {
   std::vector<std::int64_t> change(workload.tasks() + 1);
   for (std::size_t id = 0; id < lives.size(); ++id) {
     if (lives[id].uses == 0) continue;
@@ -97,7 +101,7 @@ class Spreader {
       : plan_(std::move(draft)),
         workload_(workload),
         capacity_(capacity),
-        ddr_price_(prices_of(plan_.target)[Term::kDdrByte]),
+        prices_(prices_of(plan_.target)),
         choice_(plan_),
         charges_{std::vector<double>(plan_.graph.size()), std::vector<double>(plan_.graph.size())} {}
 
@@ -121,7 +125,7 @@ class Spreader {
     for (int raises = 0;; ++raises) {
       throw_if_interrupted();
       choice_.choose(charges_, plan_.tilings);
-      Spread spread = resized(plan_, workload_);
+      Spread spread = resized(plan_, prices_, workload_);
       const std::vector<std::size_t> steps = oversized_steps(spread.workload, capacity_);
       if (steps.empty()) return spread;
       if (raises == kMostRaises) return with_copies_at(steps);
@@ -130,7 +134,7 @@ class Spreader {
       for (const TensorId kernel : kernels) {
         double& charge = charges_.byte[index(kernel)];
         const auto tasks = static_cast<double>(plan_.tilings[index(kernel)].tasks.cells());
-        charge = charge == 0 ? tasks * ddr_price_ : charge * kRaise;
+        charge = charge == 0 ? tasks * prices_[Term::kDdrByte] : charge * kRaise;
       }
     }
   }
@@ -143,11 +147,12 @@ class Spreader {
       for (const std::size_t step : steps) {
         for_each_buffer(workload_, step, [&](std::int32_t id) {
           const BufferRef& buffer = workload_.buffers[id].ref;
-          if (buffer.kind == BufferKind::kTile) changed |= std::exchange(plan_.tilings[index(buffer.tensor)].stripe_axis, -1) >= 0;
+          if (buffer.kind == BufferKind::kTile)
+            changed |= std::exchange(plan_.tilings[index(buffer.tensor)].stripe_axis, -1) >= 0;
         });
       }
       if (!changed) return std::nullopt;
-      Spread spread = resized(plan_, workload_);
+      Spread spread = resized(plan_, prices_, workload_);
       steps = oversized_steps(spread.workload, capacity_);
       if (steps.empty()) return spread;
     }
@@ -164,7 +169,7 @@ class Spreader {
       const auto [first, last, uses] = lives[id];
       if (uses == 0 || buffer.ref.kind != BufferKind::kTile || overfull[last + 1] == overfull[first]) continue;
       const std::int64_t evictions = std::min<std::int64_t>(uses, 2 * std::int64_t{plan_.cores});
-      added[index(buffer.ref.tensor)] += static_cast<double>(buffer.moved * evictions) * ddr_price_;
+      added[index(buffer.ref.tensor)] += static_cast<double>(buffer.moved * evictions) * prices_[Term::kDdrByte];
     }
     bool any = false;
     for (std::size_t id = 0; id < added.size(); ++id) {
@@ -178,7 +183,7 @@ class Spreader {
   Plan plan_;
   const Workload& workload_;
   std::int64_t capacity_;
-  double ddr_price_;
+  PerTerm prices_;
   AxisChoice choice_;
   SpaceCharges charges_;
 };

@@ -13,6 +13,7 @@ struct Spread {
   std::vector<Tiling> tilings;  ///< With their core and stripe axes.
   Workload workload;            ///< Each buffer at its size on one core, and scratch for what is staged.
   std::int64_t inter_core = 0;
+  double compute_ms = 0;  ///< Of the slowest core, summed over the tasks.
 };
 
 /// A few ways to do it, from the least exchange to the least VTCM, in each of which every task fits in `capacity`.
