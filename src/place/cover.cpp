@@ -68,18 +68,17 @@ Part make_cover(const Workload& workload, const Timeline& timeline, std::int64_t
   Part all;
   for (const std::int64_t load : timeline.load) all.cover.excess.push_back(load - capacity);
   if (std::ranges::all_of(all.cover.excess, [](std::int64_t excess) { return excess <= 0; })) return {};
-  for (const Buffer& buffer : workload.buffers) all.cover.stores.push_back(buffer.moved);
+  for (const Buffer& buffer : workload.buffers) all.cover.stores.push_back(eviction_cost(buffer).once);
   all.cover.choices.reserve(timeline.gaps.size());
   for (const Gap& gap : timeline.gaps) {
     const Buffer& buffer = workload.buffers[gap.buffer];
-    const bool computed = buffer.origin == Origin::kComputed;
-    const bool rewritten = buffer.origin == Origin::kAccumulator;
+    const EvictionCost cost = eviction_cost(buffer);
     all.cover.choices.push_back({.begin = gap.first,
                                  .end = gap.last + 1,
                                  .size = buffer.size,
-                                 .cost = rewritten ? 2 * buffer.moved : buffer.moved,
-                                 .store = computed ? gap.buffer : kNoStore,
-                                 .spills = computed || rewritten});
+                                 .cost = cost.each,
+                                 .store = cost.once > 0 ? gap.buffer : kNoStore,
+                                 .spills = cost.spills});
   }
   all.source.resize(timeline.gaps.size());
   std::iota(all.source.begin(), all.source.end(), 0);
@@ -92,6 +91,7 @@ Part reduce(const Part& part) {
   std::vector<std::int32_t> rows_before(cover.excess.size() + 1);
   for (const std::int32_t row : binding_rows(cover)) {
     result.cover.excess.push_back(cover.excess[row]);
+    if (!part.rows.empty()) result.rows.push_back(part.rows[row]);
     rows_before[row + 1] = 1;
   }
   std::partial_sum(rows_before.begin(), rows_before.end(), rows_before.begin());
@@ -118,6 +118,17 @@ Part reduce(const Part& part) {
   const std::vector<std::int64_t> room = room_left(result.cover, Evicted(result.source.size(), 1));
   for (std::size_t row = 0; row < room.size(); ++row) result.cover.excess[row] += std::min<std::int64_t>(0, room[row]);
   return result;
+}
+
+Part remainder(const Cover& cover, const Evicted& fixed, const std::vector<std::int32_t>& open) {
+  Part part{.cover = {.stores = cover.stores}, .source = open};
+  for (const std::int64_t room : room_left(cover, fixed)) part.cover.excess.push_back(-room);
+  const std::vector<std::int32_t> users = store_users(cover, fixed);
+  for (const std::int32_t id : open) {
+    Choice& choice = part.cover.choices.emplace_back(cover.choices[id]);
+    if (choice.store != kNoStore && users[choice.store] > 0) choice.store = kNoStore;
+  }
+  return reduce(part);
 }
 
 std::vector<Part> independent_parts(const Cover& cover) {
@@ -150,6 +161,12 @@ std::vector<Part> independent_parts(const Cover& cover) {
     own.choices.push_back(choice);
     parts.back().source.push_back(static_cast<std::int32_t>(i));
   }
+  // Bytes are freed in multiples of what the sizes share, which tightens the relaxation.
+  for (Part& part : parts) {
+    std::int64_t unit = 0;
+    for (const Choice& choice : part.cover.choices) unit = std::gcd(unit, choice.size);
+    for (std::int64_t& excess : part.cover.excess) excess = round_up(excess, unit);
+  }
   return parts;
 }
 
@@ -178,6 +195,18 @@ std::vector<std::int64_t> room_left(const Cover& cover, const Evicted& evicted) 
   room.pop_back();
   for (std::size_t row = 0; row < room.size(); ++row) room[row] -= cover.excess[row];
   return room;
+}
+
+bool meets_every_row(const Cover& cover, const Evicted& evicted) {
+  return std::ranges::all_of(room_left(cover, evicted), [](std::int64_t room) { return room >= 0; });
+}
+
+std::vector<std::int32_t> store_users(const Cover& cover, const Evicted& evicted) {
+  std::vector<std::int32_t> users(cover.stores.size());
+  for (std::size_t i = 0; i < cover.choices.size(); ++i) {
+    if (evicted[i] && cover.choices[i].store != kNoStore) ++users[cover.choices[i].store];
+  }
+  return users;
 }
 
 }  // namespace hexfit::placing

@@ -33,6 +33,7 @@ struct Cover {
 struct Part {
   Cover cover;
   std::vector<std::int32_t> source;
+  std::vector<std::int32_t> rows;  ///< If they matter: the same for its rows.
 
   void copy_back(const Evicted& own, Evicted& whole) const;
   [[nodiscard]] Evicted restrict(const Evicted& whole) const;
@@ -45,6 +46,9 @@ struct Part {
 /// that are then useless. The choices of `part` may come in any order, and an excess may be out of reach.
 [[nodiscard]] Part reduce(const Part& part);
 
+/// What is left to do once `fixed` is evicted, with only the choices `open` to do it.
+[[nodiscard]] Part remainder(const Cover& cover, const Evicted& fixed, const std::vector<std::int32_t>& open);
+
 /// The groups of rows that share no choice and no store, as problems of their own.
 [[nodiscard]] std::vector<Part> independent_parts(const Cover& cover);
 
@@ -52,5 +56,10 @@ struct Part {
 
 /// For each row, what is evicted minus its excess.
 [[nodiscard]] std::vector<std::int64_t> room_left(const Cover& cover, const Evicted& evicted);
+
+[[nodiscard]] bool meets_every_row(const Cover& cover, const Evicted& evicted);
+
+/// For each store, the number of evicted choices that use it.
+[[nodiscard]] std::vector<std::int32_t> store_users(const Cover& cover, const Evicted& evicted);
 
 }  // namespace hexfit::placing

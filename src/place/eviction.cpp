@@ -54,16 +54,7 @@ class Victims {
   std::map<std::uint64_t, Heap> bands_;
 };
 
-/// For each store, the evicted choices that use it.
-std::vector<std::int32_t> store_users(const Cover& cover, const Evicted& evicted) {
-  std::vector<std::int32_t> users(cover.stores.size());
-  for (std::size_t i = 0; i < cover.choices.size(); ++i) {
-    if (evicted[i] && cover.choices[i].store != kNoStore) ++users[cover.choices[i].store];
-  }
-  return users;
-}
-
-void meet_every_row(const Cover& cover, Evicted& evicted) {
+void evict_until_met(const Cover& cover, Evicted& evicted) {
   std::vector<std::int32_t> users = store_users(cover, evicted);
   std::vector<std::int64_t> returning(cover.excess.size() + 1);
   std::int64_t freed = 0;
@@ -115,7 +106,7 @@ void undo_needless(const Cover& cover, Evicted& evicted) {
 }  // namespace
 
 Evicted evict_furthest(const Cover& cover, Evicted evicted) {
-  meet_every_row(cover, evicted);
+  evict_until_met(cover, evicted);
   undo_needless(cover, evicted);
   return evicted;
 }

@@ -1,49 +1,63 @@
 #include "place/place.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <limits>
 
-#include "place/backtrack.h"
-#include "place/eviction.h"
-#include "place/sweep.h"
+#include "place/addresses.h"
+#include "place/residency.h"
 #include "place/transfers.h"
 
 namespace hexfit {
 namespace {
 
+using placing::ResidencyStage;
+
 std::int64_t highest(const std::vector<std::int64_t>& load) { return load.empty() ? 0 : std::ranges::max(load); }
 
-placing::Evicted furthest_next_use(const Workload& workload, const placing::Timeline& timeline, std::int64_t capacity) {
-  const placing::Part problem = placing::make_cover(workload, timeline, capacity);
-  placing::Evicted evicted(timeline.gaps.size());
-  problem.copy_back(placing::evict_furthest(problem.cover), evicted);
-  return evicted;
+const char* describe(ResidencyStage stage) {
+  switch (stage) {
+    case ResidencyStage::kNothingEvicted:
+      return "nothing evicted";
+    case ResidencyStage::kFurthestUse:
+      return "evictions by furthest next use";
+    case ResidencyStage::kRounding:
+      return "evictions rounded from the LP";
+    case ResidencyStage::kWindows:
+      return "evictions improved by MILP";
+    case ResidencyStage::kExact:
+      return "evictions proven least by MILP";
+  }
+  return "";
 }
 
 }  // namespace
 
-Placement place(const Workload& workload, const Memory& memory, const Policy& /*policy*/) {
+Placement place(const Workload& workload, const Memory& memory, const Policy& policy) {
+  const Effort effort = policy.search ? policy.effort : Effort::kQuick;
+  placing::Solver solver(policy.search ? policy.dump_mps : "");
   const placing::Timeline timeline = placing::make_timeline(workload, memory.capacity);
-  const placing::Evicted evicted = furthest_next_use(workload, timeline, memory.capacity);
-  const std::vector<placing::Span> spans = placing::resident_spans(workload, timeline, evicted);
-  placing::Layout layout;
-  auto addresses = placing::allocate_longest_first(spans, memory, 1'000'000);
-  if (addresses) {
-    layout.addresses = *addresses;
-  } else {
-    layout = placing::sweep_addresses(spans, memory.capacity);
-  }
-  Placement placement = placing::write_transfers(workload, spans, layout);
-  placement.traffic = placing::count_traffic(workload, timeline, evicted);
-  placement.peak_bytes = highest(placing::load_of(spans, workload.tasks()));
-  placement.bound_bytes = placement.traffic.compulsory();
-  placement.placed_by = addresses ? "furthest-next-use eviction, backtracking" : "furthest-next-use eviction, sweep";
+  const placing::Residency residency =
+      effort == Effort::kQuick ? placing::quick_residency(workload, timeline, memory.capacity)
+                               : placing::best_residency(workload, timeline, memory.capacity, effort, solver);
+  const placing::Addressed addressed =
+      placing::assign_addresses(workload, timeline, residency.evicted, memory, effort, solver);
+  if (solver.owes_a_dump()) placing::solve_fullest_step(workload, timeline, memory.capacity, solver);
+
+  Placement placement = placing::write_transfers(workload, addressed.spans, addressed.layout);
+  placement.traffic = placing::count_traffic(workload, timeline, addressed.evicted);
+  placement.peak_bytes = highest(placing::load_of(addressed.spans, workload.tasks()));
+  placement.bound_bytes = placement.traffic.compulsory() + residency.bound;
+  placement.address_bytes = std::max<std::int64_t>(
+      0, placement.traffic.total() - placing::count_traffic(workload, timeline, residency.evicted).total());
+  placement.placed_by = fmt::format("{}; addresses by {}", describe(residency.stage), addressed.method);
   return placement;
 }
 
 Traffic simulate_eviction(const Workload& workload, std::int64_t capacity) {
   const placing::Timeline timeline = placing::make_timeline(workload, capacity);
-  return placing::count_traffic(workload, timeline, furthest_next_use(workload, timeline, capacity));
+  return placing::count_traffic(workload, timeline, placing::quick_residency(workload, timeline, capacity).evicted);
 }
 
 std::int64_t peak_without_eviction(const Workload& workload) {

@@ -14,6 +14,12 @@ bool starts_in_ddr(const Buffer& buffer) { return buffer.origin == Origin::kWeig
 
 }  // namespace
 
+EvictionCost eviction_cost(const Buffer& buffer) {
+  if (buffer.origin == Origin::kComputed) return {buffer.moved, buffer.moved, true};
+  if (buffer.origin == Origin::kAccumulator) return {2 * buffer.moved, 0, true};
+  return {buffer.moved, 0, false};
+}
+
 Timeline make_timeline(const Workload& workload, std::int64_t capacity) {
   const auto steps = static_cast<std::int32_t>(workload.tasks());
   Timeline timeline;

@@ -26,6 +26,15 @@ struct Span {
   std::int64_t size = 0;
 };
 
+/// The traffic that evicting a buffer causes.
+struct EvictionCost {
+  std::int64_t each = 0;  ///< For each gap.
+  std::int64_t once = 0;  ///< However many gaps are evicted.
+  bool spills = false;
+};
+
+[[nodiscard]] EvictionCost eviction_cost(const Buffer& buffer);
+
 struct Timeline {
   std::vector<Span> lives;         ///< Of the buffers that are used, by first step, if nothing is evicted.
   std::vector<Gap> gaps;           ///< By last step.

@@ -1,0 +1,162 @@
+#include "place/arena.h"
+
+#include <algorithm>
+#include <tuple>
+
+#include "base/error.h"
+
+namespace hexfit::placing {
+namespace {
+
+constexpr std::int64_t kTooDear = std::numeric_limits<std::int64_t>::max();
+constexpr std::int64_t kPlacesTried = 8;
+
+}  // namespace
+
+void Arena::begin_step(std::int32_t step, std::vector<std::int32_t>& departed) {
+  step_ = step;
+  moves_.clear();
+  moved_ = 0;
+  std::erase_if(residents_, [&](const Resident& resident) {
+    if (resident.last < step) departed.push_back(resident.span);
+    return resident.last < step;
+  });
+}
+
+void Arena::put_at_its_address(const Resident& resident) {
+  residents_.insert(std::ranges::upper_bound(residents_, resident.address, {}, &Resident::address), resident);
+}
+
+bool Arena::admit(const std::vector<Resident>& arrivals) {
+  if (std::ranges::all_of(arrivals, [&](const Resident& resident) { return put_in_hole(resident); })) return true;
+  std::erase_if(residents_, [&](const Resident& resident) { return is_new(resident); });
+  return false;
+}
+
+void Arena::admit_by_moving(const std::vector<Resident>& arrivals) {
+  Arena slid = *this;
+  for (const Resident& resident : arrivals) {
+    if (!slid.put_in_hole(resident)) slid.put_by_sliding(resident);
+  }
+  slid.record_slides(*this);
+  const bool displaced = std::ranges::all_of(arrivals, [&](const Resident& resident) {
+    return (put_in_hole(resident) || put_by_displacing(resident)) && moved_ < slid.moved_;
+  });
+  if (!displaced) *this = std::move(slid);
+}
+
+/// In the tightest hole, beside the neighbour that leaves closest in time, so that holes join up again.
+bool Arena::put_in_hole(Resident resident) {
+  std::size_t best = 0;
+  std::pair<std::int64_t, std::int64_t> best_score{kTooDear, 0};
+  for (std::size_t i = 1; i < residents_.size(); ++i) {
+    const std::int64_t spare = hole_below(i) - resident.size;
+    if (spare < 0 || spare > best_score.first) continue;
+    const std::pair score(spare, std::min(mismatch(resident, i - 1), mismatch(resident, i)));
+    if (score < best_score) std::tie(best, best_score) = std::pair(i, score);
+  }
+  if (best == 0) return false;
+  const bool low = mismatch(resident, best - 1) <= mismatch(resident, best);
+  resident.address = low ? residents_[best - 1].end() : residents_[best].address - resident.size;
+  put_at_its_address(resident);
+  return true;
+}
+
+/// A neighbour that leaves first opens a hole beside it, which is worse than one that stays on.
+std::int64_t Arena::mismatch(const Resident& resident, std::size_t neighbour) const {
+  const std::int64_t later = std::int64_t{residents_[neighbour].last} - resident.last;
+  return later >= 0 ? later : kForever - later;
+}
+
+/// Makes a hole by moving a few residents into other holes.
+bool Arena::put_by_displacing(const Resident& resident) {
+  for (const Run& run : cheapest_to_clear(resident.size)) {
+    Arena trial = *this;
+    if (!trial.displace(run, resident)) continue;
+    *this = std::move(trial);
+    return true;
+  }
+  return false;
+}
+
+/// Runs whose removal leaves a hole of `size`, and whose members each fit in some hole.
+std::vector<Arena::Run> Arena::cheapest_to_clear(std::int64_t size) const {
+  std::int64_t widest = 0;
+  for (std::size_t i = 1; i < residents_.size(); ++i) widest = std::max(widest, hole_below(i));
+  const auto movable = [&](const Resident& resident) {
+    return resident.span >= 0 && !is_new(resident) && resident.moved_at != step_ && resident.size <= widest;
+  };
+  std::vector<Run> runs;
+  for (Run run{0, 1, 1}; run.begin + 1 < residents_.size(); ++run.begin) {
+    if (run.end < run.begin) run = {0, run.begin, run.begin};
+    const auto wide_enough = [&] { return residents_[run.end].address - residents_[run.begin - 1].end() >= size; };
+    while (!wide_enough() && movable(residents_[run.end])) run.bytes += residents_[run.end++].size;
+    if (wide_enough()) runs.push_back(run);
+    run.bytes -= residents_[run.begin].size;
+  }
+  const auto tried = std::min<std::int64_t>(std::ssize(runs), kPlacesTried);
+  std::ranges::partial_sort(runs, runs.begin() + tried);
+  runs.resize(tried);
+  return runs;
+}
+
+bool Arena::displace(const Run& run, const Resident& resident) {
+  const auto begin = residents_.begin() + static_cast<std::ptrdiff_t>(run.begin);
+  const auto end = residents_.begin() + static_cast<std::ptrdiff_t>(run.end);
+  std::vector<Resident> displaced(begin, end);
+  // The whole stretch is barred until all have left it, or one could land on another that has yet to move.
+  const std::int64_t bottom = (begin - 1)->end();
+  const Resident bar{.address = bottom, .size = end->address - bottom};
+  residents_.insert(residents_.erase(begin, end), bar);
+  std::ranges::stable_sort(displaced, std::greater{}, &Resident::size);
+  for (Resident& other : displaced) {
+    other.moved_at = step_;
+    if (!put_in_hole(other)) return false;
+    record(*std::ranges::find(residents_, other.span, &Resident::span));
+  }
+  std::erase_if(residents_, [](const Resident& other) { return other.span < 0 && other.size > 0; });
+  return put_in_hole(resident);
+}
+
+/// Makes a hole by pushing residents down together. Their order stays, so the moves need no spare room.
+void Arena::put_by_sliding(const Resident& resident) {
+  const Run run = cheapest_to_slide(resident.size);
+  for (std::size_t i = run.begin; i < run.end; ++i) residents_[i].address = residents_[i - 1].end();
+  put_in_hole(resident);
+}
+
+/// The run with the fewest bytes that has holes of `size` in all around and among its members.
+Arena::Run Arena::cheapest_to_slide(std::int64_t size) const {
+  Run best{kTooDear};
+  Run run{0, 1, 1};
+  std::int64_t free = hole_below(1);
+  while (true) {
+    if (free >= size) {
+      best = std::min(best, run);
+      if (run.begin == run.end) break;
+      free -= hole_below(run.begin);
+      run.bytes -= held(run.begin++);
+    } else {
+      if (run.end + 1 == residents_.size()) break;
+      run.bytes += held(run.end++);
+      free += hole_below(run.end);
+    }
+  }
+  if (best.bytes == kTooDear) throw Bug("a step holds more than VTCM");
+  return best;
+}
+
+/// From the bottom up, so that none overwrites what has yet to move.
+void Arena::record_slides(const Arena& before) {
+  std::size_t old = 0;
+  for (const Resident& resident : residents_) {
+    if (!is_new(resident) && before.residents_[old++].address != resident.address) record(resident);
+  }
+}
+
+void Arena::record(const Resident& resident) {
+  moves_.push_back({resident.span, step_, resident.address});
+  moved_ += resident.size;
+}
+
+}  // namespace hexfit::placing

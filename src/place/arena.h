@@ -1,0 +1,76 @@
+// VTCM between two steps: where the next buffers go, and what must move to make room for them.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <span>
+#include <vector>
+
+#include "place/layout.h"
+
+namespace hexfit::placing {
+
+inline constexpr std::int32_t kForever = std::numeric_limits<std::int32_t>::max();
+
+struct Resident {
+  std::int64_t address = 0;
+  std::int64_t size = 0;
+  std::int32_t span = -1;
+  std::int32_t first = -1;  ///< Before this step runs it holds nothing, so it is free to shift.
+  std::int32_t last = kForever;
+  std::int32_t moved_at = -1;
+
+  [[nodiscard]] std::int64_t end() const { return address + size; }
+};
+
+class Arena {
+ public:
+  explicit Arena(std::int64_t capacity) : residents_{{.address = 0}, {.address = capacity}} {}
+
+  /// Removes those whose last step has passed, and appends their spans to `departed`.
+  void begin_step(std::int32_t step, std::vector<std::int32_t>& departed);
+
+  void put_at_its_address(const Resident& resident);
+
+  /// Puts all that arrive at this step into holes, or else none.
+  [[nodiscard]] bool admit(const std::vector<Resident>& arrivals);
+
+  /// Finds room for them by whichever kind of move costs less. They must fit in the free bytes.
+  void admit_by_moving(const std::vector<Resident>& arrivals);
+
+  /// By address.
+  [[nodiscard]] std::span<const Resident> residents() const { return {residents_.begin() + 1, residents_.end() - 1}; }
+  /// Of this step.
+  [[nodiscard]] const std::vector<Move>& moves() const { return moves_; }
+  [[nodiscard]] std::int64_t moved_bytes() const { return moved_; }
+
+ private:
+  /// The residents `[begin, end)`, and the bytes that they hold.
+  struct Run {
+    std::int64_t bytes = 0;
+    std::size_t begin = 0;
+    std::size_t end = 0;
+    friend auto operator<=>(const Run&, const Run&) = default;
+  };
+
+  bool put_in_hole(Resident resident);
+  bool put_by_displacing(const Resident& resident);
+  void put_by_sliding(const Resident& resident);
+  bool displace(const Run& run, const Resident& resident);
+  void record(const Resident& resident);
+  void record_slides(const Arena& before);
+  [[nodiscard]] std::vector<Run> cheapest_to_clear(std::int64_t size) const;
+  [[nodiscard]] Run cheapest_to_slide(std::int64_t size) const;
+  [[nodiscard]] std::int64_t mismatch(const Resident& resident, std::size_t neighbour) const;
+
+  [[nodiscard]] bool is_new(const Resident& resident) const { return resident.first == step_; }
+  [[nodiscard]] std::int64_t held(std::size_t i) const { return is_new(residents_[i]) ? 0 : residents_[i].size; }
+  [[nodiscard]] std::int64_t hole_below(std::size_t i) const { return residents_[i].address - residents_[i - 1].end(); }
+
+  std::vector<Resident> residents_;  // By address, between two walls of no size.
+  std::int32_t step_ = 0;
+  std::vector<Move> moves_;
+  std::int64_t moved_ = 0;
+};
+
+}  // namespace hexfit::placing

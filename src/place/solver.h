@@ -1,0 +1,77 @@
+// Linear and mixed-integer programs, and the one door to HiGHS.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace hexfit::placing {
+
+inline constexpr double kUnbounded = std::numeric_limits<double>::infinity();
+
+enum class Domain : std::uint8_t {
+  kContinuous,
+  kInteger,
+  kSemiContinuous,  ///< Within its bounds, or 0.
+};
+
+struct Term {
+  int column = 0;
+  double factor = 0;
+};
+
+/// A minimisation, stored by rows.
+struct LinearProgram {
+  int add_column(double cost, double lower, double upper, Domain domain = Domain::kContinuous);
+  void add_row(double lower, const std::vector<Term>& terms, double upper);
+
+  std::vector<double> costs;
+  std::vector<double> column_lower;
+  std::vector<double> column_upper;
+  std::vector<Domain> domains;
+  std::vector<double> row_lower;
+  std::vector<double> row_upper;
+  std::vector<int> row_starts{0};
+  std::vector<int> columns;
+  std::vector<double> factors;
+};
+
+/// Counts, never times, so that the answer is the same on every machine.
+struct Limits {
+  int iterations = 1'000'000;  ///< Of the simplex method, for a linear program.
+  int nodes = 1;
+  double gap = 0;  ///< A solution this near the bound is good enough.
+};
+
+struct Solution {
+  bool optimal = false;
+  std::vector<double> values;         ///< Empty if none was found.
+  std::vector<double> reduced_costs;  ///< Of a linear program, if known.
+  double objective = 0;
+  double bound = 0;  ///< Of a mixed-integer program: nothing is lower.
+};
+
+class Solver {
+ public:
+  /// Unless `dump_folder` is empty, each problem is written there, and its result is added to `index.csv`.
+  explicit Solver(std::string dump_folder) : folder_(std::move(dump_folder)) {}
+
+  /// `name` goes into the file's name. `start`, if not empty, is a feasible value for each column.
+  [[nodiscard]] Solution solve(const LinearProgram& program, std::string_view name, const Limits& limits,
+                               std::span<const double> start = {});
+
+  /// Whether a dump was asked for, and is still empty.
+  [[nodiscard]] bool owes_a_dump() const { return !folder_.empty() && dumped_ == 0; }
+
+ private:
+  void dump(void* highs, std::string_view name, const Solution& solution);
+
+  std::string folder_;
+  std::string index_ = "file,status,objective\n";
+  int dumped_ = 0;
+};
+
+}  // namespace hexfit::placing
