@@ -6,11 +6,6 @@
 namespace hexfit::ops {
 namespace {
 
-Dims joined(Dims first, const Dims& second) {
-  for (const std::int64_t value : second) first.push_back(value);
-  return first;
-}
-
 /// Input 0 is the data and input 1 the indices.
 class Indexing : public Primitive {
  public:

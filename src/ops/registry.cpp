@@ -1,6 +1,7 @@
 #include "ops/registry.h"
 
 #include "ops/catalogue.h"
+#include "ops/specialised.h"
 
 namespace hexfit::ops {
 
@@ -31,6 +32,12 @@ std::span<const Registration> registry() {
       {kind::kGatherNd, make_gather_nd},
       {kind::kScatterElements, make_scatter_elements},
       {kind::kScatterNd, make_scatter_nd},
+      {kind::kRecurrent, make_recurrent},
+      {kind::kLinearAttention, make_linear_attention},
+      {kind::kGridSample, make_grid_sample},
+      {kind::kRoiPool, make_roi_pool},
+      {kind::kLocalResponse, make_local_response},
+      {kind::kDeterminant, make_determinant},
   });
   return kTable;
 }

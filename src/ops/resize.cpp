@@ -138,8 +138,7 @@ class Resize final : public Primitive {
   [[nodiscard]] double weight(double distance) const {
     if (mode_ == Mode::kNearest) return 1;
     if (mode_ == Mode::kLinear) return 1 - distance;
-    if (distance <= 1) return ((cubic_a_ + 2) * distance - (cubic_a_ + 3)) * distance * distance + 1;
-    return cubic_a_ * (((distance - 5) * distance + 8) * distance - 4);
+    return cubic_weight(distance, cubic_a_);
   }
 
   /// The input coordinates that an output coordinate reads, with weights that sum to one.

@@ -43,6 +43,11 @@ std::int64_t dot(const Dims& a, const Dims& b) {
   return sum;
 }
 
+Dims joined(Dims first, const Dims& second) {
+  for (const std::int64_t value : second) first.push_back(value);
+  return first;
+}
+
 Dims permuted(const Dims& dims, const Dims& order) {
   Dims result = order;
   for (int i = 0; i < order.size(); ++i) result[i] = dims[static_cast<int>(order[i])];

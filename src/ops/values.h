@@ -10,6 +10,7 @@ namespace hexfit::ops {
 
 [[nodiscard]] Dims row_major_strides(const Dims& extents);
 [[nodiscard]] std::int64_t dot(const Dims& a, const Dims& b);
+[[nodiscard]] Dims joined(Dims first, const Dims& second);
 /// The entry `order[i]` of `dims` at each `i`.
 [[nodiscard]] Dims permuted(const Dims& dims, const Dims& order);
 
@@ -39,6 +40,12 @@ class Dense {
 [[nodiscard]] std::vector<double> rows_along(const Patch& patch, const Box& box, const Dims& axes);
 /// The reverse: fills `out` from such rows.
 void fill_from_rows(std::span<const double> rows, const Dims& axes, Patch& out);
+
+/// The weight of a tap at this distance, from 0 to 2, in Keys' cubic interpolation with the coefficient `a`.
+[[nodiscard]] inline double cubic_weight(double distance, double a) {
+  if (distance <= 1) return ((a + 2) * distance - (a + 3)) * distance * distance + 1;
+  return a * (((distance - 5) * distance + 8) * distance - 4);
+}
 
 /// Where row `row` of a table lies on its indexed axis, whether the table is whole or was fetched by index.
 [[nodiscard]] std::int64_t position_of_row(const Patch& table, std::int64_t row);
