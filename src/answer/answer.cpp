@@ -37,6 +37,10 @@ Answer answer(const Request& request, Model loaded) {
                 .machine = machine_for(request)};
   result.plan = make_plan(result.model, result.machine, request.precision, request.policy);
   result.estimate = estimate(result.plan, result.model.caches);
+  if (request.forecast) {
+    result.forecast = make_forecast(result.model, result.machine, request.vendor_level, request.policy);
+    if (request.outlook) result.outlook = make_outlook(result.model, *result.forecast, request.policy);
+  }
   result.warnings = warnings_for(result);
   result.notes = notes_for(result);
   return result;

@@ -1,11 +1,13 @@
 // From a request to everything that is known about its plan.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "answer/request.h"
 #include "estimate/estimate.h"
+#include "forecast/forecast.h"
 #include "graph/model.h"
 #include "pipeline/pipeline.h"
 
@@ -17,10 +19,18 @@ struct Answer {
   Machine machine;
   Plan plan;
   Estimate estimate;
-  std::vector<Warning> warnings;   ///< The model's, then those about this chip.
-  std::vector<std::string> notes;  ///< The same, for assumptions.
+  std::optional<Forecast> forecast;  ///< Unless the request skips it.
+  Outlook outlook;                   ///< Empty unless the request asks for it.
+  std::vector<Warning> warnings;     ///< The model's, then those about this chip.
+  std::vector<std::string> notes;    ///< The same, for assumptions.
 
   [[nodiscard]] bool complete() const { return model.missing.empty(); }
+  /// The time to expect on a device: the forecast's, or our plan's where there is none.
+  [[nodiscard]] const Estimate& device_estimate() const { return forecast ? forecast->estimate : estimate; }
+  /// The forecast if gates and comparisons judge it, or null if they judge our plan.
+  [[nodiscard]] const Forecast* judged_forecast() const {
+    return forecast && !request.judge_plan ? &*forecast : nullptr;
+  }
 };
 
 /// The chip and the budget. Throws BadInput if the request leaves the VTCM unknown.

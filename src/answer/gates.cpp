@@ -16,6 +16,20 @@ Unmet spills(const Plan& plan) {
       "try a larger --vtcm, a narrower --precision or smaller inputs");
 }
 
+Unmet expected_to_spill(const Answer& answer) {
+  const Forecast& forecast = *answer.forecast;
+  const std::int64_t budget = forecast.plan.vtcm_bytes;
+  const double share = forecast.plan.target.number("forecast.usable_share");
+  const auto at_once = static_cast<std::int64_t>(static_cast<double>(forecast.plan.schedule_peak_bytes) / share);
+  const std::int64_t needed = std::max(answer.outlook.smallest_fit_bytes.value_or(at_once), budget);
+  return Unmet(fmt::format("--require-fit: Qualcomm's compiler is expected to spill {}; it needs about {} of VTCM, {} "
+                           "is available, so it is {} over",
+                           format_bytes(forecast.traffic.spill), format_bytes(needed), format_bytes(budget),
+                           format_bytes(needed - budget)),
+               fmt::format("try a larger --vtcm, a narrower --precision or smaller inputs{}",
+                           answer.plan.fits() ? "; --judge plan judges hexfit's own plan, which fits" : ""));
+}
+
 }  // namespace
 
 std::optional<Unmet> failed_gate(const Answer& answer, const Gates& gates) {
@@ -24,8 +38,10 @@ std::optional<Unmet> failed_gate(const Answer& answer, const Gates& gates) {
     const Warning& first = answer.model.missing.front();
     return Unmet("an incomplete answer passes no gate: " + first.message, first.fix);
   }
-  if (gates.fit && !answer.plan.fits()) return spills(answer.plan);
-  const double expected = answer.estimate.latency.expected;
+  const Forecast* forecast = answer.judged_forecast();
+  if (gates.fit && forecast != nullptr && !forecast->fits()) return expected_to_spill(answer);
+  if (gates.fit && forecast == nullptr && !answer.plan.fits()) return spills(answer.plan);
+  const double expected = (forecast != nullptr ? forecast->estimate : answer.estimate).latency.expected;
   if (gates.latency_ms && expected > *gates.latency_ms) {
     return Unmet(fmt::format("--max-latency: it is expected to take {:.4g} ms, over the limit of {} ms", expected,
                              *gates.latency_ms),

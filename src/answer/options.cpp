@@ -130,6 +130,8 @@ constexpr auto kOptions = std::to_array<RequestOption>({
      [](Request& r, S s) { r.policy.threads = static_cast<int>(parse_integer(s, 0, 1024)); }},
     {"--dump-mps", "DIR", kSearch, "Write the problems given to HiGHS into this folder",
      [](Request& r, S s) { r.policy.dump_mps = s.value; }},
+    {"--no-forecast", "", kSearch, "Skip the forecast of Qualcomm's compiler, and give only hexfit's own plan",
+     [](Request& r, S) { r.forecast = false; }},
     {"--judge", "forecast|plan", kSearch, "Whose figures gates and comparisons judge (default forecast)",
      [](Request& r, S s) { r.judge_plan = parse_choice(s, {"forecast", "plan"}) == 1; }},
 });

@@ -31,6 +31,8 @@ struct Request {
   int cores = 1;
   Policy policy;  ///< For our own plan.
   int vendor_level = 0;
+  bool forecast = true;
+  bool outlook = true;      ///< The forecast at other budgets too, which takes up to five more plans.
   bool judge_plan = false;  ///< Gates judge our plan instead of the forecast.
 };
 

@@ -122,8 +122,8 @@ class Problem {
   void add_chip(std::size_t chip, const Eigen::VectorXd& shifts, Expansion& result) const {
     constexpr double kNudge = 1e-6;
     Target target = shifted(chip, shifts, result);
-    const Prices prices = prices_of(target);
-    std::vector<Prices> nudged;
+    const UnitPrices prices = prices_of(target);
+    std::vector<UnitPrices> nudged;
     for (const Knob& knob : knobs()) {
       double& value = fact_of(target, knob).value;
       const double before = std::exchange(value, value * (1 + kNudge));
@@ -132,13 +132,13 @@ class Problem {
     }
     for (const Timing& timing : timings_of_[chip]) {
       throw_if_interrupted();
-      const Demand path = critical_demand(*timing.agenda, simulate(*timing.agenda, prices));
-      const auto ms = [&](const Prices& at) {
+      const UnitCounts path = critical_demand(*timing.agenda, simulate(*timing.agenda, prices));
+      const auto ms = [&](const UnitPrices& at) {
         return std::inner_product(path.values.begin(), path.values.end(), at.values.begin(), 1e-12);
       };
       std::vector<double> slopes;
       slopes.reserve(nudged.size());
-      for (const Prices& at : nudged) slopes.push_back((ms(at) / ms(prices) - 1) / kNudge / kNoise);
+      for (const UnitPrices& at : nudged) slopes.push_back((ms(at) / ms(prices) - 1) / kNudge / kNoise);
       const double residual = std::log(ms(prices) / timing.ms) / kNoise;
       const double relative = residual * residual / (kOutlier * kOutlier);
       result.loss += kOutlier * kOutlier * std::log1p(relative) / 2;

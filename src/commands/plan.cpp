@@ -5,6 +5,7 @@
 #include "base/files.h"
 #include "plan/plan_file.h"
 #include "report/first_screen.h"
+#include "report/forecast_report.h"
 #include "report/plan_json.h"
 
 namespace hexfit {
@@ -23,6 +24,7 @@ std::vector<PlanFile> plan_files() {
   return {
       {{"-o,--output", "PLAN.json", "Save the plan, for `check` and `diff`"},
        [](const Answer& a) { return to_json(a.plan); }},
+      {{"--trace", "FILE", "Write the simulated timeline, for ui.perfetto.dev"}, answer_trace},
   };
 }
 

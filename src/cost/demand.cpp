@@ -33,7 +33,7 @@ double padded_macs(const Product& product, Arithmetic arithmetic, const Target& 
          static_cast<double>(round_up(product.n * packed, columns));
 }
 
-void add_product(const Product& product, Width width, const Target& target, Demand& demand) {
+void add_product(const Product& product, Width width, const Target& target, UnitCounts& demand) {
   if (product.macs() == 0) return;
   if (product.n == 1 && product.k == product.taps && product.batch > 1) {
     const auto channels = static_cast<double>(round_up(product.batch, target.block_channels));
@@ -59,10 +59,10 @@ Resource resource_of(Term term) {
   return term < Term::kLinkByte ? Resource::kDdr : Resource::kLink;
 }
 
-Demand task_demand(const Graph& graph, const Tensor& kernel, const Slice& slice, const Target& target) {
+UnitCounts task_demand(const Graph& graph, const Tensor& kernel, const Slice& slice, const Target& target) {
   const Work work = kernel.op->work(slice);
   const Width width = width_of(first_operand_type(graph, kernel));
-  Demand demand;
+  UnitCounts demand;
   demand[Term::kTask] = 1;
   demand[Term::kSerialStep] = static_cast<double>(work.serial_steps);
   for (const Product& product : work.products) add_product(product, width, target, demand);
@@ -76,30 +76,29 @@ Demand task_demand(const Graph& graph, const Tensor& kernel, const Slice& slice,
   return demand;
 }
 
-Demand transfer_demand(std::int64_t bytes, Payload payload, int receivers) {
+UnitCounts transfer_demand(std::int64_t bytes, Payload payload, int receivers) {
   constexpr std::array kTermOf{Term::kDdrByte, Term::kWeightByte, Term::kCacheByte};
   const auto count = static_cast<double>(bytes);
-  Demand demand;
+  UnitCounts demand;
   demand[Term::kTransfer] = 1;
   demand[Term::kDmaByte] = count;
   demand[kTermOf[static_cast<int>(payload)]] = count;
-  if (receivers > 1) {
-    demand[Term::kMulticastByte] = count;
-    demand[Term::kExtraCopyByte] = count * (receivers - 1);
-  }
+  if (receivers > 1) demand += exchange_demand(0, bytes, receivers);
   return demand;
 }
 
-Demand move_demand(std::int64_t bytes) {
-  Demand demand;
+UnitCounts move_demand(std::int64_t bytes) {
+  UnitCounts demand;
   demand[Term::kTransfer] = 1;
   demand[Term::kMovedByte] = static_cast<double>(bytes);
   return demand;
 }
 
-Demand exchange_demand(std::int64_t bytes) {
-  Demand demand;
-  demand[Term::kLinkByte] = static_cast<double>(bytes);
+UnitCounts exchange_demand(std::int64_t single, std::int64_t shared, int receivers) {
+  UnitCounts demand;
+  demand[Term::kLinkByte] = static_cast<double>(single);
+  demand[Term::kMulticastByte] = static_cast<double>(shared);
+  demand[Term::kExtraCopyByte] = static_cast<double>(shared) * (receivers - 1);
   return demand;
 }
 

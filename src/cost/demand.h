@@ -54,22 +54,27 @@ struct PerTerm {
   std::array<double, kTerms> values{};
   double& operator[](Term term) { return values[static_cast<int>(term)]; }
   double operator[](Term term) const { return values[static_cast<int>(term)]; }
+  PerTerm& operator+=(const PerTerm& other) {
+    for (int i = 0; i < kTerms; ++i) values[i] += other.values[i];
+    return *this;
+  }
   friend auto operator<=>(const PerTerm&, const PerTerm&) = default;
 };
 
 /// How many of each unit. It depends on the target's layout, never on its speeds.
-using Demand = PerTerm;
+using UnitCounts = PerTerm;
 
 /// One core's work on a slice of a lowered kernel.
-[[nodiscard]] Demand task_demand(const Graph& graph, const Tensor& kernel, const Slice& slice, const Target& target);
+[[nodiscard]] UnitCounts task_demand(const Graph& graph, const Tensor& kernel, const Slice& slice,
+                                     const Target& target);
 
 enum class Payload : std::uint8_t { kActivations, kWeights, kKvCache };
 
 /// Between DDR and VTCM. DDR is read once, however many cores receive the bytes.
-[[nodiscard]] Demand transfer_demand(std::int64_t bytes, Payload payload, int receivers);
+[[nodiscard]] UnitCounts transfer_demand(std::int64_t bytes, Payload payload, int receivers);
 /// Within one core's VTCM.
-[[nodiscard]] Demand move_demand(std::int64_t bytes);
-/// From one core to another.
-[[nodiscard]] Demand exchange_demand(std::int64_t bytes);
+[[nodiscard]] UnitCounts move_demand(std::int64_t bytes);
+/// Between cores: `single` bytes go to one other core, and `shared` bytes to each of `receivers`.
+[[nodiscard]] UnitCounts exchange_demand(std::int64_t single, std::int64_t shared, int receivers);
 
 }  // namespace hexfit

@@ -17,7 +17,7 @@ double ms_per_byte(const Target& target, const std::string& path) {
   return 1 / bytes_per_ms;
 }
 
-void price_compute(const Target& target, Prices& prices) {
+void price_compute(const Target& target, UnitPrices& prices) {
   const double cycle = 1 / (target.number("clock_mhz") * 1e3);
   prices[Term::kCall] = target.number("overhead.call_us") * kMsPerMicrosecond;
   prices[Term::kLayer] = target.number("overhead.layer_cycles") * cycle;
@@ -41,7 +41,7 @@ void price_compute(const Target& target, Prices& prices) {
   }
 }
 
-void price_memory(const Target& target, Prices& prices) {
+void price_memory(const Target& target, UnitPrices& prices) {
   prices[Term::kDmaByte] = ms_per_byte(target, "dma");
   prices[Term::kMovedByte] = ms_per_byte(target, "on_chip");
   prices[Term::kDdrByte] = ms_per_byte(target, "ddr");
@@ -54,14 +54,14 @@ void price_memory(const Target& target, Prices& prices) {
 
 }  // namespace
 
-Prices prices_of(const Target& target) {
-  Prices prices;
+UnitPrices prices_of(const Target& target) {
+  UnitPrices prices;
   price_compute(target, prices);
   price_memory(target, prices);
   return prices;
 }
 
-Busy price(const Demand& demand, const Prices& prices) {
+Busy price(const UnitCounts& demand, const UnitPrices& prices) {
   Busy busy;
   for (int i = 0; i < kTerms; ++i) {
     const auto term = static_cast<Term>(i);

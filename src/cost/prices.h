@@ -9,8 +9,8 @@
 namespace hexfit {
 
 /// Milliseconds for one of each unit.
-using Prices = PerTerm;
-[[nodiscard]] Prices prices_of(const Target& target);
+using UnitPrices = PerTerm;
+[[nodiscard]] UnitPrices prices_of(const Target& target);
 
 /// Milliseconds on each resource.
 struct Busy {
@@ -18,6 +18,6 @@ struct Busy {
   double& operator[](Resource resource) { return values[static_cast<int>(resource)]; }
   double operator[](Resource resource) const { return values[static_cast<int>(resource)]; }
 };
-[[nodiscard]] Busy price(const Demand& demand, const Prices& prices);
+[[nodiscard]] Busy price(const UnitCounts& demand, const UnitPrices& prices);
 
 }  // namespace hexfit

@@ -15,16 +15,16 @@ namespace {
 
 class DemandTable {
  public:
-  explicit DemandTable(std::vector<Demand>& demands) : demands_(&demands) {}
-  std::int32_t add(const Demand& demand) {
+  explicit DemandTable(std::vector<UnitCounts>& demands) : demands_(&demands) {}
+  std::int32_t add(const UnitCounts& demand) {
     const auto [entry, is_new] = known_.try_emplace(demand, static_cast<std::int32_t>(demands_->size()));
     if (is_new) demands_->push_back(demand);
     return entry->second;
   }
 
  private:
-  std::vector<Demand>* demands_;
-  std::map<Demand, std::int32_t> known_;
+  std::vector<UnitCounts>* demands_;
+  std::map<UnitCounts, std::int32_t> known_;
 };
 
 std::vector<Payload> payloads(const Plan& plan, std::span<const KvCache> caches) {
@@ -47,8 +47,7 @@ bool on_every_core(const Plan& plan, const BufferRef& buffer) {
 
 /// What a buffer takes of one core's VTCM.
 std::int64_t held_bytes(const Plan& plan, const BufferRef& buffer) {
-  const std::int64_t bytes = ceil_div(buffer_size(plan, buffer), on_every_core(plan, buffer) ? 1 : plan.cores);
-  return round_up(bytes, plan.target.block_bytes);
+  return round_up(size_on_core(plan, buffer), plan.target.block_bytes);
 }
 
 std::vector<std::int64_t> spare_room(const Plan& plan, std::span<const std::int64_t> held) {
@@ -62,18 +61,29 @@ std::vector<std::int64_t> spare_room(const Plan& plan, std::span<const std::int6
   return room;
 }
 
+UnitCounts exchange_of(const Plan& plan, const Task& task) {
+  Exchange total;
+  for (int core = 0; core < plan.cores; ++core) {
+    const Exchange exchange = core_exchange(plan, task, core);
+    total.staged += exchange.staged;
+    total.multicast += exchange.multicast;
+  }
+  return exchange_demand(total.staged, total.multicast, plan.cores - 1);
+}
+
 void add_steps(const Plan& plan, DemandTable& table, Agenda& agenda) {
   std::vector<bool> begun(plan.graph.size(), false);
   agenda.steps.reserve(plan.steps.size());
   for (const Task& task : plan.steps) {
-    Demand demand = task_demand(plan.graph, plan.graph[task.kernel], core_slice(plan, task, 0), plan.target);
+    UnitCounts demand = task_demand(plan.graph, plan.graph[task.kernel], core_slice(plan, task, 0), plan.target);
     demand[Term::kLayer] = begun[index(task.kernel)] ? 0 : 1;
     begun[index(task.kernel)] = true;
+    if (plan.cores > 1) demand += exchange_of(plan, task);
     agenda.steps.push_back(table.add(demand));
   }
 }
 
-Demand demand_of(const Plan& plan, const Transfer& transfer, std::span<const Payload> payload) {
+UnitCounts demand_of(const Plan& plan, const Transfer& transfer, std::span<const Payload> payload) {
   const BufferRef& buffer = plan.stays[transfer.stay].buffer;
   const std::int64_t bytes = transfer_size(plan, transfer);
   const int copies = on_every_core(plan, buffer) ? plan.cores : 1;
@@ -142,7 +152,7 @@ Agenda with_spills_scaled(Agenda agenda, double spill_factor) {
       if (!errand.spill) continue;
       const auto [entry, is_new] = scaled.try_emplace(errand.demand, static_cast<std::int32_t>(agenda.demands.size()));
       if (is_new) {
-        Demand demand = agenda.demands[errand.demand];
+        UnitCounts demand = agenda.demands[errand.demand];
         for (double& count : demand.values) count *= spill_factor;
         agenda.demands.push_back(demand);
       }

@@ -22,7 +22,7 @@ struct Errand {
 
 /// A `demand` is an index into `demands`, where equal ones are stored once.
 struct Agenda {
-  std::vector<Demand> demands;
+  std::vector<UnitCounts> demands;
   std::vector<std::int32_t> steps;  ///< The demand of each task on its busiest core.
   std::vector<Errand> reads;        ///< Loads and fills. Each queue is served in order.
   std::vector<Errand> others;       ///< Writes, gathers and moves, which cannot start early.

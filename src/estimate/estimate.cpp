@@ -10,15 +10,15 @@
 namespace hexfit {
 namespace {
 
-double& share_of(TimeShares& shares, const Span& span) {
-  if (span.resource == Resource::kLink) return shares.link;
-  if (span.transfer >= 0) return shares.ddr;
-  if (span.resource == Resource::kControl) return shares.overhead;
-  return span.resource == Resource::kMatrix ? shares.matrix : shares.vector;
+double& share_of(TimeShares& shares, const Activity& activity) {
+  if (activity.resource == Resource::kLink) return shares.link;
+  if (activity.transfer >= 0) return shares.ddr;
+  if (activity.resource == Resource::kControl) return shares.overhead;
+  return activity.resource == Resource::kMatrix ? shares.matrix : shares.vector;
 }
 
-/// Charges every span on the critical path to its task's layer, or to the layer that waited for it.
-void attribute(const Plan& plan, const Timeline& timeline, Estimate& result) {
+/// Charges every activity on the critical path to its task's layer, or to the layer that waited for it.
+void attribute(const Plan& plan, const Playback& playback, Estimate& result) {
   std::unordered_map<std::string_view, std::size_t> rows;
   std::vector<std::size_t> row_of_step;
   row_of_step.reserve(plan.steps.size());
@@ -29,12 +29,12 @@ void attribute(const Plan& plan, const Timeline& timeline, Estimate& result) {
     if (is_new) result.layers.push_back({layer, {}});
     row_of_step.push_back(row->second);
   }
-  for (std::int32_t at = timeline.last; at >= 0; at = timeline.spans[at].cause) {
-    const Span& span = timeline.spans[at];
-    share_of(result.time, span) += span.end - span.start;
-    if (span.step < 0 || row_of_step.empty()) continue;
-    const std::size_t row = row_of_step[std::min<std::size_t>(span.step, row_of_step.size() - 1)];
-    share_of(result.layers[row].time, span) += span.end - span.start;
+  for (std::int32_t at = playback.last; at >= 0; at = playback.activities[at].cause) {
+    const Activity& activity = playback.activities[at];
+    share_of(result.time, activity) += activity.end - activity.start;
+    if (activity.step < 0 || row_of_step.empty()) continue;
+    const std::size_t row = row_of_step[std::min<std::size_t>(activity.step, row_of_step.size() - 1)];
+    share_of(result.layers[row].time, activity) += activity.end - activity.start;
   }
 }
 
@@ -51,13 +51,13 @@ Estimate estimate(const Plan& plan, std::span<const KvCache> caches) {
 }
 
 Estimate estimate(const Plan& plan, const Agenda& agenda) {
-  const Prices prices = prices_of(plan.target);
-  const Timeline timeline = simulate(agenda, prices);
+  const UnitPrices prices = prices_of(plan.target);
+  const Playback playback = simulate(agenda, prices);
   Estimate result;
-  result.latency = latency_range(timeline);
-  attribute(plan, timeline, result);
+  result.latency = latency_range(playback);
+  attribute(plan, playback, result);
   if (!plan.fits()) {
-    result.spill_ms = std::max(0.0, timeline.duration() - simulate(with_spills_scaled(agenda, 0), prices).duration());
+    result.spill_ms = std::max(0.0, playback.duration() - simulate(with_spills_scaled(agenda, 0), prices).duration());
   }
   result.compute_path_ms = simulate({agenda.demands, agenda.steps, {}, {}}, prices).duration();
   return result;

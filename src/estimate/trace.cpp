@@ -15,14 +15,14 @@ namespace {
 
 std::string json_string(const std::string& text) { return nlohmann::json(printable(text)).dump(); }
 
-std::string label(const Plan& plan, const Span& span) {
+std::string label(const Plan& plan, const Activity& activity) {
   constexpr std::array kVerbs{"load", "gather", "fill", "store", "spill", "move"};
-  if (span.demand < 0) return "call";
-  if (span.transfer < 0) {
-    const Tensor& kernel = plan.graph[plan.steps[span.step].kernel];
+  if (activity.demand < 0) return "call";
+  if (activity.transfer < 0) {
+    const Tensor& kernel = plan.graph[plan.steps[activity.step].kernel];
     return kernel.layer.empty() ? kernel.name : kernel.layer;
   }
-  const Transfer& transfer = plan.transfers[span.transfer];
+  const Transfer& transfer = plan.transfers[activity.transfer];
   return fmt::format("{} {}", kVerbs[static_cast<int>(transfer.kind)],
                      plan.graph[plan.stays[transfer.stay].buffer.tensor].name);
 }
@@ -39,14 +39,14 @@ void append_plan(const TracedPlan& traced, int process, std::string& text) {
     fmt::format_to(out, R"({{"ph":"M","name":"thread_name","pid":{},"tid":{},"args":{{"name":"{}"}}}})", process,
                    track(resource), name(resource));
   }
-  for (const Span& span : simulate(*traced.agenda, prices_of(traced.plan->target)).spans) {
+  for (const Activity& activity : simulate(*traced.agenda, prices_of(traced.plan->target)).activities) {
     // Both ends are rounded to the viewer's nanoseconds, so that neighbours never overlap.
-    const double start = std::round(span.start * 1e6);
-    const double end = std::round(span.end * 1e6);
+    const double start = std::round(activity.start * 1e6);
+    const double end = std::round(activity.end * 1e6);
     text += ",\n";
     fmt::format_to(out, R"({{"ph":"X","name":{},"pid":{},"tid":{},"ts":{:.3f},"dur":{:.3f},"args":{{"step":{}}}}})",
-                   json_string(label(*traced.plan, span)), process, track(span.resource), start / 1e3,
-                   (end - start) / 1e3, span.step);
+                   json_string(label(*traced.plan, activity)), process, track(activity.resource), start / 1e3,
+                   (end - start) / 1e3, activity.step);
   }
 }
 

@@ -8,6 +8,7 @@
 #include "answer/culprits.h"
 #include "base/text.h"
 #include "plan/sizes.h"
+#include "report/forecast_report.h"
 #include "report/layout.h"
 #include "report/plan_json.h"
 #include "target/keys.h"
@@ -43,17 +44,37 @@ std::string precision_phrase(const Answer& answer) {
   return fmt::format("{} run as {}", name(declared), stored == DType::kFloat16 ? "fp16" : name(stored));
 }
 
+std::string time_sentence(const Estimate& estimate) {
+  const std::map<std::string_view, std::string_view> causes{{"matrix", "matrix products"},
+                                                            {"vector", "vector operations"},
+                                                            {"ddr", "waiting for main memory"},
+                                                            {"link", "traffic between cores"},
+                                                            {"overhead", "overheads"}};
+  const Latency& time = estimate.latency;
+  return fmt::format("Takes about {} ms ({} to {}; NPU time only); the largest part is {}.",
+                     format_figure(time.expected), format_figure(time.low), format_figure(time.high),
+                     causes.at(estimate.time.bound()));
+}
+
+std::string verdict_sentences(const Answer& answer) {
+  const std::string memory = fmt::format("the {} of on-chip memory (VTCM)", format_bytes(answer.plan.vtcm_bytes));
+  const bool fits = answer.forecast ? answer.forecast->fits() : answer.plan.fits();
+  const char* doubt = answer.outlook.borderline ? " (borderline)" : "";
+  std::string text = fits ? fmt::format("It fits{}: intermediate results stay in {}.", doubt, memory)
+                          : fmt::format(
+                                "It spills{}: intermediate results overflow {} and detour through main "
+                                "memory. That costs about {} ms; outputs are unaffected.",
+                                doubt, memory, format_figure(answer.device_estimate().spill_ms));
+  if (const auto smallest = answer.outlook.smallest_fit_bytes) {
+    text += fmt::format(" The smallest budget expected to fit is {}.", format_bytes(*smallest));
+  }
+  return text;
+}
+
 std::string verdict_lines(const Answer& answer) {
-  const Plan& plan = answer.plan;
-  const Latency& time = answer.estimate.latency;
-  std::string text = answer.complete() ? "" : paragraph("Incomplete: the figures leave out what is named below.");
-  text += paragraph(fmt::format("Takes about {} ms ({} to {}; NPU time only).", format_figure(time.expected),
-                                format_figure(time.low), format_figure(time.high)));
-  const std::string memory = fmt::format("the {} of on-chip memory (VTCM)", format_bytes(plan.vtcm_bytes));
-  return text + paragraph(plan.fits() ? fmt::format("It fits: intermediate results stay in {}.", memory)
-                                      : fmt::format("It spills: intermediate results overflow {} and detour through "
-                                                    "main memory. That costs time; outputs are unaffected.",
-                                                    memory));
+  return (answer.complete() ? "" : paragraph("Incomplete: the figures leave out what is named below.")) +
+         paragraph(time_sentence(answer.device_estimate())) + llm_lines(answer) + paragraph(verdict_sentences(answer)) +
+         (answer.forecast ? "\n" + forecast_table(answer) : "");
 }
 
 std::string traffic_lines(const Plan& plan) {
@@ -70,10 +91,10 @@ std::string traffic_lines(const Plan& plan) {
                                                      : "weights or inputs that cannot stay on chip"});
   }
   if (plan.cores > 1) rows.push_back({"Between cores", format_bytes(traffic.inter_core)});
-  return fmt::format("Each run moves {}\n", format_bytes(traffic.total())) + table(rows, "lr");
+  return fmt::format("Each run of hexfit's plan moves {}\n", format_bytes(traffic.total())) + table(rows, "lr");
 }
 
-std::string culprit_lines(const Plan& plan) {
+std::string culprit_lines(const Plan& plan, bool of_forecast) {
   const std::int64_t avoidable = plan.traffic.avoidable() - plan.traffic.inter_core;
   Rows rows;
   for (const TensorTraffic& entry : avoidable_traffic(plan)) {
@@ -84,6 +105,7 @@ std::string culprit_lines(const Plan& plan) {
                     fmt::format("{}, {} {}", format_bytes(packed_size(tensor, Box::whole(tensor.shape))), fate,
                                 layer_name(plan.graph[entry.last_reader]))});
   }
+  if (of_forecast) return "Most of what Qualcomm's compiler is expected to spill\n" + table(rows, "r");
   return fmt::format("Most of the {} that more VTCM would save\n", format_bytes(avoidable)) + table(rows, "r");
 }
 
@@ -95,6 +117,12 @@ std::string layer_lines(const Plan& plan) {
                     format_bytes(layer.bytes) + (2 * layer.weight_bytes > layer.bytes ? ", mostly weights" : "")});
   }
   return rows.empty() ? "" : "The layers that move most\n" + table(rows, "r");
+}
+
+std::string blame_lines(const Answer& answer) {
+  if (answer.forecast && !answer.forecast->fits()) return culprit_lines(answer.forecast->plan, true);
+  const Plan& plan = answer.plan;
+  return plan.fits() && plan.traffic.reread <= plan.traffic.weights ? layer_lines(plan) : culprit_lines(plan, false);
 }
 
 std::string cast_lines(const Plan& plan) {
@@ -132,8 +160,7 @@ std::string first_screen(const Answer& answer) {
   const Plan& plan = answer.plan;
   const std::string remarks = warning_lines("Incomplete", answer.model.missing) +
                               warning_lines("Warning", answer.warnings) + note_lines(answer.notes);
-  return headline(answer) + "\n" + verdict_lines(answer) + "\n" + traffic_lines(plan) + "\n" +
-         (plan.fits() && plan.traffic.reread <= plan.traffic.weights ? layer_lines(plan) : culprit_lines(plan)) +
+  return headline(answer) + "\n" + verdict_lines(answer) + "\n" + traffic_lines(plan) + "\n" + blame_lines(answer) +
          cast_lines(plan) + "\n" + search_lines(plan) + remarks +
          "\nEstimated, not measured; the plan is hexfit's, not Qualcomm's.\n";
 }

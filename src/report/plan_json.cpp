@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "answer/culprits.h"
+#include "report/forecast_report.h"
 
 namespace hexfit {
 namespace {
@@ -87,6 +88,10 @@ Json plan_json(const Answer& answer) {
   json["bounds"] =
       Json::object({{"compulsory_bytes", plan.traffic.compulsory()}, {"this_order_bytes", plan.bound_bytes}});
   json["latency_ms"] = latency_json(answer.estimate.latency);
+  if (answer.forecast) json["forecast"] = forecast_json(*answer.forecast, answer.outlook);
+  if (answer.model.context > 0) json["llm"] = llm_json(answer);
+  json["time"] = time_json(answer.estimate);
+  json["calibrated"] = is_calibrated(plan.target);
   json["schedule"] = Json::object({{"size", schedule_size(plan)},
                                    {"peak_bytes", plan.schedule_peak_bytes},
                                    {"placed_by", plan.placed_by},

@@ -17,7 +17,7 @@ namespace {
 class Sketch {
  public:
   Sketch& task(double matrix_ms, double vector_ms = 0, double link_ms = 0) {
-    Demand demand = exchange_demand(static_cast<std::int64_t>(link_ms * kMegabyte));
+    UnitCounts demand = exchange_demand(static_cast<std::int64_t>(link_ms * kMegabyte), 0, 1);
     demand[Term::kMac + Arithmetic::kInt8] = matrix_ms * 1e9;
     demand[Term::kElement + Arithmetic::kInt8 + VectorClass::kSimple] = vector_ms * 1e8;
     agenda.steps.push_back(add(demand));
@@ -38,7 +38,7 @@ class Sketch {
   Agenda agenda;
 
  private:
-  std::int32_t add(const Demand& demand) {
+  std::int32_t add(const UnitCounts& demand) {
     agenda.demands.push_back(demand);
     return static_cast<std::int32_t>(agenda.demands.size()) - 1;
   }
@@ -109,14 +109,14 @@ TEST(Simulate, ATransferRunsAtItsSlowestPath) {
 TEST(Simulate, ScalingSpillsLeavesOtherTransfersAlone) {
   Sketch sketch;
   sketch.read(2, 0, 0).task(1).spill(2, 1, 1);
-  const Prices prices = prices_of(round_chip());
+  const UnitPrices prices = prices_of(round_chip());
   EXPECT_NEAR(simulate(with_spills_scaled(sketch.agenda, 3), prices).duration(), 2 + 1 + 6, kTolerance);
 }
 
 TEST(Simulate, RandomAgendasCostTheirCriticalPathAndNeverShareAResource) {
   std::mt19937 random(1);
   const auto below = [&](int limit) { return static_cast<int>(random() % limit); };
-  const Prices prices = prices_of(round_chip());
+  const UnitPrices prices = prices_of(round_chip());
   for (int trial = 0; trial < 200; ++trial) {
     Sketch sketch;
     for (int step = 0; step < 12; ++step) {
@@ -125,13 +125,13 @@ TEST(Simulate, RandomAgendasCostTheirCriticalPathAndNeverShareAResource) {
         sketch.read(1 + below(5), step, std::min(12, step + below(4)), Payload::kWeights, 1 + below(2));
       if (below(3) == 0) sketch.spill(1 + below(5), step, std::min(12, step + below(3)));
     }
-    const Timeline timeline = simulate(sketch.agenda, prices);
-    const Busy path = price(critical_demand(sketch.agenda, timeline), prices);
-    EXPECT_NEAR(std::accumulate(path.values.begin(), path.values.end(), 0.0), timeline.duration(), kTolerance);
+    const Playback playback = simulate(sketch.agenda, prices);
+    const Busy path = price(critical_demand(sketch.agenda, playback), prices);
+    EXPECT_NEAR(std::accumulate(path.values.begin(), path.values.end(), 0.0), playback.duration(), kTolerance);
     Busy free;
-    for (const Span& span : timeline.spans) {
-      EXPECT_GE(span.start, free[span.resource]);
-      free[span.resource] = span.end;
+    for (const Activity& activity : playback.activities) {
+      EXPECT_GE(activity.start, free[activity.resource]);
+      free[activity.resource] = activity.end;
     }
   }
 }

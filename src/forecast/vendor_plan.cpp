@@ -1,0 +1,37 @@
+#include "forecast/vendor_plan.h"
+
+#include "base/error.h"
+
+namespace hexfit {
+namespace {
+
+Policy without_search(Policy policy) {
+  policy.effort = Effort::kQuick;
+  policy.search = false;
+  policy.dump_mps.clear();
+  return policy;
+}
+
+}  // namespace
+
+Policy vendor_policy(const Target& target) {
+  Policy policy = without_search({});
+  policy.usable_share = target.number("forecast.usable_share");
+  policy.longest_region = static_cast<int>(target.number("forecast.longest_region"));
+  policy.region_loops = static_cast<int>(target.number("forecast.region_loops"));
+  policy.largest_task = target.number("forecast.largest_task");
+  policy.most_padding = target.number("forecast.most_padding");
+  policy.free_views = target.number("forecast.free_views") != 0;
+  policy.fuse_residuals = target.number("forecast.fuse_residuals") != 0;
+  return policy;
+}
+
+VendorPlan vendor_plan(const Model& model, const Machine& machine, const Policy& fallback) {
+  try {
+    return {make_plan(model, machine, {}, vendor_policy(machine.target))};
+  } catch (const Unmet&) {
+    return {make_plan(model, machine, {}, without_search(fallback)), false};
+  }
+}
+
+}  // namespace hexfit
