@@ -62,13 +62,12 @@ std::vector<std::int64_t> spare_room(const Plan& plan, std::span<const std::int6
 }
 
 UnitCounts exchange_of(const Plan& plan, const Task& task) {
-  Exchange total;
-  for (int core = 0; core < plan.cores; ++core) {
-    const Exchange exchange = core_exchange(plan, task, core);
-    total.staged += exchange.staged;
-    total.multicast += exchange.multicast;
-  }
-  return exchange_demand(total.staged, total.multicast, plan.cores - 1);
+  const Read result{task.kernel, plan.slice(task).out};
+  const bool writes = plan.graph[task.kernel].op->ends_chain(plan.slice(task));
+  const std::int64_t total = exchanged_bytes(plan, task);
+  const std::int64_t shared =
+      writes ? std::min(total, multicast_bytes(plan, result, plan.tilings[index(task.kernel)].stripe_axis)) : 0;
+  return exchange_demand(total - shared, shared, plan.cores - 1);
 }
 
 void add_steps(const Plan& plan, DemandTable& table, Agenda& agenda) {
