@@ -30,6 +30,21 @@ std::vector<std::string> TranslatorTable::names() const {
 const TranslatorTable& translators() {
   static const TranslatorTable table = [] {
     TranslatorTable all;
+    add_block_quantized(all);
+    add_control_flow(all);
+    add_convolution(all);
+    add_data_dependent(all);
+    add_dynamic_quantized(all);
+    add_elementwise(all);
+    add_generators(all);
+    add_indexing(all);
+    add_movement(all);
+    add_normalization(all);
+    add_products(all);
+    add_quantized(all);
+    add_reductions(all);
+    add_resize(all);
+    add_sequences(all);
     return all;
   }();
   return table;

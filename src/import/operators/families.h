@@ -3,4 +3,22 @@
 
 #include "import/translators.h"
 
-namespace hexfit {}  // namespace hexfit
+namespace hexfit {
+
+void add_block_quantized(TranslatorTable& table);
+void add_control_flow(TranslatorTable& table);
+void add_convolution(TranslatorTable& table);
+void add_data_dependent(TranslatorTable& table);
+void add_dynamic_quantized(TranslatorTable& table);
+void add_elementwise(TranslatorTable& table);
+void add_generators(TranslatorTable& table);
+void add_indexing(TranslatorTable& table);
+void add_movement(TranslatorTable& table);
+void add_normalization(TranslatorTable& table);
+void add_products(TranslatorTable& table);
+void add_quantized(TranslatorTable& table);
+void add_reductions(TranslatorTable& table);
+void add_resize(TranslatorTable& table);
+void add_sequences(TranslatorTable& table);
+
+}  // namespace hexfit

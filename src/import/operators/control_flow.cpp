@@ -1,0 +1,233 @@
+// If is folded, and Loop and Scan are unrolled, once shapes decide them.
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "import/limits.h"
+#include "import/operators/common.h"
+#include "import/operators/families.h"
+#include "import/session.h"
+
+namespace hexfit {
+namespace {
+
+using Values = std::vector<Value>;
+
+const file::Graph& subgraph(const NodeContext& node, std::string_view name) {
+  const auto* graph = file::find_named(node.node().graphs, name);
+  if (graph == nullptr) throw BadInput(fmt::format("it lacks its {}", name));
+  return **graph;
+}
+
+Values inputs_of(const NodeContext& node, int first, int last) {
+  Values values;
+  for (int i = first; i < last; ++i) values.push_back(node.session().value(node.node().inputs[i]));
+  return values;
+}
+
+void set_results(NodeContext& node, const Values& values) {
+  for (int i = 0; i < std::ssize(values); ++i) node.session().set_result(i, values[i]);
+}
+
+bool all_sized(const Values& values) {
+  return std::none_of(values.begin(), values.end(),
+                      [](const Value& value) { return value.kind == Value::Kind::kUnsized; });
+}
+
+TensorId tensor_of(const Value& value) {
+  expect(value.kind == Value::Kind::kTensor, "its body gives no tensor where one is needed");
+  return value.tensor;
+}
+
+Values import_branch(NodeContext& node, bool condition) {
+  Session& session = node.session();
+  return session.import_body(session.scope().nested(subgraph(node, condition ? "then_branch" : "else_branch"), {}), {});
+}
+
+/// How much a branch does, or nothing if it does not suit the bound dimensions.
+std::optional<std::pair<double, std::size_t>> try_branch(NodeContext& node, bool condition) {
+  Session& session = node.session();
+  const Session::Mark start = session.mark();
+  std::optional<std::pair<double, std::size_t>> work;
+  try {
+    if (all_sized(import_branch(node, condition)))
+      work = {session.macs() - start.macs, session.mark().source - start.source};
+  } catch (const NodeError&) {
+    work.reset();
+  }
+  session.go_back(start);
+  return work;
+}
+
+void branch(NodeContext& node) {
+  std::optional<Unsupported> undecided;
+  bool condition = false;
+  try {
+    condition = node.known_real(0) != 0;
+  } catch (const Unsupported& error) {
+    undecided = error;
+  }
+  if (undecided) {
+    Session& session = node.session();
+    const auto then_work = try_branch(node, true);
+    const auto else_work = try_branch(node, false);
+    const std::vector<std::string> roots = session.assumptions().values_of(node.builder(), node.input(0)).wanted;
+    const std::string cause =
+        fmt::format("the branch taken turns on the value of \"{}\"", roots.empty() ? node.node().inputs[0] : roots[0]);
+    if (!then_work && !else_work) throw Unsupported(cause + ", and neither can be sized", undecided->fix());
+    condition = then_work >= else_work;
+    session.report(node.node(), "data_dependent",
+                   fmt::format("{}; the answer is for its {} branch, {}", cause, condition ? "then" : "else",
+                               then_work && else_work ? "which does more work" : "as only that suits these dimensions"),
+                   undecided->fix());
+  }
+  set_results(node, import_branch(node, condition));
+}
+
+/// One trip of a body. If it leaves a result unsized, the whole loop is given up.
+Values import_trip(NodeContext& node, std::int64_t trip, const Values& arguments, const Session::Mark& start) {
+  if (trip >= kMaxTrips) throw OverLimit("trips in a loop", kMaxTrips);
+  Session& session = node.session();
+  const std::size_t listed = session.model().source.size();
+  const std::string prefix = fmt::format("{}/{}/", node.name(), trip);
+  Values results = session.import_body(session.scope().nested(subgraph(node, "body"), prefix), arguments);
+  if (trip > 0) session.model().source.resize(listed);  // The file has each node of the body once.
+  if (all_sized(results)) return results;
+  const std::vector<Warning>& missing = session.model().missing;
+  const Warning gap =
+      missing.size() > start.missing ? missing[start.missing] : Warning{.message = "it reads what is missing"};
+  session.go_back(start);
+  throw Unsupported(
+      fmt::format("its body cannot be sized{}: {}", gap.node.empty() ? "" : " at \"" + gap.node + "\"", gap.message),
+      gap.fix);
+}
+
+/// What the trips give for each scan output, to be stacked at the end.
+class Collected {
+ public:
+  Collected(const file::Graph& body, std::size_t first) : body_(&body), first_(first) {
+    expect(body.outputs.size() >= first, "its body has too few outputs");
+    parts_.resize(body.outputs.size() - first);
+  }
+
+  void add(const Values& results) {
+    for (std::size_t i = 0; i < parts_.size(); ++i) parts_[i].push_back(tensor_of(results[first_ + i]));
+  }
+
+  void append_to(Values& outputs, NodeContext& node) {
+    Builder& b = node.builder();
+    const std::string name = node.session().scope().full_name(node.name());
+    b.set_layer(name, name);
+    NodeContext::Ints axes = node.ints("scan_output_axes");
+    NodeContext::Ints reversed = node.ints("scan_output_directions");
+    axes.resize(parts_.size());
+    reversed.resize(parts_.size());
+    for (std::size_t i = 0; i < parts_.size(); ++i) {
+      if (reversed[i] != 0) std::reverse(parts_[i].begin(), parts_[i].end());
+      outputs.push_back(
+          Value::of(parts_[i].empty() ? no_trips(b, body_->outputs[first_ + i]) : stack(b, parts_[i], axes[i])));
+    }
+  }
+
+ private:
+  static TensorId no_trips(Builder& b, const file::ValueInfo& declared) {
+    Dims shape{0};
+    for (const file::Dim& dim : declared.shape.value_or(std::vector<file::Dim>{}))
+      shape.push_back(std::max<std::int64_t>(dim.value, 0));
+    return b.literal(shape, declared.type.value_or(DType::kFloat32), {});
+  }
+
+  const file::Graph* body_;
+  std::size_t first_;
+  std::vector<std::vector<TensorId>> parts_;
+};
+
+void loop(NodeContext& node) {
+  Session& session = node.session();
+  Builder& b = node.builder();
+  const Session::Mark start = session.mark();
+  const std::optional<std::int64_t> most = node.has_input(0) ? std::optional(node.known_int(0)) : std::nullopt;
+  std::optional<std::int64_t> trips;  // Set once the condition turns out to depend on the data.
+  Values carried = inputs_of(node, 2, node.input_count());
+  Collected collected(subgraph(node, "body"), carried.size() + 1);
+  std::optional<TensorId> condition = optional_input(node, 1);
+  const auto goes_on = [&](std::int64_t trip) {
+    if (most && trip >= *most) return false;
+    if (!trips && condition) {
+      const std::shared_ptr<const Patch> known = b.known(*condition);
+      if (known && !known->values.empty()) return known->values[0] != 0;
+      trips = node.data_dependent_length("the number of trips", most && *most <= kMaxTrips ? most : std::nullopt);
+    }
+    return !trips || trip < *trips;
+  };
+  for (std::int64_t trip = 0; goes_on(trip); ++trip) {
+    Values arguments{Value::of(int_literal(b, {}, {trip})), Value::of(b.scalar(1, DType::kBool))};
+    arguments.insert(arguments.end(), carried.begin(), carried.end());
+    const Values results = import_trip(node, trip, arguments, start);
+    if (condition) condition = tensor_of(results[0]);
+    std::copy_n(results.begin() + 1, carried.size(), carried.begin());
+    collected.add(results);
+  }
+  collected.append_to(carried, node);
+  set_results(node, carried);
+}
+
+void scan(NodeContext& node) {
+  if (node.opset() < 9)
+    throw Unsupported("it is of opset 8, which scans batches", "convert the model to opset 9 or later");
+  Builder& b = node.builder();
+  const Session::Mark start = node.session().mark();
+  const std::int64_t scanned = node.integer("num_scan_inputs");
+  expect(scanned > 0 && scanned <= node.input_count(), "num_scan_inputs does not suit its inputs");
+  const int first = node.input_count() - static_cast<int>(scanned);
+  NodeContext::Ints axes = node.ints("scan_input_axes");
+  NodeContext::Ints reversed = node.ints("scan_input_directions");
+  axes.resize(scanned);
+  reversed.resize(scanned);
+  const auto axis_of = [&](int i) { return checked_axis(axes[i], node.rank(first + i)); };
+  const std::int64_t trips = node.shape(first)[axis_of(0)];
+  const std::string name = node.session().scope().full_name(node.name());
+  Values carried = inputs_of(node, 0, first);
+  Collected collected(subgraph(node, "body"), carried.size());
+  for (std::int64_t trip = 0; trip < trips; ++trip) {
+    b.set_layer(name, fmt::format("{}/{}", name, trip));
+    Values arguments = carried;
+    for (int i = 0; i < scanned; ++i) {
+      arguments.push_back(
+          Value::of(element_of(b, node.input(first + i), axis_of(i), reversed[i] != 0 ? trips - 1 - trip : trip)));
+    }
+    const Values results = import_trip(node, trip, arguments, start);
+    std::copy_n(results.begin(), carried.size(), carried.begin());
+    collected.add(results);
+  }
+  collected.append_to(carried, node);
+  set_results(node, carried);
+}
+
+void sequence_map(NodeContext& node) {
+  const Session::Mark start = node.session().mark();
+  const Values inputs = inputs_of(node, 0, node.input_count());
+  expect(!inputs.empty() && inputs[0].items, "its first input is no sequence");
+  std::vector<std::vector<TensorId>> mapped(subgraph(node, "body").outputs.size());
+  for (std::int64_t trip = 0; trip < std::ssize(*inputs[0].items); ++trip) {
+    Values arguments = inputs;
+    for (Value& argument : arguments) {
+      expect(!argument.items || argument.items->size() == inputs[0].items->size(), "its sequences differ in length");
+      if (argument.items) argument = Value::of((*argument.items)[trip]);
+    }
+    const Values results = import_trip(node, trip, arguments, start);
+    for (std::size_t i = 0; i < mapped.size(); ++i) mapped[i].push_back(tensor_of(results[i]));
+  }
+  for (int i = 0; i < std::ssize(mapped); ++i) node.session().set_result(i, Value::sequence(mapped[i]));
+}
+
+}  // namespace
+
+void add_control_flow(TranslatorTable& table) {
+  table.add("If", branch);
+  table.add("Loop", loop);
+  table.add("Scan", scan);
+  table.add("SequenceMap", sequence_map);
+}
+
+}  // namespace hexfit
