@@ -1,58 +1,68 @@
 cmake_minimum_required(VERSION 3.25)
 project(hexfit VERSION 0.1.0 LANGUAGES CXX)
 
+option(HEXFIT_PYTHON "Build the Python extension" OFF)
 option(HEXFIT_TESTS "Build the unit tests" OFF)
 
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+if(DEFINED ENV{CONDA_PREFIX})
+  list(APPEND CMAKE_INSTALL_RPATH $ENV{CONDA_PREFIX}/lib)  # Its compiler searches it unasked, so CMake would not.
+endif()
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare)
 if(NOT APPLE)
   add_link_options(LINKER:--as-needed)  # Protobuf names dozens of libraries that would slow every start.
 endif()
 
-find_package(CLI11 CONFIG REQUIRED)
-find_package(Eigen3 CONFIG REQUIRED)
-find_package(fmt CONFIG REQUIRED)
-find_package(highs CONFIG REQUIRED)
-find_package(Iconv REQUIRED)
-find_package(nlohmann_json CONFIG REQUIRED)
-find_package(Protobuf CONFIG REQUIRED)
-find_package(ONNX CONFIG REQUIRED)
-find_package(Threads REQUIRED)
-find_package(tomlplusplus CONFIG REQUIRED)
-find_package(ZLIB REQUIRED)
+include(cmake/dependencies.cmake)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 find_library(XXHASH_LIBRARY xxhash REQUIRED)
 
-file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.cpp)
-list(FILTER library_sources EXCLUDE REGEX "/src/(cli|python)/[^/]*$")
 file(GLOB_RECURSE embedded CONFIGURE_DEPENDS targets/*.toml src/*.toml src/*.html src/*.css src/*.js)
+list(APPEND embedded ${PROJECT_SOURCE_DIR}/python/hexfit/vendor_compile.py)
 add_custom_command(OUTPUT embedded.cpp DEPENDS ${embedded} cmake/embed.cmake VERBATIM
                    COMMAND ${CMAKE_COMMAND} "-DFILES=${embedded}" -DROOT=${PROJECT_SOURCE_DIR} -DOUTPUT=embedded.cpp
                            -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
+
+file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.cpp)
+list(FILTER library_sources EXCLUDE REGEX "/src/(cli|python)/[^/]*$")
 add_library(hexfit STATIC ${library_sources} embedded.cpp)
 add_library(hexfit::hexfit ALIAS hexfit)
+target_compile_features(hexfit INTERFACE cxx_std_17)
 target_include_directories(hexfit PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                          $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>)
 target_include_directories(hexfit SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_link_libraries(hexfit PUBLIC fmt::fmt
-                             PRIVATE CLI11::CLI11 Eigen3::Eigen highs::highs Iconv::Iconv nlohmann_json::nlohmann_json ONNX::onnx_proto
-                                     protobuf::libprotobuf Threads::Threads tomlplusplus::tomlplusplus ZLIB::ZLIB
-                                     ${XXHASH_LIBRARY})
+                             PRIVATE CLI11::CLI11 Eigen3::Eigen highs::highs Iconv::Iconv nlohmann_json::nlohmann_json
+                                     ONNX::onnx_proto protobuf::libprotobuf Threads::Threads
+                                     tomlplusplus::tomlplusplus ZLIB::ZLIB ${XXHASH_LIBRARY})
+set_source_files_properties(src/commands/invoke.cpp PROPERTIES COMPILE_DEFINITIONS HEXFIT_VERSION="${PROJECT_VERSION}")
 
-file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.cpp)
-add_executable(hexfit_cli ${cli_sources})
+# The command line without its main, which the Python package's `hexfit` command runs too.
+file(GLOB shell_sources CONFIGURE_DEPENDS src/cli/*.cpp)
+list(FILTER shell_sources EXCLUDE REGEX "/main\\.cpp$")
+add_library(hexfit_shell OBJECT ${shell_sources})
+target_link_libraries(hexfit_shell PRIVATE hexfit CLI11::CLI11)
+
+add_executable(hexfit_cli src/cli/main.cpp)
 set_target_properties(hexfit_cli PROPERTIES OUTPUT_NAME hexfit)
-target_link_libraries(hexfit_cli PRIVATE hexfit CLI11::CLI11)
+target_link_libraries(hexfit_cli PRIVATE hexfit_shell hexfit)
 add_library(pending STATIC cmake/pending.cpp)
 target_include_directories(pending PRIVATE src)
 target_link_libraries(hexfit_cli PRIVATE pending)
-set_source_files_properties(src/commands/invoke.cpp PROPERTIES COMPILE_DEFINITIONS HEXFIT_VERSION="${PROJECT_VERSION}")
 
+include(cmake/install.cmake)
+if(HEXFIT_PYTHON)
+  include(cmake/python.cmake)
+endif()
 if(HEXFIT_TESTS)
   enable_testing()
   add_subdirectory(tests/unit)

@@ -1,34 +1,44 @@
 name: hexfit
 channels:
   - conda-forge
+  - nodefaults
 dependencies:
-  - python=3.11
-  - cxx-compiler
-  - cmake
-  - ninja
-  - ccache
+  # Building
+  - cxx-compiler=2.0
+  - cmake=4.4
+  - ninja=1.13
+  - ccache=4.14
+  # Libraries
+  - cli11=2.7
+  - eigen=5.0
+  - fmt=12.2
   - highs=1.15
+  - libiconv=1.18
   - libonnx=1.22
-  - libprotobuf
-  - cli11
-  - fmt
-  - nlohmann_json
-  - tomlplusplus
-  - xxhash
-  - eigen
-  - zlib
-  - gtest
-  - clang-tools
-  - nanobind
-  - scikit-build-core
-  - onnx
-  - onnxruntime
-  - highspy
-  - pytest
-  - pytest-xdist
-  - ruff
-  - mypy
-  - scipy
-  - matplotlib-base
-  - huggingface_hub
-  - pip
+  - libprotobuf=7.35
+  - nlohmann_json=3.12
+  - tomlplusplus=3.3
+  - xxhash=0.8
+  - zlib=1.3
+  # The Python package and its wheel; libonnx needs Python 3.11
+  - python=3.11
+  - nanobind=2.12
+  - numpy=2.4
+  - patchelf=0.19
+  - pip=26
+  - scikit-build-core=1.1
+  - wheel=0.48
+  # Tests and lint
+  - clang-tools=22.1
+  - gtest=1.18
+  - highspy=1.15
+  - huggingface_hub=1.32
+  - mypy=2.3
+  - onnx=1.22
+  - onnxruntime=1.26
+  - pytest=9.1
+  - pytest-xdist=3.8
+  - ruff=0.16
+  # Fits and their plots
+  - matplotlib-base=3.11
+  - scipy=1.17

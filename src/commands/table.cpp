@@ -3,6 +3,7 @@
 namespace hexfit {
 
 Command check_command();
+Command compare_command();
 Command inspect_command();
 Command plan_command();
 Command run_command();
@@ -14,6 +15,7 @@ const std::vector<Command>& commands() {
       inspect_command(),
       check_command(),
       run_command(),
+      compare_command(),
       targets_command(),
       // It keeps MiniMalloc's flags, so the command line hands it its words unparsed.
       {.name = "pack", .summary = "Give offsets to any buffers with known lifetimes"},

@@ -25,7 +25,7 @@ Json target_json(const Target& target) {
                        {"vtcm_bytes", target.vtcm_bytes > 0 ? Json(target.vtcm_bytes) : Json()},
                        {"cores", target.cores},
                        {"fp16", target.fp16},
-                       {"values", facts}});
+                       {"facts", facts}});
 }
 
 std::string list_text(const std::vector<Target>& targets) {

@@ -1,0 +1,19 @@
+# The Python extension. In the build folder, python/ holds it beside links to the package's sources.
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT
+                OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind CONFIG REQUIRED)
+
+set(package ${PROJECT_BINARY_DIR}/python/hexfit)
+nanobind_add_module(hexfit_python NB_SUPPRESS_WARNINGS src/python/module.cpp)
+target_link_libraries(hexfit_python PRIVATE hexfit_shell hexfit)
+set_target_properties(hexfit_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})
+
+file(MAKE_DIRECTORY ${package})
+file(GLOB python_sources CONFIGURE_DEPENDS python/hexfit/*.py python/hexfit/*.pyi python/hexfit/py.typed)
+foreach(source IN LISTS python_sources)
+  cmake_path(GET source FILENAME name)
+  file(CREATE_LINK ${source} ${package}/${name} SYMBOLIC)
+endforeach()
+
+install(TARGETS hexfit_python LIBRARY DESTINATION hexfit COMPONENT python EXCLUDE_FROM_ALL)

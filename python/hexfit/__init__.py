@@ -1,0 +1,103 @@
+"""Plans a neural network for a Hexagon NPU's on-chip memory, without the device or the weights.
+
+Each function is a command of the command line. Its keywords are that command's options (`kv_cache="append"` for
+`--kv-cache append`; `dims`, `shapes` and `assume` take dicts), and its result has the fields of that command's JSON.
+A model is a path or an `onnx.ModelProto`.
+"""
+
+import os
+import sys
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from hexfit import _core
+from hexfit._answers import Answer, BadInput, Error, Inspection, Plan, Record, Unmet
+from hexfit._call import Model, call
+from hexfit._pack import pack
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+__version__ = _core.version
+__all__ = [
+    "Answer",
+    "BadInput",
+    "Error",
+    "Inspection",
+    "Plan",
+    "Record",
+    "Unmet",
+    "check",
+    "command",
+    "compare",
+    "inspect",
+    "pack",
+    "plan",
+    "run",
+    "targets",
+]
+
+
+def command(name: str, /, *arguments: Model, **options: Any) -> Answer:
+    """Any command but `pack`: `command("plan", "model.onnx", vtcm=4)`."""
+    return call(Answer, name, arguments, options)
+
+
+def plan(model: Model, **options: Any) -> Plan:
+    """Does it fit, what moves, how long does it take? An incomplete answer is returned, with `complete` false."""
+    return call(Plan, "plan", [model], options)
+
+
+def inspect(model: Model, **options: Any) -> Inspection:
+    """Inputs, operators, weights, MACs and recognised patterns."""
+    return call(Inspection, "inspect", [model], options)
+
+
+def run(model: Model, inputs: "Mapping[str, ArrayLike] | str | os.PathLike[str]", **options: Any) -> Answer:
+    """Executes the plan on the CPU. `inputs` is arrays by name, or an .npz file; the answer adds `outputs`."""
+    import numpy as np  # Planning starts faster without it.
+
+    with tempfile.TemporaryDirectory() as folder:
+        if isinstance(inputs, Mapping):
+            inputs = _saved_arrays(inputs, Path(folder, "inputs.npz"))
+        options = {"inputs": inputs, "outputs": Path(folder, "outputs.npz"), **options}
+        answer = call(Answer, "run", [model], options)
+        if not answer.plan.complete:
+            error = Unmet(f"an incomplete plan cannot be run: {answer.plan.warnings[0].message}")
+            error.answer = answer
+            raise error
+        with np.load(options["outputs"]) as arrays:
+            answer["outputs"] = dict(arrays)
+    return answer
+
+
+def _saved_arrays(arrays: "Mapping[str, ArrayLike]", path: Path) -> Path:
+    """As `numpy.savez`, which cannot take an array named "file"."""
+    import zipfile
+
+    import numpy as np
+
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.save(member, array)
+    return path
+
+
+def check(plan: str | os.PathLike[str]) -> Answer:
+    """Replays a saved plan. Raises Unmet if it is invalid."""
+    return command("check", plan)
+
+
+def targets() -> list[Record]:
+    """The known chips, with the source of each value."""
+    return list(command("targets").targets)
+
+
+def compare(model: Model, **options: Any) -> Answer:
+    """Qualcomm's compiler's own figures beside ours: give `log=`, `context_info=` or `compile=True`."""
+    if options.get("compile"):
+        options.setdefault("python", os.environ.get("HEXFIT_PYTHON", sys.executable))
+    return command("compare", model, **options)

@@ -1,0 +1,117 @@
+"""The commands' JSON as objects, and their failures as exceptions."""
+
+from typing import Any, Literal
+
+
+class Record(dict[str, Any]):
+    """A JSON object whose members are attributes too. The subclasses only declare their types."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self:
+            raise AttributeError(f"no field {name!r}; there are: {', '.join(self)}")
+        return self[name]
+
+    def __dir__(self) -> list[str]:
+        return [*self, *super().__dir__()]
+
+
+class Answer(Record):
+    """What a command printed as JSON. `str()` gives what it prints for people."""
+
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
+
+
+class Traffic(Record):
+    weights: int
+    inputs: int
+    outputs: int
+    reread: int
+    spill: int
+    fill: int
+    inter_core: int
+    read_total: int
+    write_total: int
+
+
+class Latency(Record):
+    low: float
+    expected: float
+    high: float
+
+
+class Target(Record):
+    name: str
+    arch: str
+    vtcm_bytes: int
+    cores: int
+
+
+class Bounds(Record):
+    compulsory_bytes: int
+    this_order_bytes: int
+
+
+class Remark(Record):
+    code: str
+    node: str
+    message: str
+    fix: str
+
+
+class Forecast(Record):
+    level: int
+    verdict: Literal["fits", "spills"]
+    spill_fill_buffer_bytes: int
+    traffic: Traffic
+    latency_ms: Latency
+
+
+class Plan(Answer):
+    target: Target
+    complete: bool
+    deployable: Literal["yes", "partly", "no"]
+    verdict: Literal["fits", "spills"]
+    peak_vtcm_bytes: int
+    spill_fill_buffer_bytes: int
+    tasks: int
+    traffic: Traffic
+    bounds: Bounds
+    latency_ms: Latency
+    forecast: Forecast
+    casts: list[Record]
+    warnings: list[Remark]
+    notes: list[str]
+
+
+class Port(Record):
+    name: str
+    dtype: str
+    shape: list[int]
+
+
+class Inspection(Answer):
+    complete: bool
+    nodes: int
+    weight_bytes: int
+    macs: int
+    inputs: list[Port]
+    outputs: list[Port]
+    unknown_ops: list[str]
+    patterns: Record
+
+
+class Error(Exception):
+    """A failure, with the command line's message. `answer` is what was worked out before it, if anything."""
+
+    answer: Answer | None = None
+
+
+class BadInput(Error, ValueError):
+    """A bad call or an unreadable input: the command line's exit code 2."""
+
+
+class Unmet(Error):
+    """A requested condition does not hold: the command line's exit code 1."""

@@ -1,0 +1,58 @@
+"""Builds a Linux wheel in dist/ that carries the environment's shared libraries inside it.
+
+Each library gets a private name. Otherwise whichever of hexfit and onnx was imported first would choose the C++
+runtime and protobuf for both. auditwheel renames libraries too, but leaves out the C++ runtime, and ours is newer
+than most systems'.
+"""
+
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+def output_of(*command: str | Path) -> str:
+    return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
+
+
+def environment_libraries(extension: Path) -> dict[str, Path]:
+    """What the extension loads from the environment, directly or not, by the name that it is asked for."""
+    found = {name: Path(path).resolve() for name, path in re.findall(r"(\S+) => (/.*) \(", output_of("ldd", extension))}
+    return {name: path for name, path in found.items() if path.is_relative_to(Path(sys.prefix).resolve())}
+
+
+def bundle_libraries(package: Path) -> None:
+    (extension,) = package.glob("_core*.so")
+    libraries = environment_libraries(extension)
+    private = {name: f"libhexfit-{name.removeprefix('lib')}" for name in libraries}
+    (package / "libs").mkdir()
+    search_paths = {extension: "$ORIGIN/libs"}
+    for name, path in libraries.items():
+        copy = package / "libs" / private[name]
+        output_of("strip", "--strip-unneeded", "-o", copy, path)
+        output_of("patchelf", "--set-soname", private[name], copy)
+        search_paths[copy] = "$ORIGIN"
+    renames = [word for name in private for word in ("--replace-needed", name, private[name])]
+    for binary, search_path in search_paths.items():
+        output_of("patchelf", *renames, binary)
+        output_of("patchelf", "--force-rpath", "--set-rpath", search_path, binary)
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        scratch = Path(folder)
+        pip = [sys.executable, "-m", "pip", "wheel", "--no-build-isolation", "--no-deps", "--no-index"]
+        subprocess.run([*pip, f"-Cbuild-dir={ROOT / 'build' / 'wheel'}", "-w", scratch, ROOT], check=True)
+        (plain,) = scratch.glob("*.whl")
+        shutil.unpack_archive(plain, scratch / "contents", "zip")
+        bundle_libraries(scratch / "contents" / "hexfit")
+        (ROOT / "dist").mkdir(exist_ok=True)
+        subprocess.run([sys.executable, "-m", "wheel", "pack", scratch / "contents", "-d", ROOT / "dist"], check=True)
+
+
+if __name__ == "__main__":
+    main()
