@@ -1,13 +1,6 @@
-// Temporary: linked last, so that the command line links before these stages exist.
+// Temporary: linked last, so that the command line links before the packer has one.
 #include "base/error.h"
-#include "import/import.h"
 
-namespace hexfit {
-[[gnu::weak]] Model import_model(const std::string&, const ImportOptions&) { throw Bug("no importer yet"); }
-[[gnu::weak]] Model import_bytes(const std::shared_ptr<const std::string>&, const std::string&, const ImportOptions&) {
-  throw Bug("no importer yet");
-}
-namespace cli {
+namespace hexfit::cli {
 [[gnu::weak]] int run_pack(int, char**, bool) { throw Bug("no packer yet"); }
-}  // namespace cli
-}  // namespace hexfit
+}  // namespace hexfit::cli

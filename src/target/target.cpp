@@ -49,7 +49,10 @@ std::optional<Target> known_as(const std::string& name, std::vector<std::string>
   return std::nullopt;
 }
 
-BadInput unknown_target(const std::string& name, const std::vector<std::string>& known) {
+BadInput unknown_target(const std::string& name, std::vector<std::string> known) {
+  // Of names equally near, one that was only cut short is the likeliest.
+  std::stable_partition(known.begin(), known.end(),
+                        [&](const auto& full) { return plain(full).starts_with(plain(name)); });
   return BadInput(fmt::format("unknown target \"{}\"", name),
                   fmt::format("did you mean \"{}\"? `hexfit targets` lists them all", nearest(name, known)));
 }
