@@ -38,10 +38,16 @@ constexpr std::array kStyles{
 constexpr std::int64_t kPairsPerStep = 24;
 constexpr std::int64_t kMostFirstFitPairs = 20'000'000;
 
+std::size_t first_style(const Problem& problem, int seed) {
+  constexpr std::array<std::size_t, 6> kOpenings{0, 1, 5, 3, 7, 4};  // None is first fit, which can be too dear.
+  const auto same_size = [&](const Item& item) { return item.size == problem.items[0].size; };
+  return seed == 0 && std::ranges::all_of(problem.items, same_size) ? 1 : kOpenings[seed % kOpenings.size()];
+}
+
 class Greedy final : public Method {
  public:
   Greedy(const Problem& problem, int seed)
-      : problem_(problem), skyline_(problem), random_(seed), style_(3 * seed % std::ssize(kStyles)) {}
+      : problem_(problem), skyline_(problem), random_(seed), style_(first_style(problem, seed)) {}
 
   Outcome run(const Task& task) override {
     Outcome outcome;

@@ -124,7 +124,9 @@ class Packer {
     const std::int64_t base = reduction_.parts[part].base;
     Portfolio portfolio(reduction_.parts[part].problem, options_, deadline_);
     while (height(part) > std::max(goal(), enough)) {
-      if (lower_bound_ > capacity_ || steps_left(portfolio) <= 0 || deadline_.passed()) return false;
+      // Less than a pass over the part is of no use to any method.
+      const bool spent = steps_left(portfolio) < reduction_.parts[part].problem.count();
+      if (lower_bound_ > capacity_ || spent || deadline_.passed()) return false;
       const Targets targets{goal() - base, std::min(height(part) - 1, capacity_) - base};
       steps_ += portfolio.run_round(progress_[part], targets, steps_left(portfolio));
       lower_bound_ = std::max(lower_bound_, base + progress_[part].lower_bound);

@@ -34,22 +34,26 @@ class Portfolio {
   std::int64_t run_round(Progress& progress, Targets targets, std::int64_t steps);
 
  private:
-  enum class Kind { kGreedy, kSearch, kGuidedSearch, kRepair, kInterlock };
+  enum class Kind { kGreedy, kSearch, kGuidedSearch, kInterlock };
   struct Lane {
     Kind kind;
     int eighths;  // How far up its target is, from the lowest to the highest.
+    int seed;
     std::unique_ptr<Method> method;
+    std::int64_t target = -1;
   };
 
   void add_lane(Kind kind, int eighths);
-  [[nodiscard]] std::unique_ptr<Method> make_method(Kind kind, int seed) const;
+  [[nodiscard]] std::unique_ptr<Method> make_method(const Lane& lane) const;
+  Outcome take_turn(Lane& lane, const Layout& best, Targets targets, std::int64_t steps) const;
 
   const Problem& problem_;
   const Deadline& deadline_;
   int threads_;
+  bool sparse_;
   std::optional<Contacts> contacts_;
   std::vector<Lane> lanes_;
-  int fruitless_rounds_ = 0;
+  int rounds_ = 0;
 };
 
 }  // namespace hexfit::pack

@@ -12,6 +12,10 @@ namespace {
 
 constexpr std::int64_t kWorkPerStep = 256;
 constexpr std::int64_t kFailuresPerRun = 100;
+constexpr std::int64_t kFailuresPerGuidedRun = 300;
+// In a long problem most of the stack is far from the trouble, so a restart takes back only some of it.
+constexpr int kLongProblem = 1000;  // Items.
+constexpr std::int64_t kPlacementsPerRun = 200;
 constexpr double kFading = 0.95;  // Of a failure's weight, with each later one.
 
 /// 1, 1, 2, 1, 1, 2, 4, ...: restarts of these lengths are within a logarithm of the best fixed length.
@@ -61,7 +65,7 @@ class Search final : public Method {
         stacker_(problem, contacts),
         heat_(problem),
         random_(seed),
-        seed_(seed),
+        precedence_((seed + 2) % 3),
         guided_(guided) {
     for (const Item& item : problem.items) {
       crowding_.push_back(*std::max_element(problem.load.begin() + item.first, problem.load.begin() + item.last));
@@ -70,7 +74,9 @@ class Search final : public Method {
 
   Outcome run(const Task& task) override {
     const std::int64_t start = work();
-    guide_ = guided_ && !task.best.offsets.empty() ? task.best.offsets.data() : nullptr;
+    // A jump back in a long problem undoes much that was sound; where it lay before is the best guess.
+    guide_ = is_long() ? stacker_.offsets().data() : nullptr;
+    if (guided_ && !task.best.offsets.empty()) guide_ = task.best.offsets.data();
     if (task.target != target_) {
       target_ = task.target;
       possible_ = stacker_.aim_at(target_);
@@ -89,6 +95,8 @@ class Search final : public Method {
  private:
   [[nodiscard]] std::int64_t work() const { return work_ + stacker_.work(); }
 
+  [[nodiscard]] bool is_long() const { return problem_.count() > kLongProblem; }
+
   void recover() {
     failed_sections_.clear();
     possible_ = stacker_.back_up(failed_sections_);
@@ -99,15 +107,16 @@ class Search final : public Method {
   }
 
   void begin_run() {
-    stacker_.restart();
+    const std::int64_t length = luby(++runs_);
+    stacker_.take_back(is_long() ? kPlacementsPerRun * length : problem_.count());
     finished_ranks_ = 0;
-    failures_left_ = kFailuresPerRun * luby(++runs_);
-    rank_items(seed_++ % 3);
-    work_ += 32 * std::int64_t{problem_.count()};
+    failures_left_ = (guided_ ? kFailuresPerGuidedRun : kFailuresPerRun) * length;
+    precedence_ = (precedence_ + 1) % std::ssize(ranks_);
+    if (!is_long() || ranks_[precedence_].empty()) rank_items();
   }
 
   // By length, area and the crowding of the fullest section, in one of three orders of precedence.
-  void rank_items(int precedence) {
+  void rank_items() {
     std::vector<std::pair<std::array<double, 4>, int>> keys;
     keys.reserve(problem_.count());
     for (int index = 0; index < problem_.count(); ++index) {
@@ -116,13 +125,14 @@ class Search final : public Method {
       const double area = length * static_cast<double>(item.size);
       const auto crowding = static_cast<double>(crowding_[index]);
       const double luck = random_.fraction();
-      if (precedence == 0) keys.push_back({{length, area, crowding, luck}, index});
-      if (precedence == 1) keys.push_back({{crowding, area, length, luck}, index});
-      if (precedence == 2) keys.push_back({{crowding, length, area, luck}, index});
+      if (precedence_ == 0) keys.push_back({{length, area, crowding, luck}, index});
+      if (precedence_ == 1) keys.push_back({{crowding, area, length, luck}, index});
+      if (precedence_ == 2) keys.push_back({{crowding, length, area, luck}, index});
     }
     std::ranges::sort(keys, std::greater{});
-    rank_.resize(problem_.count());
-    for (int rank = 0; rank < problem_.count(); ++rank) rank_[keys[rank].second] = rank;
+    ranks_[precedence_].resize(problem_.count());
+    for (int rank = 0; rank < problem_.count(); ++rank) ranks_[precedence_][keys[rank].second] = rank;
+    work_ += 32 * std::int64_t{problem_.count()};
   }
 
   // Among items at one level, the least goes first. Those that only need lifting cost no decision.
@@ -130,7 +140,7 @@ class Search final : public Method {
     if (stacker_.waiting(item)) return -1;
     if (problem_.items[item].pinned()) return 0;
     const bool as_before = guide_ && static_cast<std::uint64_t>(guide_[item]) == stacker_.level(item);
-    return 1 + rank_[item] + (as_before ? 0 : problem_.count());
+    return 1 + ranks_[precedence_][item] + (as_before ? 0 : problem_.count());
   }
 
   [[nodiscard]] int first_in(int section) {
@@ -168,11 +178,11 @@ class Search final : public Method {
   Stacker stacker_;
   Heat heat_;
   Random random_;
-  int seed_;
+  int precedence_;
   bool guided_;
   const std::int64_t* guide_ = nullptr;
   std::vector<std::int64_t> crowding_;
-  std::vector<int> rank_;
+  std::array<std::vector<int>, 3> ranks_;  // Of each item, by precedence.
   std::vector<int> failed_sections_;
   std::int64_t target_ = -1;
   bool possible_ = true;

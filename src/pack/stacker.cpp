@@ -19,7 +19,7 @@ Stacker::Stacker(const Problem& problem, const Contacts& contacts)
       unplaced_(problem.count()),
       low_(problem.count()),
       high_(problem.count()),
-      offsets_(problem.count()),
+      offsets_(problem.count(), -1),
       sections_(problem.sections()),
       waits_for_(problem.count()),
       twin_orders_(problem.count()),
@@ -74,8 +74,9 @@ bool Stacker::aim_at(std::int64_t target) {
   return possible;
 }
 
-void Stacker::restart() {
-  while (unplaced_ < problem_.count()) undo();
+void Stacker::take_back(std::int64_t placements) {
+  const std::int64_t unplaced = std::min<std::int64_t>(unplaced_ + placements, problem_.count());
+  while (unplaced_ < unplaced) undo();
 }
 
 bool Stacker::advance(int item) {

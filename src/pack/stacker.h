@@ -24,8 +24,8 @@ class Stacker {
   /// Starts afresh, keeping the lessons that still hold. Returns false if the target is plainly out of reach.
   bool aim_at(std::int64_t target);
 
-  /// Takes back every decision.
-  void restart();
+  /// Takes back the last `placements` decisions, or all there are.
+  void take_back(std::int64_t placements);
 
   /// Places `item`, or lifts it if a lesson says that something must go beneath it. It must be unplaced, and no
   /// unplaced neighbour may be lower. Returns false on a failure, which must be followed by `back_up`.
@@ -40,6 +40,7 @@ class Stacker {
   [[nodiscard]] bool waiting(int item) const { return waits_for_[item] != nullptr; }
   [[nodiscard]] bool finished(int section) const { return sections_[section].unplaced == 0; }
   [[nodiscard]] bool finished() const { return unplaced_ == 0; }
+  /// Where each item was last placed, or -1.
   [[nodiscard]] const std::vector<std::int64_t>& offsets() const { return offsets_; }
 
   /// Entries of lists visited so far: a clock that is the same on every machine.

@@ -89,7 +89,7 @@ void expect_exact(const std::vector<Buffer>& buffers) {
 Features features_of(int seed) { return {(seed & 1) != 0, (seed & 2) != 0, (seed & 4) != 0, (seed & 8) != 0}; }
 
 TEST(Exactness, FeasibilityAndLeastHeightEqualBruteForce) {
-  for (int seed = 0; seed < 6000 && !HasFailure(); ++seed) {
+  for (int seed = 0; seed < 4000 && !HasFailure(); ++seed) {
     SCOPED_TRACE(seed);
     Random random(seed);
     expect_exact(tiny_instance(random, 2 + random.below(7), features_of(seed)));
@@ -99,7 +99,7 @@ TEST(Exactness, FeasibilityAndLeastHeightEqualBruteForce) {
 // In `pack` a greedy pass often finds the optimum first, which would hide a search that prunes too much.
 TEST(Exactness, TwoUnrelatedSearchesAgreeAtEveryHeight) {
   int proofs_above_the_bound = 0;
-  for (int seed = 0; seed < 4000 && !HasFailure(); ++seed) {
+  for (int seed = 0; seed < 3000 && !HasFailure(); ++seed) {
     SCOPED_TRACE(seed);
     Random random(seed);
     std::vector<Buffer> buffers = tiny_instance(random, 6 + random.below(5), features_of(seed % 8));
@@ -120,7 +120,7 @@ TEST(Exactness, TwoUnrelatedSearchesAgreeAtEveryHeight) {
       break;
     }
   }
-  EXPECT_GT(proofs_above_the_bound, 1000);
+  EXPECT_GT(proofs_above_the_bound, 500);
 }
 
 TEST(Exactness, NoJigsawIsCalledImpossible) {

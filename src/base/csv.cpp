@@ -1,0 +1,206 @@
+#include "base/csv.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <tuple>
+#include <utility>
+
+#include "base/text.h"
+
+namespace hexfit {
+namespace {
+
+constexpr int kMostTitleRows = 50;
+constexpr std::size_t kMostShown = 40;  // Bytes of a bad cell.
+
+std::string column_name(std::string_view cell) {
+  std::string name = lower_case(trimmed(cell));
+  std::ranges::replace_if(name, [](char c) { return c == ' ' || c == '-'; }, '_');
+  return name;
+}
+
+bool is_blank(std::string_view cell) { return trimmed(cell).empty(); }
+bool ends_line(char c) { return c == '\n' || c == '\r'; }
+
+template <typename Number>
+std::errc parse_whole(std::string_view text, Number& number) {
+  if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  return end == text.data() + text.size() ? error : std::errc::invalid_argument;
+}
+
+}  // namespace
+
+CsvReader::CsvReader(std::string text, std::string source, std::span<const std::string_view> known)
+    : text_(std::move(text)), source_(printable(source)) {
+  find_header(known);
+  std::ranges::transform(cells_, std::back_inserter(header_), column_name);
+  while (header_.back().empty()) header_.pop_back();
+}
+
+void CsvReader::find_header(std::span<const std::string_view> known) {
+  const auto is_known = [&](const std::string& cell) { return std::ranges::count(known, column_name(cell)) > 0; };
+  std::ptrdiff_t most = 0;
+  char best_delimiter = ',';
+  int best_row = 0;
+  for (const char delimiter : {',', ';', '\t', '|'}) {
+    rewind(delimiter);
+    try {
+      for (int row = 0; row <= kMostTitleRows && read_row(); ++row) {
+        const auto count = std::ranges::count_if(cells_, is_known);
+        if (count > most) std::tie(most, best_delimiter, best_row) = std::tuple(count, delimiter, row);
+      }
+    } catch (const BadInput&) {  // The wrong delimiter, or a bad row that `next` will meet again.
+      continue;
+    }
+  }
+  if (most == 0) {
+    throw BadInput(fmt::format("{} {}", source_, is_blank(text_) ? "is empty" : "has no header row"),
+                   fmt::format("start it with a row of column names, from: {}", fmt::join(known, ", ")));
+  }
+  rewind(best_delimiter);
+  for (int row = 0; row <= best_row; ++row) read_row();
+}
+
+void CsvReader::rewind(char delimiter) {
+  delimiter_ = delimiter;
+  position_ = 0;
+  next_line_ = 1;
+}
+
+// Reads the next row that is not blank.
+bool CsvReader::read_row() {
+  while (position_ < text_.size()) {
+    line_ = next_line_++;
+    cells_.clear();
+    for (bool more = true; more; ++position_) {
+      std::string& cell = cells_.emplace_back();
+      const std::size_t start = position_;
+      while (text_[position_] == ' ') ++position_;
+      const bool quoted = text_[position_] == '"';
+      if (quoted) read_quoted(cell);
+      const std::size_t rest = position_;
+      while (position_ < text_.size() && text_[position_] != delimiter_ && !ends_line(text_[position_])) ++position_;
+      if (!quoted) cell.assign(text_, start, position_ - start);
+      if (quoted && !is_blank(std::string_view(text_).substr(rest, position_ - rest))) {
+        throw error("a cell goes on after its closing quote", "write a quote inside a quoted cell twice");
+      }
+      more = text_[position_] == delimiter_;
+      if (text_[position_] == '\r' && text_[position_ + 1] == '\n') ++position_;
+    }
+    if (!std::ranges::all_of(cells_, is_blank)) return true;
+  }
+  return false;
+}
+
+void CsvReader::read_quoted(std::string& cell) {
+  while (true) {
+    const std::size_t close = text_.find('"', position_ + 1);
+    if (close == std::string::npos) throw error("a quote is never closed");
+    cell.append(text_, position_ + 1, close - position_ - 1);
+    position_ = close + 1;
+    if (text_[position_] != '"') break;
+    cell += '"';
+  }
+  next_line_ += std::ranges::count(cell, '\n');
+}
+
+std::optional<std::size_t> CsvReader::find(std::initializer_list<std::string_view> names) const {
+  std::optional<std::size_t> found;
+  for (std::size_t column = 0; column < header_.size(); ++column) {
+    if (std::ranges::count(names, header_[column]) == 0) continue;
+    if (found) {
+      throw error(fmt::format(R"(the columns "{}" and "{}" mean the same)", header_[*found], header_[column]),
+                  "remove one of them");
+    }
+    found = column;
+  }
+  return found;
+}
+
+std::size_t CsvReader::require(std::initializer_list<std::string_view> names) const {
+  if (const auto column = find(names)) return *column;
+  throw error(fmt::format(R"(the header has no column "{}")", fmt::join(names.begin(), names.end(), R"(" or ")")));
+}
+
+bool CsvReader::next() {
+  const auto is_comment = [&] { return cells_.size() == 1 && header_.size() > 1 && cells_[0].starts_with('#'); };
+  do {
+    if (!read_row()) return false;
+  } while (is_comment());
+  while (cells_.size() > header_.size() && is_blank(cells_.back())) cells_.pop_back();
+  if (cells_.size() != header_.size()) {
+    throw error(
+        fmt::format("the row has {} cell{}, and the header has {}", cells_.size(), cells_.size() == 1 ? "" : "s",
+                    header_.size()),
+        cells_.size() > header_.size() ? fmt::format("put quotes around a cell that holds a '{}'", delimiter_) : "");
+  }
+  return true;
+}
+
+bool CsvReader::empty(std::size_t column) const { return is_blank(cells_[column]); }
+
+std::int64_t CsvReader::integer(std::size_t column) const {
+  std::string_view digits = trimmed(cells_[column]);
+  // Data frames write 8 as 8.0. Three zeros could be a thousand, and 1.05E+06 has lost its digits.
+  for (const std::string_view zeros : {".0", ".00", ",0", ",00"}) {
+    if (!digits.ends_with(zeros)) continue;
+    digits.remove_suffix(zeros.size());
+    break;
+  }
+  std::int64_t number = 0;
+  const std::errc result = parse_whole(digits, number);
+  if (result == std::errc::result_out_of_range) throw bad_cell(column, "a number that fits 64 bits", "");
+  if (result != std::errc{}) throw bad_cell(column, "a whole number", "write digits only: no separators or units");
+  return number;
+}
+
+double CsvReader::real(std::size_t column) const {
+  std::string digits(trimmed(cells_[column]));
+  if (delimiter_ != ',') std::ranges::replace(digits, ',', '.');
+  double number = 0;
+  if (parse_whole(digits, number) != std::errc{} || !std::isfinite(number)) {
+    throw bad_cell(column, "a number", "write it like 1234.5: no separators or units");
+  }
+  return number;
+}
+
+BadInput CsvReader::error(std::string_view cause, std::string fix) const {
+  return BadInput(fmt::format("{}, line {}: {}", source_, line_, cause), std::move(fix));
+}
+
+BadInput CsvReader::bad_cell(std::size_t column, std::string_view expected, std::string fix) const {
+  const std::string name = printable(header_[column]);
+  if (empty(column)) return error(fmt::format("{} is empty", name));
+  const std::string_view cell = trimmed(cells_[column]);
+  return error(fmt::format(R"({} is "{}{}", not {})", name, printable(cell.substr(0, kMostShown)),
+                           cell.size() > kMostShown ? "..." : "", expected),
+               std::move(fix));
+}
+
+std::string csv_cell(std::string_view text, Formulas formulas) {
+  double number = 0;
+  const bool formula = formulas == Formulas::kDisarm && text.find_first_of("=+-@\t\r") == 0 &&
+                       (parse_whole(text, number) != std::errc{} || !std::isfinite(number));
+  const bool quoted = text.find_first_of(",;\t\"\r\n") != std::string_view::npos;
+  std::string cell = quoted ? "\"" : "";
+  if (formula) cell += '\'';
+  for (const char c : text) cell.append(c == '"' ? 2 : 1, c);
+  if (quoted) cell += '"';
+  return cell;
+}
+
+std::string csv_row(std::span<const std::string> cells, Formulas formulas) {
+  std::string row;
+  for (std::size_t column = 0; column < cells.size(); ++column) {
+    if (column > 0) row += ',';
+    row += csv_cell(cells[column], formulas);
+  }
+  return row + '\n';
+}
+
+}  // namespace hexfit

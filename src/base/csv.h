@@ -1,0 +1,70 @@
+// Tables as people and spreadsheets save them.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/error.h"
+
+namespace hexfit {
+
+/// Takes commas, semicolons, tabs or bars; any line ending; quotes; blank rows; and title rows above the header.
+/// Column names are matched in lower case, with underscores for inner spaces and hyphens.
+class CsvReader {
+ public:
+  /// `text` comes from `read_text`, and `source` names it in errors. The header is the row near the top that holds
+  /// the most of the `known` names; other columns are allowed.
+  CsvReader(std::string text, std::string source, std::span<const std::string_view> known);
+
+  [[nodiscard]] const std::vector<std::string>& header() const { return header_; }
+
+  /// The column with one of these names. Throws if there are two.
+  [[nodiscard]] std::optional<std::size_t> find(std::initializer_list<std::string_view> names) const;
+  /// Also throws if there is none.
+  [[nodiscard]] std::size_t require(std::initializer_list<std::string_view> names) const;
+
+  /// Moves to the next row, if there is one. Throws if its cells do not match the header's.
+  bool next();
+
+  /// As written, with any spaces, but without quotes.
+  [[nodiscard]] const std::string& text(std::size_t column) const { return cells_[column]; }
+  [[nodiscard]] bool empty(std::size_t column) const;
+  [[nodiscard]] std::int64_t integer(std::size_t column) const;
+  /// Finite. A decimal comma is taken where commas do not separate the cells.
+  [[nodiscard]] double real(std::size_t column) const;
+
+  /// Where the row starts, from 1.
+  [[nodiscard]] std::int64_t line() const { return line_; }
+  /// An error that names the file and this row's line.
+  [[nodiscard]] BadInput error(std::string_view cause, std::string fix = {}) const;
+
+ private:
+  void find_header(std::span<const std::string_view> known);
+  void rewind(char delimiter);
+  bool read_row();
+  void read_quoted(std::string& cell);
+  [[nodiscard]] BadInput bad_cell(std::size_t column, std::string_view expected, std::string fix) const;
+
+  std::string text_, source_;
+  char delimiter_ = ',';
+  std::size_t position_ = 0;
+  std::int64_t line_ = 1, next_line_ = 1;
+  std::vector<std::string> header_, cells_;
+};
+
+/// Whether to put an apostrophe before text that a spreadsheet would run as a formula. Numbers never get one.
+enum class Formulas { kKeep, kDisarm };
+
+/// The text as one cell, in quotes if it needs them.
+[[nodiscard]] std::string csv_cell(std::string_view text, Formulas formulas = Formulas::kDisarm);
+
+/// The cells between commas, and a line feed.
+[[nodiscard]] std::string csv_row(std::span<const std::string> cells, Formulas formulas = Formulas::kDisarm);
+
+}  // namespace hexfit

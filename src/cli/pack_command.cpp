@@ -1,0 +1,172 @@
+#include "cli/pack_command.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+#include <cstring>
+#include <vector>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/interrupt.h"
+#include "base/text.h"
+#include "cli/pack_flags.h"
+#include "pack/baseline.h"
+#include "pack/drawing.h"
+#include "pack/table.h"
+#include "pack/validate.h"
+#include "report/json.h"
+
+namespace hexfit::cli {
+namespace {
+
+using pack::Result;
+using pack::Status;
+using pack::Table;
+
+constexpr std::size_t kMostBuffersShown = 12;
+
+void print(std::string_view text) {
+  const bool written = std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0;
+  if (!written && errno != EPIPE)
+    throw BadInput(fmt::format("cannot write to standard output: {}", std::strerror(errno)));
+}
+
+void log(const std::string& line) { std::fprintf(stderr, "%s\n", line.c_str()); }
+
+Result solve(const Table& table, const PackFlags& flags) {
+  // Minimising can go on for ever, so it gets a budget if it has no other end.
+  const bool endless = (flags.minimize_capacity || !flags.capacity) && !flags.timeout && !flags.steps;
+  pack::Options options{.capacity = flags.capacity,
+                        .minimize = flags.minimize_capacity,
+                        .steps = endless ? pack::kDefaultSteps : flags.steps.value_or(0),
+                        .timeout = flags.timeout,
+                        .threads = flags.threads,
+                        .explain = true};
+  if (flags.baseline) return pack::pack_baseline(table.buffers, options);
+  Result result = pack::pack(table.buffers, options);
+  if (!endless || result.status != Status::kOutOfBudget) return result;
+  options.minimize = false;  // That budget was not the user's, so it must not be why the capacity is missed.
+  options.steps = 0;
+  return pack::pack(table.buffers, options);
+}
+
+bool is_optimal(const Result& result) {
+  return result.status == Status::kPacked && result.height == result.lower_bound;
+}
+
+std::string summary(const Result& result) {
+  const std::string start = fmt::format("packed {} buffer{} in {} bytes", result.offsets.size(),
+                                        result.offsets.size() == 1 ? "" : "s", result.height);
+  if (is_optimal(result)) return start + ", the least possible";
+  const double excess =
+      static_cast<double>(result.height - result.lower_bound) / static_cast<double>(result.lower_bound);
+  return fmt::format("{}, {:.3g}% above the lower bound of {}", start, 100 * excess, result.lower_bound);
+}
+
+std::string describe(const Table& table, std::size_t index) {
+  const pack::Buffer& buffer = table.buffers[index];
+  std::string line = fmt::format("\n    {}: {} bytes during [{}, {})", printable(table.ids[index]), buffer.size,
+                                 buffer.lower, buffer.upper);
+  if (buffer.alignment != 1) line += fmt::format(", aligned to {}", buffer.alignment);
+  if (buffer.pin) line += fmt::format(", pinned at {}", *buffer.pin);
+  return buffer.gaps.empty() ? line : line + ", with gaps";
+}
+
+Unmet failure(const Table& table, const PackFlags& flags, const Result& result) {
+  if (result.status == Status::kOutOfBudget) {
+    return Unmet(fmt::format("out of budget: found no packing in {} bytes, though one may exist", *flags.capacity),
+                 fmt::format("raise --timeout or --steps{}",
+                             result.offsets.empty() ? "" : fmt::format(", or pass --capacity={}", result.height)));
+  }
+  const bool too_small = flags.capacity && result.lower_bound > *flags.capacity;
+  std::string cause = too_small
+                          ? fmt::format("impossible: the buffers need at least {} bytes, {} over the capacity of {}",
+                                        result.lower_bound, result.lower_bound - *flags.capacity, *flags.capacity)
+                          : "impossible: no packing exists";
+  if (!result.conflict.empty())
+    cause += result.conflict.size() == 1 ? "\n  This cannot fit:" : "\n  These cannot fit together:";
+  const std::size_t shown = std::min(result.conflict.size(), kMostBuffersShown);
+  for (const std::size_t index : std::span(result.conflict).first(shown)) cause += describe(table, index);
+  if (shown < result.conflict.size())
+    cause += fmt::format("\n    and {} more (see --json)", result.conflict.size() - shown);
+  return Unmet(cause, too_small ? "raise --capacity" : "move or free a pinned offset");
+}
+
+Json to_json(const Table& table, const PackFlags& flags, const Result& result) {
+  const bool packed = result.status == Status::kPacked;
+  return Json::object({
+      {"status", packed                                 ? "packed"
+                 : result.status == Status::kImpossible ? "impossible"
+                                                        : "out_of_budget"},
+      {"buffers", table.buffers.size()},
+      {"capacity", flags.capacity},
+      {"height", packed || !result.offsets.empty() ? Json(result.height) : Json()},
+      {"max_load", result.max_load},
+      {"lower_bound", result.lower_bound},
+      {"optimal", is_optimal(result)},
+      {"steps", result.steps},
+      {"conflict", Json::list(result.conflict, [&](std::size_t index) { return table.ids[index]; })},
+      {"offsets", packed ? Json::list(result.offsets) : Json()},
+  });
+}
+
+void write_outputs(const Table& table, const PackFlags& flags, const Result& result, bool as_minimalloc) {
+  const std::int64_t frame = flags.minimize_capacity ? result.height : flags.capacity.value_or(result.height);
+  if (!flags.svg.empty()) write_file(flags.svg, pack::draw_svg(table, result.offsets, frame));
+  const bool to_stdout = flags.output == "-" || (flags.output.empty() && !as_minimalloc);
+  if (!flags.output.empty() && !to_stdout) write_file(flags.output, pack::format_table(table, result.offsets));
+  if (flags.json) {
+    print(to_json(table, flags, result).dump(-1) + '\n');
+  } else if (flags.print_solution) {
+    print(pack::draw_latex(table, result.offsets, frame));
+  } else if (to_stdout) {
+    print(pack::format_table(table, result.offsets));
+  }
+}
+
+void run(PackFlags flags, bool as_minimalloc) {
+  if (flags.help) return print(pack_help());
+  if (as_minimalloc && !flags.capacity) flags.capacity = 0;
+  const Table table = pack::parse_table(read_text(flags.input == "-" ? "/dev/stdin" : flags.input), flags.input);
+  const Result result = solve(table, flags);
+  if (result.status != Status::kPacked) {
+    if (flags.json) print(to_json(table, flags, result).dump(-1) + '\n');
+    throw failure(table, flags, result);
+  }
+  const std::int64_t ceiling = std::min(result.height, flags.capacity.value_or(result.height));
+  if (const auto fault = pack::find_fault(table.buffers, result.offsets, ceiling)) throw Bug(*fault);
+  write_outputs(table, flags, result, as_minimalloc);
+  log(summary(result));
+  if (flags.validate) log("PASS");
+}
+
+int report(const Error& error, int code) {
+  log(fmt::format("error: {}", error.what()));
+  if (!error.fix().empty()) log("  fix: " + error.fix());
+  return code;
+}
+
+}  // namespace
+
+int run_pack(int argc, char** argv, bool as_minimalloc) {
+  try {
+    const std::vector<std::string_view> words(argv + 1, argv + argc);
+    run(parse_pack_flags(words), as_minimalloc);
+    return 0;
+  } catch (const Unmet& error) {
+    return report(error, 1);
+  } catch (const Error& error) {
+    return interrupted() ? 130 : report(error, as_minimalloc ? 1 : 2);
+  } catch (const Interrupted&) {
+    return 130;
+  } catch (const std::bad_alloc&) {
+    return report(BadInput("out of memory"), as_minimalloc ? 1 : 2);
+  } catch (const std::exception& error) {
+    return report(Error(fmt::format("a bug in hexfit: {}", error.what()), "please report it"), as_minimalloc ? 1 : 70);
+  }
+}
+
+}  // namespace hexfit::cli

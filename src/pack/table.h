@@ -1,0 +1,26 @@
+// Buffers in MiniMalloc's CSV format.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "pack/pack.h"
+
+namespace hexfit::pack {
+
+/// One entry in each list for each row.
+struct Table {
+  std::vector<Buffer> buffers;
+  std::vector<std::string> ids;
+  std::vector<std::int64_t> hints;  ///< Only echoed; -1 for none.
+};
+
+/// Throws BadInput with `source` and the line number.
+[[nodiscard]] Table parse_table(std::string text, const std::string& source);
+
+/// `id,lower,upper,size`, then those of `alignment,hint,gaps` that some buffer uses, then `offset`.
+[[nodiscard]] std::string format_table(const Table& table, std::span<const std::int64_t> offsets);
+
+}  // namespace hexfit::pack
