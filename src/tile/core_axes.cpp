@@ -40,7 +40,7 @@ class KernelCosts {
     std::vector<double> space;
   };
 
-  KernelCosts(const Plan& plan, const Prices& prices, TensorId id, const std::vector<std::vector<int>>& axes)
+  KernelCosts(const Plan& plan, const UnitPrices& prices, TensorId id, const std::vector<std::vector<int>>& axes)
       : plan_(plan),
         prices_(prices),
         id_(id),
@@ -127,7 +127,7 @@ class KernelCosts {
   }
 
   const Plan& plan_;
-  const Prices& prices_;
+  const UnitPrices& prices_;
   TensorId id_;
   const Tensor& kernel_;
   const std::vector<std::vector<int>>& axes_;
@@ -147,13 +147,13 @@ void add_scaled(std::vector<double>& costs, const std::vector<double>& amounts, 
 
 }  // namespace
 
-double compute_ms(const Plan& plan, const Prices& prices, TensorId kernel, const Slice& slice) {
+double compute_ms(const Plan& plan, const UnitPrices& prices, TensorId kernel, const Slice& slice) {
   const Busy busy = price(task_demand(plan.graph, plan.graph[kernel], slice, plan.target), prices);
   return std::accumulate(busy.values.begin(), busy.values.end(), 0.0);
 }
 
 AxisChoice::AxisChoice(const Plan& plan) {
-  const Prices prices = prices_of(plan.target);
+  const UnitPrices prices = prices_of(plan.target);
   for (std::size_t id = 0; id < plan.graph.size(); ++id) {
     const Tensor& tensor = plan.graph.tensors[id];
     std::vector<int> task_axes = divisible_axes(tensor, plan.tilings[id].tasks);
@@ -178,7 +178,7 @@ AxisChoice::AxisChoice(const Plan& plan) {
   }
 }
 
-void AxisChoice::add_kernel(const Plan& plan, const Prices& prices, const std::vector<Task>& tasks) {
+void AxisChoice::add_kernel(const Plan& plan, const UnitPrices& prices, const std::vector<Task>& tasks) {
   const TensorId id = tasks.front().kernel;
   KernelCosts costs(plan, prices, id, axes_);
   // Only the last link of a chain writes, so such tasks and the others are sampled apart.

@@ -19,7 +19,7 @@ void for_each_buffer(const Workload& workload, std::size_t step, Visit&& visit) 
   for (const std::int32_t buffer : workload.creates[step]) visit(buffer);
 }
 
-Spread resized(const Plan& plan, const PerTerm& prices, const Workload& whole) {
+Spread resized(const Plan& plan, const UnitPrices& prices, const Workload& whole) {
   const std::int64_t block = plan.target.block_bytes;
   Spread spread{plan.tilings, {.buffers = whole.buffers, .reads = whole.reads}};
   std::vector<Buffer>& buffers = spread.workload.buffers;
@@ -183,7 +183,7 @@ class Spreader {
   Plan plan_;
   const Workload& workload_;
   std::int64_t capacity_;
-  PerTerm prices_;
+  UnitPrices prices_;
   AxisChoice choice_;
   SpaceCharges charges_;
 };
