@@ -5,6 +5,7 @@ namespace hexfit {
 Command check_command();
 Command compare_command();
 Command inspect_command();
+Command operators_command();
 Command plan_command();
 Command run_command();
 Command targets_command();
@@ -17,6 +18,7 @@ const std::vector<Command>& commands() {
       run_command(),
       compare_command(),
       targets_command(),
+      operators_command(),
       // It keeps MiniMalloc's flags, so the command line hands it its words unparsed.
       {.name = "pack", .summary = "Give offsets to any buffers with known lifetimes"},
   };

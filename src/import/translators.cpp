@@ -45,6 +45,13 @@ const TranslatorTable& translators() {
     add_reductions(all);
     add_resize(all);
     add_sequences(all);
+    add_einsum(all);
+    add_recurrent(all);
+    add_sampling(all);
+    add_selection(all);
+    add_signal(all);
+    add_specialised(all);
+    add_state_space(all);
     return all;
   }();
   return table;

@@ -20,5 +20,12 @@ void add_quantized(TranslatorTable& table);
 void add_reductions(TranslatorTable& table);
 void add_resize(TranslatorTable& table);
 void add_sequences(TranslatorTable& table);
+void add_einsum(TranslatorTable& table);
+void add_recurrent(TranslatorTable& table);
+void add_sampling(TranslatorTable& table);
+void add_selection(TranslatorTable& table);
+void add_signal(TranslatorTable& table);
+void add_specialised(TranslatorTable& table);
+void add_state_space(TranslatorTable& table);
 
 }  // namespace hexfit
