@@ -2,7 +2,9 @@
 
 namespace hexfit {
 
+Command calibrate_command();
 Command check_command();
+Command forecast_command();
 Command compare_command();
 Command inspect_command();
 Command operators_command();
@@ -19,6 +21,8 @@ const std::vector<Command>& commands() {
       compare_command(),
       targets_command(),
       operators_command(),
+      forecast_command(),
+      calibrate_command(),
       // It keeps MiniMalloc's flags, so the command line hands it its words unparsed.
       {.name = "pack", .summary = "Give offsets to any buffers with known lifetimes"},
   };

@@ -74,16 +74,21 @@ std::string llm_lines(const Answer& answer) {
       format_figure(llm.tokens_per_s), format_figure(llm.ttft_ms), format_figure(llm.ttft_full_ms), cache));
 }
 
-Json forecast_json(const Forecast& forecast, const Outlook& outlook) {
+Json forecast_json(const Forecast& forecast) {
   const Plan& plan = forecast.plan;
   Json json = budget_json(forecast);
-  json["borderline"] = outlook.borderline;
-  json["smallest_fit_bytes"] = outlook.smallest_fit_bytes;
-  json["unconfigured"] = outlook.unconfigured ? budget_json(*outlook.unconfigured) : Json();
-  json["time"] = time_json(forecast.estimate);
   json["plan"] = Json::object({{"tasks", plan.steps.size()},
                                {"traffic", traffic_json(plan.traffic)},
                                {"spill_fill_buffer_bytes", plan.spill_buffer_bytes}});
+  json["time"] = time_json(forecast.estimate);
+  return json;
+}
+
+Json forecast_json(const Forecast& forecast, const Outlook& outlook) {
+  Json json = forecast_json(forecast);
+  json["borderline"] = outlook.borderline;
+  json["smallest_fit_bytes"] = outlook.smallest_fit_bytes;
+  json["unconfigured"] = outlook.unconfigured ? budget_json(*outlook.unconfigured) : Json();
   return json;
 }
 

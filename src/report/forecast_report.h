@@ -13,6 +13,8 @@ namespace hexfit {
 /// A decoder's rates; empty for any other model.
 [[nodiscard]] std::string llm_lines(const Answer& answer);
 
+[[nodiscard]] Json forecast_json(const Forecast& forecast);
+/// With what other budgets would change.
 [[nodiscard]] Json forecast_json(const Forecast& forecast, const Outlook& outlook);
 /// What bounds the model and its slowest layers.
 [[nodiscard]] Json time_json(const Estimate& estimate);
