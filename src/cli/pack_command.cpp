@@ -127,10 +127,19 @@ void write_outputs(const Table& table, const PackFlags& flags, const Result& res
   }
 }
 
+// A spreadsheet's row of sums reads as a buffer, and it could be one.
+void warn_of_total_row(const Table& table) {
+  if (table.ids.size() < 3 || lower_case(trimmed(table.ids.back())) != "total") return;
+  __int128 sum = 0;
+  for (const pack::Buffer& buffer : std::span(table.buffers).first(table.ids.size() - 1)) sum += buffer.size;
+  if (sum == table.buffers.back().size) log("warning: the last row looks like a total, but is packed as a buffer");
+}
+
 void run(PackFlags flags, bool as_minimalloc) {
   if (flags.help) return print(pack_help());
   if (as_minimalloc && !flags.capacity) flags.capacity = 0;
   const Table table = pack::parse_table(read_text(flags.input == "-" ? "/dev/stdin" : flags.input), flags.input);
+  warn_of_total_row(table);
   const Result result = solve(table, flags);
   if (result.status != Status::kPacked) {
     if (flags.json) print(to_json(table, flags, result).dump(-1) + '\n');

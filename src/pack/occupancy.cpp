@@ -2,9 +2,28 @@
 
 #include <algorithm>
 #include <bit>
+#include <map>
 #include <numeric>
 
 namespace hexfit::pack {
+
+bool pins_collide(const Problem& problem) {
+  std::vector<Piece> pinned;
+  for (const Piece& piece : problem.pieces) {
+    const std::int64_t pin = problem.items[piece.item].pin;
+    if (pin >= 0) pinned.push_back({piece.item, piece.first, piece.last, pin + piece.bottom, pin + piece.top});
+  }
+  std::ranges::sort(pinned, {}, &Piece::first);
+  std::map<std::int64_t, Piece> by_top;  // Disjoint. One that has ended stays until another takes its bytes.
+  for (const Piece& piece : pinned) {
+    auto other = by_top.upper_bound(piece.bottom);
+    for (; other != by_top.end() && other->second.bottom < piece.top; other = by_top.erase(other)) {
+      if (other->second.meets(piece)) return true;
+    }
+    by_top.emplace_hint(other, piece.top, piece);
+  }
+  return false;
+}
 
 Occupancy::Occupancy(const Problem& problem)
     : problem_(problem),
@@ -29,14 +48,10 @@ void Occupancy::place(int item, std::int64_t offset) {
   }
 }
 
-bool Occupancy::place_pins() {
+void Occupancy::place_pins() {
   for (int item = 0; item < problem_.count(); ++item) {
-    const std::int64_t pin = problem_.items[item].pin;
-    if (pin < 0) continue;
-    if (lowest_free(item, pin) != pin) return false;
-    place(item, pin);
+    if (problem_.items[item].pinned()) place(item, problem_.items[item].pin);
   }
-  return true;
 }
 
 std::int64_t Occupancy::lowest_free(int item, std::int64_t from) {

@@ -9,14 +9,15 @@
 
 namespace hexfit::pack {
 
+[[nodiscard]] bool pins_collide(const Problem& problem);
+
 class Occupancy {
  public:
   explicit Occupancy(const Problem& problem);
 
   void place(int item, std::int64_t offset);
 
-  /// Places the pinned items. Returns false if a pin is misaligned or two collide.
-  bool place_pins();
+  void place_pins();
 
   /// The least aligned offset from `from` up at which `item` meets nothing placed.
   [[nodiscard]] std::int64_t lowest_free(int item, std::int64_t from);

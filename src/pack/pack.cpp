@@ -84,7 +84,7 @@ class Packer {
 
   [[nodiscard]] bool pins_are_sound() const {
     const auto aligned = [](const Buffer& buffer) { return !buffer.pin || *buffer.pin % buffer.alignment == 0; };
-    const auto apart = [](const Part& part) { return !part.problem.has_pins || Occupancy(part.problem).place_pins(); };
+    const auto apart = [](const Part& part) { return !part.problem.has_pins || !pins_collide(part.problem); };
     return std::ranges::all_of(buffers_, aligned) && std::ranges::all_of(reduction_.parts, apart);
   }
 

@@ -14,8 +14,10 @@ namespace {
 // The work of placing an item grows with its neighbours in the exact search, but not in a greedy pass.
 constexpr std::int64_t kSparsePairsPerItem = 128;
 constexpr std::int64_t kMostPairsToSearch = 8'000'000;
-constexpr int kMostItemsForAllLanes = 200'000;  // Each lane has its own copy of the state.
-constexpr std::int64_t kFirstTurn = 4096;       // Steps.
+// Each lane has its own state, and that of a search can grow to an entry for each pair.
+constexpr int kMostItemsForAllLanes = 200'000;
+constexpr std::int64_t kMostPairsForAllLanes = 1'000'000;
+constexpr std::int64_t kFirstTurn = 4096;  // Steps.
 
 }  // namespace
 
@@ -33,6 +35,7 @@ Portfolio::Portfolio(const Problem& problem, const Options& options, const Deadl
   const Plan& plan = sparse_ && complete() ? sparse : dense;
   std::size_t count = plan.size();
   if (options.timeout) count = std::max<std::size_t>(count, threads_);  // The result depends on the machine already.
+  if (complete() && problem.pairs > kMostPairsForAllLanes) count = 4;
   if (problem.count() > kMostItemsForAllLanes) count = 2;
   if (problem.has_overhangs) add_lane(kInterlock, 8);
   for (std::size_t lane = 0; lane < count; ++lane) {

@@ -207,14 +207,16 @@ bool Stacker::sections_fit(int first, int last) {
 Stacker::LessonPointer Stacker::recall(int item) {
   auto& lessons = lessons_[item];
   work_ += 2 * std::ssize(lessons);
-  for (auto lesson = lessons.begin(); lesson != lessons.end(); ++lesson) {
-    auto& bounds = (*lesson)->bounds;
-    const auto unmet = std::ranges::find_if(bounds, [&](const Bound& bound) { return low_[bound.item] < bound.least; });
-    if (unmet != bounds.end()) {
-      std::iter_swap(unmet, bounds.begin());  // It is likely to be unmet next time too.
-    } else if (std::ranges::none_of((*lesson)->supports, [&](const Support& s) { return low_[s.item] == kPlaced; })) {
-      std::rotate(lessons.begin(), lesson, lesson + 1);
-      return lessons.front();
+  const auto is_unmet = [&](const Bound& bound) { return low_[bound.item] < bound.least; };
+  const auto is_placed = [&](const Support& support) { return low_[support.item] == kPlaced; };
+  for (auto memory = lessons.begin(); memory != lessons.end(); ++memory) {
+    if (is_unmet(memory->unmet)) continue;
+    const Lesson& lesson = *memory->lesson;
+    if (const auto unmet = std::ranges::find_if(lesson.bounds, is_unmet); unmet != lesson.bounds.end()) {
+      memory->unmet = *unmet;
+    } else if (std::ranges::none_of(lesson.supports, is_placed)) {
+      std::rotate(lessons.begin(), memory, memory + 1);
+      return lessons.front().lesson;
     }
   }
   return nullptr;
@@ -223,7 +225,7 @@ Stacker::LessonPointer Stacker::recall(int item) {
 void Stacker::remember(int item, const LessonPointer& lesson) {
   auto& lessons = lessons_[item];
   const std::size_t room = kBoundsKept / problem_.count() / (lesson->bounds.size() + lesson->supports.size());
-  lessons.insert(lessons.begin(), lesson);
+  lessons.insert(lessons.begin(), {{item, 0}, lesson});
   lessons.resize(std::min({lessons.size(), kLessonsPerItem, room + 1}));
 }
 

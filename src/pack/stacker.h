@@ -64,6 +64,11 @@ class Stacker {
   };
   using LessonPointer = std::shared_ptr<Lesson>;
 
+  struct Memory {
+    Bound unmet;  // When last looked at. It usually still is, which saves a visit to the lesson.
+    LessonPointer lesson;
+  };
+
   struct Section {
     std::int64_t unplaced = 0;  // Bytes, padded to the grain.
     std::int64_t padding = 0;   // The most that the topmost item can save by needing none.
@@ -102,11 +107,11 @@ class Stacker {
   std::vector<Section> sections_;
   std::vector<Lesson*> waits_for_;
   std::vector<Entry> trail_;
-  std::vector<LessonPointer> in_use_;                // One for each wait on the trail.
-  std::vector<Lesson> twin_orders_;                  // Of each item; in force from the start.
-  std::vector<std::vector<LessonPointer>> lessons_;  // Of each item, the most recently useful first.
-  std::vector<std::int64_t> required_;               // The failure, as a bound on each item: positive if there is one.
-  std::vector<int> involved_;                        // The items whose `required_` is not 0.
+  std::vector<LessonPointer> in_use_;         // One for each wait on the trail.
+  std::vector<Lesson> twin_orders_;           // Of each item; in force from the start.
+  std::vector<std::vector<Memory>> lessons_;  // Of each item, the most recently useful first.
+  std::vector<std::int64_t> required_;        // The failure, as a bound on each item: positive if there is one.
+  std::vector<int> involved_;                 // The items whose `required_` is not 0.
   int failed_section_ = -1;
   int lifts_in_a_row_ = 0;
   std::int64_t work_ = 0;

@@ -107,6 +107,18 @@ def test_a_bad_row_is_named_by_its_line(table, row, message):
     assert message in done.stderr
 
 
+def test_a_row_of_totals_gets_a_warning(table):
+    assert "looks like a total" in hexfit("pack", table(THREE + "Total,5,15,16\n")).stderr
+    assert "warning" not in hexfit("pack", table(THREE + "Total,5,15,17\n")).stderr
+
+
+def test_an_output_read_back_is_all_pins(table):
+    packed = hexfit("pack", table(THREE)).stdout
+    assert hexfit("pack", table(packed)).stdout == packed
+    answer = hexfit_json("pack", table(packed + "d,0,1,12,0\n"), code=1)
+    assert answer["conflict"] == ["a", "d"]
+
+
 def test_impossible_names_the_conflict_and_writes_nothing(table, tmp_path):
     done = hexfit("pack", table(THREE), "--capacity=11", f"--output={tmp_path / 'out.csv'}", code=1)
     assert "at least 12 bytes" in done.stderr
