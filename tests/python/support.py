@@ -68,7 +68,8 @@ def run_onnxruntime(path, inputs):
 def run_hexfit(path, inputs, folder, *options):
     """The outputs by name, and the plan's JSON. Also asserts that the bytes counted are the bytes planned."""
     np.savez(folder / "in.npz", **inputs)
-    answer = hexfit_json("run", path, "--inputs", folder / "in.npz", "--outputs", folder / "out.npz", *options)
+    files = ["--inputs", folder / "in.npz", "--outputs", folder / "out.npz"]
+    answer = hexfit_json("run", path, *files, "--no-forecast", *options)
     assert {"read_total", "write_total"} <= answer["counted"].keys()
     for name, counted in answer["counted"].items():
         assert counted == answer["plan"]["traffic"][name], name
