@@ -1,0 +1,101 @@
+"""The Python package, and the installed C++ library."""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+
+import hexfit
+import numpy as np
+import onnx
+import pytest
+import support
+from support import BINARY, MODELS, ROOT, hexfit_json
+
+MLP = MODELS / "mlp.onnx"
+
+
+def test_a_plan_is_the_command_lines_json_with_attributes():
+    decoder = MODELS / "decoder_rope_gqa.onnx"
+    plan = hexfit.plan(decoder, target="sm8550", context=32, vtcm="512KiB", kv_cache="append")
+    words = ["plan", decoder, "--target", "sm8550", "--context", 32, "--vtcm", "512KiB", "--kv-cache", "append"]
+    assert plan == hexfit_json(*words)
+    assert plan.traffic.spill == plan["traffic"]["spill"]
+    assert str(plan) == support.hexfit(*words).stdout
+
+
+def test_a_model_proto_plans_as_its_file_does():
+    assert hexfit.plan(onnx.load(MLP)).traffic == hexfit.plan(str(MLP)).traffic
+
+
+def test_dimensions_and_shapes_are_dicts():
+    x, y = (onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [2, "n"]) for name in "xy")
+    model = onnx.helper.make_model(onnx.helper.make_graph([onnx.helper.make_node("Relu", ["x"], ["y"])], "g", [x], [y]))
+    assert hexfit.inspect(model, dims={"n": np.int64(5)}).outputs[0].shape == [2, 5]
+    assert hexfit.inspect(model, shapes={"x": (2, 7)}).outputs[0].shape == [2, 7]
+
+
+def test_errors_are_exceptions_with_the_command_lines_messages():
+    with pytest.raises(hexfit.BadInput) as refused:
+        hexfit.plan(MLP, target="sm865")
+    assert support.hexfit("plan", MLP, "--target", "sm865", code=2).stderr == f"error: {refused.value}\n"
+    with pytest.raises(hexfit.Unmet) as unmet:
+        hexfit.plan(MLP, max_latency=0)
+    assert unmet.value.answer.verdict == "fits"
+    with pytest.raises(TypeError):
+        hexfit.plan(42)
+
+
+def test_run_takes_and_gives_arrays(tmp_path):
+    inputs = support.random_inputs(MLP)
+    result = hexfit.run(MLP, inputs, precision="keep", output=tmp_path / "plan.json")
+    support.assert_close(result.outputs, support.run_onnxruntime(MLP, inputs))
+    assert result.counted.read_total == hexfit.check(tmp_path / "plan.json").traffic.read_total
+
+
+def test_pack_reuses_the_bytes_of_a_dead_buffer():
+    lower, upper, size = np.array([0, 0, 2]), [4, 2, 4], [6, 4, 4]
+    offsets = hexfit.pack(lower, upper, size, capacity=10)
+    assert offsets in ([0, 6, 6], [4, 0, 0])
+    with pytest.raises(hexfit.Unmet, match="no packing exists"):
+        hexfit.pack(lower, upper, size, capacity=9)
+    with pytest.raises(hexfit.BadInput):
+        hexfit.pack([0], [1], [-1])
+
+
+def test_other_threads_run_during_a_call_and_ctrl_c_ends_it(tmp_path):
+    pipe = tmp_path / "model.onnx"
+    os.mkfifo(pipe)
+
+    def interrupt_then_feed():
+        with open(pipe, "wb") as file:  # Opens only once the call is under way.
+            os.kill(os.getpid(), signal.SIGINT)
+            file.write(MLP.read_bytes())
+
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    feeder = threading.Thread(target=interrupt_then_feed, daemon=True)
+    feeder.start()
+    with pytest.raises(KeyboardInterrupt):
+        hexfit.plan(pipe)
+    signal.signal(signal.SIGINT, handler)
+    assert hexfit.plan(MLP).complete
+
+
+def test_the_package_has_the_command_line_and_imports_before_onnx():
+    script = "import sys, hexfit.__main__, onnx, onnxruntime; sys.exit(hexfit.__main__.main())"
+    done = subprocess.run([sys.executable, "-c", script, "plan", MLP], capture_output=True, text=True, check=True)
+    assert done.stdout == support.hexfit("plan", MLP).stdout
+
+
+def test_a_cmake_project_finds_and_calls_the_installed_library(tmp_path):
+    prefix, build = tmp_path / "prefix", tmp_path / "build"
+    for words in (
+        ["--install", BINARY.parent, "--prefix", prefix],
+        ["-S", ROOT / "examples" / "consumer", "-B", build, "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={prefix}"],
+        ["--build", build],
+    ):
+        subprocess.run(["cmake", *words], check=True)
+    expected = support.hexfit("plan", MLP, "--vtcm", 4).stdout
+    assert subprocess.check_output([build / "plan_model", MLP], text=True) == expected
+    assert subprocess.check_output([prefix / "bin" / "hexfit", "plan", MLP, "--vtcm", "4"], text=True) == expected
