@@ -6,7 +6,7 @@ find_package(nanobind CONFIG REQUIRED)
 
 set(package ${PROJECT_BINARY_DIR}/python/hexfit)
 nanobind_add_module(hexfit_python NB_SUPPRESS_WARNINGS src/python/module.cpp)
-target_link_libraries(hexfit_python PRIVATE hexfit_shell hexfit pending)
+target_link_libraries(hexfit_python PRIVATE hexfit_shell hexfit)
 set_target_properties(hexfit_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})
 
 file(MAKE_DIRECTORY ${package})

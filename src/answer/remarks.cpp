@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "base/text.h"
 #include "target/keys.h"
 
@@ -17,15 +19,28 @@ bool computes_in_float(const Graph& graph, const Tensor& tensor) {
   return false;
 }
 
+Warning lacks_fp16(const Answer& answer, const Tensor& first) {
+  const std::string chip = full_name(answer.machine.target);
+  const std::vector<Tensor>& tensors = answer.model.graph.tensors;
+  const bool quantised = std::any_of(tensors.begin(), tensors.end(), [](const Tensor& tensor) {
+    return tensor.role == Role::kComputed && tensor.quantization;
+  });
+  if (quantised) {
+    return {"float_part_without_fp16", first.layer,
+            chip + " has no fp16, so it will refuse the steps that stay float, and leave them to the CPU",
+            "quantise those steps too, or do them outside the model"};
+  }
+  return {"no_fp16", first.layer, chip + " has no fp16, so it will refuse this float model",
+          "quantise the model; --precision w8a8 shows what that would give"};
+}
+
 void check_formats(const Answer& answer, std::vector<Warning>& warnings) {
   const Target& target = answer.machine.target;
   const Graph& graph = answer.model.graph;
   for (const Tensor& tensor : graph.tensors) {
     if (!computes_in_float(graph, tensor)) continue;
     if (!target.fp16) {
-      warnings.push_back({"no_fp16", tensor.layer,
-                          fmt::format("{} has no fp16, so it will refuse this float model", full_name(target)),
-                          "quantise the model; --precision w8a8 shows what that would give"});
+      warnings.push_back(lacks_fp16(answer, tensor));
       return;
     }
     if (tensor.stored == DType::kBFloat16 && !target.bf16) {

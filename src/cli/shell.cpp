@@ -8,12 +8,10 @@
 #include <cstring>
 
 #include "base/interrupt.h"
+#include "cli/pack_command.h"
 #include "hexfit/hexfit.h"
 
 namespace hexfit::cli {
-
-int run_pack(int argc, char** argv, bool as_minimalloc);
-
 namespace {
 
 void exit_interrupted(int /*signal*/) { ::_exit(static_cast<int>(Status::kInterrupted)); }

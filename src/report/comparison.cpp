@@ -24,6 +24,11 @@ Rows figure_rows(const Answer& answer, const std::vector<VendorGraph>& graphs) {
   for (std::size_t i = 0; graphs.size() > 1 && i < graphs.size(); ++i) {
     rows.push_back(figure_row(fmt::format("  graph {} {}", i + 1, graphs[i].name), graphs[i]));
   }
+  if (answer.forecast) {
+    const auto& [spill, fill, read_total, write_total] = answer.forecast->traffic;
+    rows.push_back(figure_row("hexfit's forecast of it",
+                              {"", spill, fill, read_total, write_total, answer.forecast->spill_buffer_bytes}));
+  }
   const Traffic& ours = answer.plan.traffic;
   rows.push_back(figure_row("Best plan hexfit found", {"", ours.spill, ours.fill, ours.read_total(), ours.write_total(),
                                                        answer.plan.spill_buffer_bytes}));

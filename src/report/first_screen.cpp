@@ -33,7 +33,9 @@ std::string precision_phrase(const Answer& answer) {
   if (is_what_if(asked)) return fmt::format("sized as if {}", name(asked));
   std::map<std::pair<DType, DType>, std::int64_t> elements;
   for (const Tensor& tensor : answer.model.graph.tensors) {
-    if (tensor.role == Role::kComputed) elements[{tensor.type, tensor.stored}] += tensor.shape.product();
+    if (tensor.role != Role::kComputed) continue;
+    // A cache that is only copied may be larger than all that is computed, and keeps the file's type.
+    elements[{tensor.type, tensor.stored}] += tensor.op->only_moves_data() ? 0 : tensor.shape.product();
   }
   const auto most =
       std::max_element(elements.begin(), elements.end(), [](auto& a, auto& b) { return a.second < b.second; });
@@ -142,7 +144,7 @@ std::string search_lines(const Plan& plan) {
                                   ? "No placement of these tiles in this order moves less"
                                   : fmt::format("It is within {} of the least traffic for these tiles in this order",
                                                 format_share(gap, plan.bound_bytes));
-  return paragraph(fmt::format("hexfit's plan has {} tasks in a {} schedule (peak {}), placed by {}. {}.",
+  return paragraph(fmt::format("hexfit's plan has {} tasks in a {} schedule (peak {}). Placement: {}. {}.",
                                format_count(std::ssize(plan.steps)), schedule_size(plan),
                                format_bytes(plan.schedule_peak_bytes), plan.placed_by, quality));
 }

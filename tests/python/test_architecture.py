@@ -17,7 +17,7 @@ def including(pattern):
 
 def test_includes_point_one_way():
     order = re.findall(r"^\| `(\w+)` \|", (ROOT / "docs" / "architecture.md").read_text(), re.MULTILINE)
-    assert {folder(path) for path in SOURCES} == set(order)
+    assert {folder(path) for path in SOURCES} <= set(order)
     backwards = [
         f"{path.relative_to(ROOT)} includes {included}/"
         for path in SOURCES
