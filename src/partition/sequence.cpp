@@ -25,6 +25,22 @@ std::vector<std::vector<int>> producers(const Graph& graph, const std::vector<Ke
   return result;
 }
 
+/// Moves each small kernel ahead of much larger ones that it does not read, so that it does not stand between them
+/// and their readers: an index, a mask, the new row of a cache.
+void hoist_small(const std::vector<Kernel>& kernels, const std::vector<std::vector<int>>& inputs, Sequence& sequence) {
+  constexpr double kMuchLarger = 8;
+  constexpr std::size_t kFurthest = 48;
+  for (std::size_t from = 1; from < sequence.size(); ++from) {
+    const int small = sequence[from];
+    for (std::size_t at = from; at > 0 && from - at < kFurthest; --at) {
+      const int other = sequence[at - 1];
+      if (kernels[other].bytes < kMuchLarger * kernels[small].bytes) break;
+      if (std::ranges::binary_search(inputs[small], other)) break;
+      std::swap(sequence[at - 1], sequence[at]);
+    }
+  }
+}
+
 /// A stretch of a sequence as a dataflow graph: its kernels' inputs from outside come first, then its kernels.
 struct Stretch {
   Dataflow flow;
@@ -86,6 +102,7 @@ Sequence depth_first_sequence(const Graph& graph, const std::vector<Kernel>& ker
       stack.pop_back();
     }
   }
+  hoist_small(kernels, inputs, sequence);
   return sequence;
 }
 
