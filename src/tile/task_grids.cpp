@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <set>
 #include <tuple>
 
 #include "graph/footprints.h"
@@ -69,9 +70,9 @@ struct Halving {
 };
 
 /// The halving that leaves the least need. One that splits a unit is taken only if no other helps.
-std::optional<Halving> best_halving(const Graph& graph, const Kernel& kernel, const Slice& slice, std::int64_t need,
-                                    std::int64_t block) {
-  const Tensor& tensor = graph[kernel.id];
+std::optional<Halving> best_halving(const TaskNeed& task_need, const Slice& slice, std::int64_t need) {
+  const Kernel& kernel = task_need.kernel;
+  const Tensor& tensor = task_need.graph[kernel.id];
   std::optional<Halving> best;
   std::tuple<bool, bool, std::int64_t> best_key;
   for (int axis = 0; axis < static_cast<int>(kernel.axes.size()); ++axis) {
@@ -86,7 +87,7 @@ std::optional<Halving> best_halving(const Graph& graph, const Kernel& kernel, co
     for (const std::int64_t lo : {box.hi[own] - halving.length, box.lo[own]}) {
       Slice half = slice;
       set_range(half, axis, lo, lo + halving.length);
-      const std::int64_t half_need = least_need(graph, tensor, half, block);
+      const std::int64_t half_need = task_need.of(half);
       if (half_need > halving.need) std::tie(halving.slice, halving.need) = std::pair(half, half_need);
     }
     const bool helps = halving.need < need - need / 16;
@@ -121,29 +122,40 @@ void cut_region(const Graph& graph, const Region& region, const std::vector<cons
   }
 }
 
-std::int64_t least_need(const Graph& graph, const Tensor& kernel, const Slice& slice, std::int64_t block) {
+std::int64_t TaskNeed::of(const Slice& slice) const {
+  const Tensor& tensor = graph[kernel.id];
+  std::int64_t need = round_up(scratch_size(tensor, slice), block) + round_up(rows_size(graph, tensor, slice), block);
+  if (tensor.op->ends_chain(slice)) need += round_up(padded_size(tensor, slice.out), block);
+  if (slice.reduce.extents() != tensor.op->reduction()) need += round_up(accumulator_size(tensor, slice.out), block);
   std::vector<Read> reads;
-  task_reads(graph, kernel, slice, reads);
-  std::int64_t need = round_up(scratch_size(kernel, slice), block) + round_up(rows_size(graph, kernel, slice), block);
-  if (kernel.op->ends_chain(slice)) need += round_up(padded_size(kernel, slice.out), block);
-  if (slice.reduce.extents() != kernel.op->reduction()) need += round_up(accumulator_size(kernel, slice.out), block);
+  task_reads(graph, tensor, slice, reads);
+  std::set<std::pair<TensorId, std::int32_t>> counted;
   for (auto read = reads.begin(); read != reads.end(); ++read) {
-    const auto same = [&](const Read& other) { return other.tensor == read->tensor && other.box == read->box; };
-    if (std::none_of(reads.begin(), read, same)) need += round_up(padded_size(graph[read->tensor], read->box), block);
+    const Tensor& source = graph[read->tensor];
+    if (tilings == nullptr || source.starts_in_ddr()) {
+      const auto same = [&](const Read& other) { return other.tensor == read->tensor && other.box == read->box; };
+      if (std::none_of(reads.begin(), read, same)) need += round_up(padded_size(source, read->box), block);
+      continue;
+    }
+    const Grid& tiles = (*tilings)[index(read->tensor)].tiles;
+    std::vector<std::int32_t> cells;
+    tiles.touched(read->box, cells);
+    for (const std::int32_t cell : cells) {
+      if (counted.emplace(read->tensor, cell).second) need += round_up(padded_size(source, tiles.box(cell)), block);
+    }
   }
   return need;
 }
 
-bool cut_to_fit(const Graph& graph, const Kernel& kernel, Slice slice, std::int64_t limit, std::int64_t block,
-                std::int64_t most_tasks, Tiling& tiling) {
+bool cut_to_fit(const TaskNeed& task_need, Slice slice, std::int64_t limit, std::int64_t most_tasks, Tiling& tiling) {
   const Tiling before = tiling;
-  std::int64_t need = least_need(graph, graph[kernel.id], slice, block);
+  std::int64_t need = task_need.of(slice);
   bool cut = false;
   while (need > limit && tiling.tasks.cells() * tiling.chain.cells() < most_tasks) {
-    const std::optional<Halving> halving = best_halving(graph, kernel, slice, need, block);
+    const std::optional<Halving> halving = best_halving(task_need, slice, need);
     if (!halving) break;
     Cuts& cuts = cuts_on(tiling, halving->axis);
-    const int rank = kernel.out_rank;
+    const int rank = task_need.kernel.out_rank;
     cuts = halving->axis < rank ? before.tasks.cuts[halving->axis] : before.chain.cuts[halving->axis - rank];
     subdivide(cuts, halving->length);
     slice = halving->slice;

@@ -15,13 +15,20 @@ namespace hexfit {
 void cut_region(const Graph& graph, const Region& region, const std::vector<const Kernel*>& kernel_of,
                 std::vector<Tiling>& tilings);
 
-/// The VTCM that a task would need if every tile ended where its footprint does.
-[[nodiscard]] std::int64_t least_need(const Graph& graph, const Tensor& kernel, const Slice& slice, std::int64_t block);
+/// The VTCM that a task of one kernel needs.
+struct TaskNeed {
+  const Graph& graph;
+  const Kernel& kernel;
+  std::int64_t block = 0;
+  /// The tiles of the computed tensors that it reads. Other tiles are taken to end where the footprint does.
+  const std::vector<Tiling>* tilings = nullptr;
 
-/// Cuts further, until a task like `slice` has a `least_need` of at most `limit`, or the kernel has `most_tasks`.
+  [[nodiscard]] std::int64_t of(const Slice& slice) const;
+};
+
+/// Cuts further, until a task like `slice` needs at most `limit`, or the kernel has `most_tasks`.
 /// Returns false if it could cut nothing.
-bool cut_to_fit(const Graph& graph, const Kernel& kernel, Slice slice, std::int64_t limit, std::int64_t block,
-                std::int64_t most_tasks, Tiling& tiling);
+bool cut_to_fit(const TaskNeed& task_need, Slice slice, std::int64_t limit, std::int64_t most_tasks, Tiling& tiling);
 
 /// A task of one element, or of as few as the operator allows, inside `slice`.
 [[nodiscard]] Slice smallest_slice(const Operator& op, Slice slice);

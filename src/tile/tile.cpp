@@ -57,10 +57,28 @@ Slice slice_of(const Tiling& tiling, const Task& task) {
   return {tiling.tasks.box(task.cell), tiling.chain.box(task.link)};
 }
 
-/// Honours the policy's largest task, as far as a modest number of tasks allows.
-void cut_to_policy(const Graph& graph, const Kernel& kernel, std::int64_t limit, std::int64_t block, Tiling& tiling) {
-  constexpr std::int64_t kMostTasks = 1024;
-  cut_to_fit(graph, kernel, slice_of(tiling, {}), limit, block, kMostTasks, tiling);
+/// The search's sizes are estimates. Where a task turns out too large, the kernel is cut until its footprints fit;
+/// then its sources are cut at every edge of a footprint; then it is halved until the tiles it touches fit.
+void mend(const TaskNeed& footprints, const Oversized& worst, std::int64_t capacity, bool sources_exact,
+          int& halvings, std::vector<Tiling>& tilings) {
+  const Tensor& kernel = footprints.graph[worst.task.kernel];
+  Tiling& tiling = tilings[index(worst.task.kernel)];
+  const Slice slice = slice_of(tiling, worst.task);
+  const Slice smallest = smallest_slice(*kernel.op, slice);
+  const std::int64_t need = footprints.of(slice);
+  if (need > capacity) {
+    const std::int64_t least = std::min(need, footprints.of(smallest));
+    if (least > capacity) throw does_not_fit(kernel, least, capacity);
+    if (cut_to_fit(footprints, slice, capacity, kMaxTasks, tiling)) return;
+  }
+  if (!sources_exact) return;
+  constexpr int kMostHalvings = 8;
+  TaskNeed tiles = footprints;
+  tiles.tilings = &tilings;
+  const std::int64_t one_more = tiling.tasks.cells() * tiling.chain.cells() + 1;
+  if (++halvings > kMostHalvings || !cut_to_fit(tiles, slice, 0, one_more, tiling)) {
+    throw does_not_fit(kernel, worst.need, capacity);
+  }
 }
 
 }  // namespace
@@ -73,13 +91,16 @@ TaskGraph tile(const Graph& graph, const std::vector<Kernel>& kernels, const std
   for (const Region& region : regions) cut_region(graph, region, kernel_of, tilings);
   if (policy.largest_task < 1) {
     const auto limit = static_cast<std::int64_t>(policy.largest_task * static_cast<double>(capacity));
-    for (const Kernel& kernel : kernels) cut_to_policy(graph, kernel, limit, block, tilings[index(kernel.id)]);
+    for (const Kernel& kernel : kernels) {
+      constexpr std::int64_t kModestTasks = 1024;
+      Tiling& tiling = tilings[index(kernel.id)];
+      cut_to_fit({graph, kernel, block}, slice_of(tiling, {}), limit, kModestTasks, tiling);
+    }
   }
 
-  // The search's sizes are estimates. Where a task turns out too large, its sources are first cut at every edge of a
-  // footprint, and then the kernel itself is cut further.
   constexpr std::int64_t kGainsInCapacity = 128;
   std::vector<bool> exact(graph.size(), policy.largest_task == 0);
+  std::map<TensorId, int> halvings;
   while (true) {
     limit_tasks(kernels, tilings);
     cut_tensors(graph, kernels, capacity / kGainsInCapacity, block, exact, tilings);
@@ -90,22 +111,12 @@ TaskGraph tile(const Graph& graph, const std::vector<Kernel>& kernels, const std
     const std::vector<bool> was_exact = exact;
     for (const auto& [id, worst] : oversized) {
       const Kernel& kernel = *kernel_of[index(id)];
-      const Slice slice = slice_of(tilings[index(id)], worst.task);
-      const std::int64_t smallest = least_need(graph, graph[id], smallest_slice(*graph[id].op, slice), block);
-      const std::int64_t need = least_need(graph, graph[id], slice, block);
-      if (smallest > capacity && need > capacity) throw does_not_fit(graph[id], std::min(smallest, need), capacity);
-      bool sharpened = false;
+      bool sources_exact = true;
       for (const Access& access : kernel.accesses) {
-        sharpened |= !was_exact[index(access.source)];
+        sources_exact &= was_exact[index(access.source)];
         exact[index(access.source)] = true;
       }
-      if (sharpened && need <= capacity) continue;
-      const double share = sharpened ? 1 : static_cast<double>(need) / static_cast<double>(worst.need);
-      const auto limit = std::min(need - 1, static_cast<std::int64_t>(share * static_cast<double>(capacity)));
-      if (!cut_to_fit(graph, kernel, slice, std::max(limit, std::min(smallest, need - 1)), block, kMaxTasks,
-                      tilings[index(id)])) {
-        throw does_not_fit(graph[id], worst.need, capacity);
-      }
+      mend({graph, kernel, block}, worst, capacity, sources_exact, halvings[id], tilings);
     }
   }
 }

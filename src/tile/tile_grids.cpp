@@ -85,17 +85,15 @@ void cut_tensors(const Graph& graph, const std::vector<Kernel>& kernels, std::in
     if (tensor.starts_in_ddr()) tiles = Grid::whole(tensor.shape);
     const std::int64_t bytes = padded_size(tensor, Box::whole(tensor.shape));
     // A tile takes whole blocks of VTCM, so more tiles than the tensor has blocks would mostly be waste.
-    const std::int64_t most_tiles = exact[i] ? 4 * ceil_div(bytes, block) : ceil_div(bytes, block);
-    for (int axis = 0; axis < tensor.shape.size(); ++axis) {
-      const double slab = static_cast<double>(bytes) / static_cast<double>(tensor.shape[axis]);
-      auto least = exact[i] ? 1 : 1 + static_cast<std::int64_t>(static_cast<double>(least_gain) / slab);
-      const std::int64_t unit = tensor.layout.flat() ? 1 : tensor.layout.block[axis];
-      const Cuts own = tiles.cuts[axis];
-      const std::int64_t allowed = std::max(most_tiles, tiles.cells());
-      do {
-        tiles.cuts[axis] = with_edges(own, edges[i][axis], unit, least);
-        least *= 2;
-      } while (tiles.cells() > allowed);
+    const std::int64_t most_tiles = std::max(tiles.cells(), ceil_div(bytes, block) * (exact[i] ? 2 : 1));
+    const Grid own = tiles;
+    for (std::int64_t gain = exact[i] ? 1 : least_gain + 1;; gain *= 2) {
+      for (int axis = 0; axis < tensor.shape.size(); ++axis) {
+        const std::int64_t least = ceil_div(gain, ceil_div(bytes, tensor.shape[axis]));
+        const std::int64_t unit = tensor.layout.flat() ? 1 : tensor.layout.block[axis];
+        tiles.cuts[axis] = with_edges(own.cuts[axis], edges[i][axis], unit, least);
+      }
+      if (tiles.cells() <= most_tiles) break;
     }
   }
 }
