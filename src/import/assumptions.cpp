@@ -45,6 +45,9 @@ class Tracer {
     return std::all_of(tensor.inputs.begin(), tensor.inputs.end(), [&](TensorId id) {
       if (builder_->known(id)) return true;
       const Tensor& input = (*builder_)[id];
+      // Within one node it ends at the result, which has the model's name, and not at a helper tensor.
+      const bool helper = input.role == Role::kComputed && input.layer == tensor.layer;
+      if (helper && tensor.op->kind() == kind::kReshape && !is_shape_arithmetic(input)) return false;
       const bool rearranged = tensor.op->only_moves_data() && tensor.op->kind() != kind::kSlice;
       const std::int64_t most = tensor.op->kind() == kind::kElementwise || rearranged ? kShapeElements : 1;
       return input.shape.product() <= most && (!is_float(input.type) || comes_from_integers(input));
@@ -121,7 +124,10 @@ std::vector<std::string> Assumptions::unused() const {
 
 std::string assume_advice(const std::vector<std::string>& names) {
   std::string advice = names.empty() ? "" : "add";
-  for (const std::string& name : names) advice += " " + option_text("--assume", name);
+  std::set<std::string> seen;
+  for (const std::string& name : names) {
+    if (seen.insert(name).second) advice += " " + option_text("--assume", name);
+  }
   return advice;
 }
 

@@ -99,14 +99,33 @@ void add_outputs(Session& session, const std::vector<std::string>& names) {
   }
 }
 
+/// Where several lengths are open, one line that holds all their options.
+void note_options(Model& model) {
+  constexpr std::string_view kAdvice = "add --assume ";
+  std::vector<std::string_view> options;
+  std::set<std::string_view> seen;
+  for (const Warning& gap : model.missing) {
+    if (!gap.fix.starts_with(kAdvice)) continue;
+    const std::string_view words = std::string_view(gap.fix).substr(0, gap.fix.rfind(" or a lower")).substr(4);
+    if (seen.insert(words).second) options.push_back(words);
+  }
+  if (options.size() > 1)
+    model.notes.push_back(fmt::format("To fix every open length, add {}", fmt::join(options, " ")));
+}
+
 void add_notes(Session& session, const Binding& binding) {
   Model& model = session.model();
+  note_options(model);
   for (const std::string& batch : binding.batches) {
     model.notes.push_back(fmt::format("The dimension \"{}\" is taken to be a batch of 1; {} changes that.",
                                       printable(batch), option_text("--dim", batch)));
   }
+  std::vector<std::string> assumed;
   for (const auto& [name, value] : session.assumptions().used()) {
-    model.notes.push_back(fmt::format("\"{}\" depends on the data, and is assumed to be {}.", printable(name), value));
+    assumed.push_back(fmt::format("{}={}", printable(name), value));
+  }
+  if (!assumed.empty()) {
+    model.notes.push_back(fmt::format("The answer holds only for data that gives {}.", fmt::join(assumed, ", ")));
   }
   if (session.skipped_nodes() > 0) {
     model.notes.push_back(

@@ -145,7 +145,7 @@ std::int64_t NodeContext::data_dependent_length(std::string_view what, std::opti
   if (!bound) throw Unsupported(fmt::format("{} depends on the data", what), assume_advice({name}));
   session_->report(*node_, "data_dependent",
                    fmt::format("{} depends on the data; it is sized at its upper bound, {}", what, *bound),
-                   assume_advice({name}));
+                   "add " + option_text("--assume", name, std::to_string(*bound)) + " or a lower number");
   return *bound;
 }
 

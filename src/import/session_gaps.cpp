@@ -36,7 +36,7 @@ std::string Session::length_name(const file::Node& node) const {
       if (dim.value < 0 && !symbol_value(symbols_, dim.name)) open.push_back(dim.name);
     }
   }
-  const bool named = open.size() == 1 && !is_placeholder(open[0]);
+  const bool named = open.size() == 1 && open[0].size() > 1 && !is_placeholder(open[0]);
   return named ? open[0] : scope_->full_name(output);
 }
 

@@ -79,8 +79,11 @@ void sort_nodes(Graph& graph) {
   const std::size_t count = graph.nodes.size();
   const NameSet given = given_names(graph);
   std::unordered_map<std::string_view, std::size_t> producer;
-  for (std::size_t i = 0; i < count; ++i) {
-    for (const std::string& name : graph.nodes[i].outputs) producer.emplace(name, i);
+  for (std::size_t i = count; i-- > 0;) {
+    // Of two nodes that write one name the last counts, as in ONNX Runtime; some graph editors rely on that.
+    for (std::string& name : graph.nodes[i].outputs) {
+      if (!producer.emplace(name, i).second) name.clear();
+    }
   }
   std::vector<std::vector<std::size_t>> followers(count);
   std::vector<int> waiting(count);

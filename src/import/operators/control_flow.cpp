@@ -59,6 +59,31 @@ std::optional<std::pair<double, std::size_t>> try_branch(NodeContext& node, bool
   return work;
 }
 
+/// Branches that compute nothing and only name tensors of the same shapes are a selection, whatever the condition.
+bool select_between_branches(NodeContext& node) {
+  Builder& b = node.builder();
+  const Session::Mark start = node.session().mark();
+  const Values chosen = import_branch(node, true);
+  const Values other = import_branch(node, false);
+  const auto alike = [&](const Value& x, const Value& y) {
+    return x.kind == Value::Kind::kTensor && y.kind == Value::Kind::kTensor && b.shape(x.tensor) == b.shape(y.tensor);
+  };
+  const auto is_weight = [](const Tensor& tensor) { return tensor.role == Role::kWeight; };
+  const std::vector<Tensor>& tensors = b.graph().tensors;
+  const bool selects =
+      std::equal(chosen.begin(), chosen.end(), other.begin(), other.end(), alike) &&
+      std::all_of(tensors.begin() + static_cast<std::ptrdiff_t>(start.tensors), tensors.end(), is_weight);
+  node.session().go_back(start);
+  if (!selects) return false;
+  const std::string name = node.session().scope().full_name(node.name());
+  b.set_layer(name, name);
+  const TensorId condition = b.reshape(node.input(0), {});
+  for (int i = 0; i < std::ssize(chosen); ++i) {
+    node.set_output(i, b.call("Where", {condition, chosen[i].tensor, other[i].tensor}, b.type(chosen[i].tensor)));
+  }
+  return true;
+}
+
 void branch(NodeContext& node) {
   std::optional<Unsupported> undecided;
   bool condition = false;
@@ -71,6 +96,8 @@ void branch(NodeContext& node) {
     Session& session = node.session();
     const auto then_work = try_branch(node, true);
     const auto else_work = try_branch(node, false);
+    const bool idle = then_work && else_work && then_work->first == 0 && else_work->first == 0;
+    if (idle && select_between_branches(node)) return;
     const std::vector<std::string> roots = session.assumptions().values_of(node.builder(), node.input(0)).wanted;
     const std::string cause =
         fmt::format("the branch taken turns on the value of \"{}\"", roots.empty() ? node.node().inputs[0] : roots[0]);
