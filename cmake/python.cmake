@@ -6,7 +6,9 @@ find_package(nanobind CONFIG REQUIRED)
 
 set(package ${PROJECT_BINARY_DIR}/python/hexfit)
 nanobind_add_module(hexfit_python NB_SUPPRESS_WARNINGS src/python/module.cpp)
-target_link_libraries(hexfit_python PRIVATE hexfit_shell hexfit)
+# Python's onnx loads libonnx, which has its own copy of libonnx_proto, and protobuf aborts on meeting a schema twice.
+# So the extension takes the schema from libonnx too; the linker then drops libonnx_proto as not needed.
+target_link_libraries(hexfit_python PRIVATE hexfit_shell hexfit ONNX::onnx)
 set_target_properties(hexfit_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})
 
 file(MAKE_DIRECTORY ${package})

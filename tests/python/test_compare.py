@@ -37,7 +37,7 @@ def written(path, contents):
 def context_info(folder, *buffers):
     blobs = [{"info": {"spillFillBufferSize": size, "vtcmSize": 4}} for size in buffers]
     graphs = [{"info": {"graphName": f"part{i}", "graphBlobInfo": blob}} for i, blob in enumerate(blobs)]
-    return written(folder / "info.json", json.dumps({"info": {"socModel": 43, "graphs": graphs}}))
+    return written(folder / "info.json", json.dumps({"info": {"socModel": 69, "graphs": graphs}}))
 
 
 @pytest.mark.parametrize(
@@ -61,7 +61,7 @@ def test_a_context_file_gives_only_the_buffer_and_what_it_was_compiled_for(tmp_p
     screen = " ".join(hexfit(*CALL, "--context-info", info).stdout.split())
     assert "not that the weights stay on chip" in screen
     assert "--vtcm 4" in screen
-    assert "--target sm8550" in screen
+    assert "--target sm8750" in screen
 
 
 @pytest.mark.parametrize(
@@ -105,9 +105,9 @@ def test_a_what_if_is_not_compiled():
 def test_weights_are_kept_if_present_and_otherwise_invented_distinct(tmp_path, present):
     ones = np.ones((32, 32), np.float32)
     graph = onnx.helper.make_graph([], "g", [], [], [onnx.numpy_helper.from_array(ones, name) for name in "ab"])
-    onnx.save(onnx.helper.make_model(graph), tmp_path / "m.onnx", save_as_external_data=True, location="data")
+    onnx.save(onnx.helper.make_model(graph), tmp_path / "m.onnx", save_as_external_data=True, location="m.data")
     if not present:
-        (tmp_path / "data").unlink()
+        (tmp_path / "m.data").unlink()
     graph = onnx.load(tmp_path / "m.onnx", load_external_data=False).graph
     assert vendor_compile.gather_weights(graph, tmp_path, tmp_path) == (0 if present else 2)
     a, b = (onnx.numpy_helper.to_array(weight, str(tmp_path)) for weight in graph.initializer)
