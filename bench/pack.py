@@ -1,6 +1,6 @@
 """The packer's speed and heights, through the command line.
 
-Usage: ./dev bench pack [challenging | minimize | large | million]...   (default: all)
+Usage: ./dev bench pack [challenging | minimize | repeatable | large | million]...   (default: all)
 
 The baseline is hexfit's own search restricted to MiniMalloc's published rules. It is not MiniMalloc.
 """
@@ -100,6 +100,12 @@ def minimize(_scratch: Path) -> None:
         show(name, pack(challenging_path(name), f"--capacity={CAPACITY}", "--minimize_capacity", "--timeout=30s"))
 
 
+def repeatable(_scratch: Path) -> None:
+    """Unlike a timeout, a budget of steps gives the same heights on a busy machine."""
+    for name in "DJ":
+        show(name, pack(challenging_path(name), "--steps=20000000"))
+
+
 def large(_scratch: Path) -> None:
     for name in ("G_1", "resnet50", "pangu_2.6B", "S_1", "Y_1"):
         show(name, pack(INSTANCES / "idealloc" / f"{name}.csv"))
@@ -114,7 +120,9 @@ def million(scratch: Path) -> None:
 
 
 def main() -> None:
-    sections: dict[str, Callable[[Path], None]] = {f.__name__: f for f in (challenging, minimize, large, million)}
+    sections: dict[str, Callable[[Path], None]] = {
+        f.__name__: f for f in (challenging, minimize, repeatable, large, million)
+    }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("sections", nargs="*", metavar="SECTION")
     names = parser.parse_args().sections or list(sections)
