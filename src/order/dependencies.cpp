@@ -39,22 +39,21 @@ std::vector<bool> needed_tasks(const Workload& workload, const Lists& needs) {
   return needed;
 }
 
-void sort_by_pass(const TaskGraph& graph, const Member& sink, std::vector<std::int32_t>& tasks) {
-  if (sink.depth == 0) return;
-  const Tiling& tiling = graph.tilings[index(sink.kernel)];
-  const int rank = static_cast<int>(tiling.tasks.cuts.size());
-  std::vector<std::pair<std::array<std::int64_t, kMaxLoops>, std::int32_t>> keyed;
-  for (const std::int32_t task : tasks) {
-    const Box out = tiling.tasks.box(graph.tasks[task].cell);
-    const Box reduce = tiling.chain.box(graph.tasks[task].link);
-    auto& pass = keyed.emplace_back(std::array<std::int64_t, kMaxLoops>{}, task).first;
-    for (int i = 0; i < sink.depth; ++i) {
-      const Loop& loop = sink.loops[i];
-      pass[i] = (loop.axis < rank ? out.lo[loop.axis] : reduce.lo[loop.axis - rank]) / loop.step;
-    }
+/// How far through each loop a task's pass ends, as a share, so that members with different steps keep pace.
+using Progress = std::array<double, kMaxLoops>;
+
+Progress progress_of(const Tiling& tiling, const Member& member, const Task& task) {
+  const Box out = tiling.tasks.box(task.cell);
+  const Box reduce = tiling.chain.box(task.link);
+  Progress progress{};
+  for (int i = 0; i < member.depth; ++i) {
+    const auto& [axis, step, leader] = member.loops[i];
+    const bool reduces = axis >= out.rank();
+    const std::int64_t start = reduces ? reduce.lo[axis - out.rank()] : out.lo[axis];
+    const std::int64_t extent = (reduces ? tiling.chain.cuts[axis - out.rank()] : tiling.tasks.cuts[axis]).back();
+    progress[i] = static_cast<double>(round_up(start + 1, step)) / static_cast<double>(extent);
   }
-  std::ranges::sort(keyed);
-  for (std::size_t i = 0; i < tasks.size(); ++i) tasks[i] = keyed[i].second;
+  return progress;
 }
 
 }  // namespace
@@ -65,18 +64,23 @@ Dependencies find_dependencies(const TaskGraph& tasks, const std::vector<Region>
   const std::vector<bool> needed = needed_tasks(workload, result.needs);
   std::int32_t task = 0;
   for (const Region& region : regions) {
-    std::vector<std::vector<std::int32_t>> members;
+    std::vector<std::pair<Progress, std::int32_t>> driving;
+    std::vector<std::int32_t> fed;
     for (const Member& member : region.members) {
-      members.emplace_back();
+      const Tiling& tiling = tasks.tilings[index(member.kernel)];
       for (; task < static_cast<std::int32_t>(workload.tasks()) && tasks.tasks[task].kernel == member.kernel; ++task) {
-        if (needed[task]) members.back().push_back(task);
+        if (!needed[task]) continue;
         for (const std::int32_t buffer : workload.creates[task]) result.bytes[task] += workload.buffers[buffer].size;
+        if (member.fed) {
+          fed.push_back(task);
+        } else {
+          driving.emplace_back(progress_of(tiling, member, tasks.tasks[task]), task);
+        }
       }
     }
-    sort_by_pass(tasks, region.members.back(), members.back());
-    for (auto member = members.rbegin(); member != members.rend(); ++member) {
-      result.drivers.insert(result.drivers.end(), member->begin(), member->end());
-    }
+    std::ranges::sort(driving);
+    for (const auto& [progress, driver] : driving) result.drivers.push_back(driver);
+    result.drivers.insert(result.drivers.end(), fed.begin(), fed.end());
   }
   return result;
 }

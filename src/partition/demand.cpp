@@ -193,36 +193,66 @@ void DemandModel::start(const Kernel& sink, const Member& member) {
   demand_ = {};
   depth_ = member.depth;
 
-  const Tensor& tensor = graph_[sink.id];
-  Use result{.tensor = sink.id};
+  for (int i = 0; i < depth_; ++i) {
+    passes_[i] = static_cast<double>(ceil_div(sink.axes[member.loops[i].axis].extent, member.loops[i].step));
+  }
+  add_driver(sink, member);
+}
+
+void DemandModel::add_driver(const Kernel& kernel, const Member& member) {
+  const Tensor& tensor = graph_[kernel.id];
+  Use state{.tensor = kernel.id};
   bool chained = false;
   for (int i = 0; i < depth_; ++i) {
     const Loop& loop = member.loops[i];
-    const std::int64_t extent = sink.axes[loop.axis].extent;
-    Along& along = result.along[i];
-    along.passes = passes_[i] = static_cast<double>(ceil_div(extent, loop.step));
-    chained |= loop.axis >= sink.out_rank;
-    if (loop.axis >= sink.out_rank) continue;
+    Along& along = state.along[i];
+    along.passes = passes_[i];
+    chained |= loop.axis >= kernel.out_rank;
+    if (loop.axis >= kernel.out_rank) continue;
     along.axis = loop.axis;
-    along.extent = static_cast<double>(extent);
+    along.extent = static_cast<double>(kernel.axes[loop.axis].extent);
     along.step = static_cast<double>(loop.step);
   }
   Price own;
   if (chained) {
-    result.bytes = static_cast<double>(accumulator_size(tensor, Box::whole(tensor.shape)));
-    own = price(result, Source::kAccumulator);
+    state.bytes = static_cast<double>(accumulator_size(tensor, Box::whole(tensor.shape)));
+    own = price(state, Source::kAccumulator);
     book(own, Source::kAccumulator, 1);
   }
-  demand_.output = static_cast<double>(padded_size(tensor, first_slice(*tensor.op, member).out)) / member.pieces;
-  own.tile += demand_.output;
-  add_task(sink, member, {}, own);
+  const double output = static_cast<double>(padded_size(tensor, first_slice(*tensor.op, member).out)) / member.pieces;
+  demand_.output = std::max(demand_.output, output);
+  own.tile += output;
+  add_task(kernel, member, {}, own);
+}
+
+std::optional<Member> DemandModel::beside(const Kernel& kernel) const {
+  if (depth_ != 1) return std::nullopt;
+  for (const Access& access : kernel.accesses) {
+    const int slot = slots_[index(access.source)];
+    if (slot < 0 || uses_[slot].along[0].axis < 0 || graph_[access.source].role == Role::kWeight) continue;
+    const Along& along = uses_[slot].along[0];
+    for (int axis = 0; axis < static_cast<int>(kernel.axes.size()); ++axis) {
+      const Follow& follow = access.follows[axis];
+      const DomainAxis& domain = kernel.axes[axis];
+      if (follow.axis != along.axis || follow.duty < 1 || domain.unit == domain.extent) continue;
+      const double step = whole_units(along.fresh / follow.scale, static_cast<double>(domain.unit));
+      Member member{.kernel = kernel.id, .depth = 1};
+      member.loops[0] = {.axis = axis, .step = std::clamp(static_cast<std::int64_t>(step), domain.unit, domain.extent)};
+      return member;
+    }
+  }
+  return std::nullopt;
 }
 
 std::optional<Member> DemandModel::extend(const Kernel& kernel, double grain) {
   const int slot = slots_[index(kernel.id)];
-  if (slot < 0) return std::nullopt;
+  if (slot < 0) {
+    const std::optional<Member> member = beside(kernel);
+    if (member) add_driver(kernel, *member);
+    return member;
+  }
   Use& use = uses_[slot];
-  Member member{.kernel = kernel.id, .depth = depth_};
+  Member member{.kernel = kernel.id, .depth = depth_, .fed = true};
   Leads leads{};
   double share = 1;
   for (int i = 0; i < depth_; ++i) {

@@ -42,7 +42,7 @@ class DemandModel {
   /// Starts a region of one kernel.
   void start(const Kernel& sink, const Member& member);
   /// Adds the kernel that runs before the present members, with tiles of about `grain` bytes. Gives nothing, and
-  /// spoils the region, if no member reads that kernel piece by piece.
+  /// spoils the region, if it can neither feed a member piece by piece nor run beside them.
   [[nodiscard]] std::optional<Member> extend(const Kernel& kernel, double grain);
   [[nodiscard]] const Demand& demand() const { return demand_; }
 
@@ -86,6 +86,8 @@ class DemandModel {
   [[nodiscard]] Use use_of(const Kernel& kernel, const Member& member, const Leads& leads, const Access& access) const;
   void merge(Use& use, const Use& other) const;
   void book(const Price& price, Source source, double sign);
+  void add_driver(const Kernel& kernel, const Member& member);
+  [[nodiscard]] std::optional<Member> beside(const Kernel& kernel) const;
   void add_task(const Kernel& kernel, const Member& member, const Leads& leads, const Price& own);
 
   const Graph& graph_;

@@ -24,9 +24,11 @@ struct Member {
   std::array<Loop, kMaxLoops> loops{};  ///< The first `depth`, outermost first.
   /// Each pass is done in this many pieces, so that a large accumulator can turn into output piece by piece.
   int pieces = 1;
+  bool fed = false;  ///< A later member reads it, and so sets its pace. Otherwise it is cut evenly.
 };
 
-/// In running order. The last member is the sink: the loops are its own, and all others feed it.
+/// In running order. The last member is the sink: the loops are its own. The others feed a later member or, under a
+/// single loop, keep pace with the sink over a tensor that the region reads anyway.
 struct Region {
   std::vector<Member> members;
 };

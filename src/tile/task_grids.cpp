@@ -111,7 +111,7 @@ void cut_region(const Graph& graph, const Region& region, const std::vector<cons
       const Loop& loop = member->loops[i];
       if (loop.axis < 0) continue;
       Cuts& cuts = cuts_on(tiling, loop.axis);
-      if (member != region.members.rbegin() && cuts.size() == 2) {
+      if (member->fed && cuts.size() == 2) {
         const int axis = std::ranges::find(region.members, loop.leader, &Member::kernel)->loops[i].axis;
         cuts = footprint_ends(graph, graph[loop.leader], axis, cuts_on(tilings[index(loop.leader)], axis), kernel.id,
                               loop.axis, kernel.axes[loop.axis]);

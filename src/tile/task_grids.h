@@ -10,7 +10,7 @@
 
 namespace hexfit {
 
-/// Sets `tasks` and `chain` for a region's members. The sink is cut evenly. Every other member is cut where its
+/// Sets `tasks` and `chain` for a region's members. One that feeds another is cut where its
 /// leader's footprints end, so that each pass computes just what the next kernel lacks.
 void cut_region(const Graph& graph, const Region& region, const std::vector<const Kernel*>& kernel_of,
                 std::vector<Tiling>& tilings);
