@@ -29,6 +29,12 @@ double saturate(Args a, DType type) {
   return rounded(type, clip(is_float(type) ? a[0] : std::nearbyint(a[0]), lowest(type), highest(type)));
 }
 
+/// The second argument is the number of the first one's DType.
+double reinterpret(Args a, DType type) {
+  const bool known = a[1] >= 0 && a[1] <= static_cast<int>(DType::kFloat4E2M1);
+  return known ? from_bits(type, to_bits(static_cast<DType>(static_cast<int>(a[1])), a[0])) : 0;
+}
+
 double floored_remainder(Args a, DType) {
   const double remainder = std::fmod(a[0], a[1]);
   return remainder != 0 && (remainder < 0) != (a[1] < 0) ? remainder + a[1] : remainder;
@@ -61,6 +67,7 @@ constexpr auto kFunctions = std::to_array<ScalarFunction>({
     {"Identity", 1, kSimple, [](Args a, DType) { return a[0]; }},
     {"Cast", 1, kSimple, [](Args a, DType type) { return rounded(type, a[0]); }},
     {"SaturateCast", 1, kSimple, saturate},
+    {"BitCast", 2, kSimple, reinterpret},
     {"Abs", 1, kSimple, [](Args a, DType) { return std::abs(a[0]); }},
     {"Neg", 1, kSimple, [](Args a, DType) { return -a[0]; }},
     {"Sign", 1, kSimple, [](Args a, DType) { return std::isnan(a[0]) ? a[0] : truth(a[0] > 0) - truth(a[0] < 0); }},
@@ -75,6 +82,7 @@ constexpr auto kFunctions = std::to_array<ScalarFunction>({
     {"Reciprocal", 1, kCostly, [](Args a, DType) { return 1 / a[0]; }},
     {"Exp", 1, kCostly, [](Args a, DType) { return std::exp(a[0]); }},
     {"Log", 1, kCostly, [](Args a, DType) { return std::log(a[0]); }},
+    {"Log2", 1, kCostly, [](Args a, DType) { return std::log2(a[0]); }},
     {"Log1p", 1, kCostly, [](Args a, DType) { return std::log1p(a[0]); }},
     {"Erf", 1, kCostly, [](Args a, DType) { return std::erf(a[0]); }},
     {"Sin", 1, kCostly, [](Args a, DType) { return std::sin(a[0]); }},

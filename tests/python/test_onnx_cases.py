@@ -1,4 +1,7 @@
-"""Every operator case of the onnx package that has a static answer, through `hexfit run`."""
+"""Every operator case of the onnx package that has a static answer, through `hexfit run`.
+
+The command is called through the Python package: thousands of processes would take minutes to start.
+"""
 
 import re
 import subprocess
@@ -7,37 +10,39 @@ from collections import defaultdict
 
 import onnx_cases
 import pytest
-from support import BINARY, ROOT, hexfit_json, run_hexfit, saved
+from support import BINARY, ROOT
 
+import hexfit
+
+SUPPORTED = set(hexfit.command("operators")["operators"])
+COVERED = [name for name in onnx_cases.all_names() if not onnx_cases.reason_to_leave_out(name, SUPPORTED)]
 FAMILIES = defaultdict(list)
-for case_name in onnx_cases.all_names():
+for case_name in COVERED:
     FAMILIES[re.match(r"test_([a-z]+)", case_name)[1]].append(case_name)
 
 
-@pytest.fixture(scope="module")
-def covered():
-    supported = set(hexfit_json("operators")["operators"])
-    return {name for name in onnx_cases.all_names() if not onnx_cases.reason_to_leave_out(name, supported)}
+def test_at_least_1100_cases_are_covered():
+    assert len(COVERED) >= 1100
 
 
-def test_at_least_1100_cases_are_covered(covered):
-    assert len(covered) >= 1100
+def run_case(case, **options):
+    answer = hexfit.run(case.model, case.inputs, precision="keep", no_forecast=True, **options)
+    assert answer.counted.read_total == answer.plan.traffic.read_total
+    assert answer.counted.write_total == answer.plan.traffic.write_total
+    for port, expected in case.outputs.items():
+        onnx_cases.assert_matches(answer["outputs"][port], expected)
 
 
 @pytest.mark.parametrize("family", FAMILIES)
-def test_cases_match_whole_and_at_the_smallest_tiles(family, covered, tmp_path):
+def test_cases_match_whole_and_at_the_smallest_tiles(family):
     failures = []
-    for name in sorted(covered.intersection(FAMILIES[family])):
+    for name in FAMILIES[family]:
         case = onnx_cases.load_case(name)
-        path = saved(case.model, tmp_path)
-        for options in ([], ["--largest-task", "0"]):
-            try:
-                outputs, _ = run_hexfit(path, case.inputs, tmp_path, "--precision", "keep", "--no-forecast", *options)
-                for port, expected in case.outputs.items():
-                    onnx_cases.assert_matches(outputs[port], expected)
-            except AssertionError as error:
-                failures.append(f"{name} {options}: {error}")
-                break
+        try:
+            run_case(case)
+            run_case(case, largest_task=0)
+        except (AssertionError, hexfit.Error) as error:
+            failures.append(f"{name}: {error}")
     assert not failures, "\n".join(failures)
 
 

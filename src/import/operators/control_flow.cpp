@@ -199,36 +199,56 @@ void loop(NodeContext& node) {
   set_results(node, carried);
 }
 
-void scan(NodeContext& node) {
-  if (node.opset() < 9)
-    throw Unsupported("it is of opset 8, which scans batches", "convert the model to opset 9 or later");
+/// `operands` are the initial state, then the sequences. Trips are numbered from `batch` times their count.
+Values scan_sequences(NodeContext& node, Values operands, std::int64_t batch, const Session::Mark& start) {
   Builder& b = node.builder();
-  const Session::Mark start = node.session().mark();
   const std::int64_t scanned = node.integer("num_scan_inputs");
-  expect(scanned > 0 && scanned <= node.input_count(), "num_scan_inputs does not suit its inputs");
-  const int first = node.input_count() - static_cast<int>(scanned);
+  expect(scanned > 0 && scanned <= std::ssize(operands), "num_scan_inputs does not suit its inputs");
+  Values carried(operands.begin(), operands.end() - scanned);
+  operands.erase(operands.begin(), operands.end() - scanned);
   NodeContext::Ints axes = node.ints("scan_input_axes");
-  NodeContext::Ints reversed = node.ints("scan_input_directions");
+  NodeContext::Ints reversed = node.ints(node.opset() < 9 ? "directions" : "scan_input_directions");
   axes.resize(scanned);
   reversed.resize(scanned);
-  const auto axis_of = [&](int i) { return checked_axis(axes[i], node.rank(first + i)); };
-  const std::int64_t trips = node.shape(first)[axis_of(0)];
+  const auto axis_of = [&](int i) { return checked_axis(axes[i], b.shape(tensor_of(operands[i])).size()); };
+  const std::int64_t trips = b.shape(tensor_of(operands[0]))[axis_of(0)];
   const std::string name = node.session().scope().full_name(node.name());
-  Values carried = inputs_of(node, 0, first);
   Collected collected(subgraph(node, "body"), carried.size());
   for (std::int64_t trip = 0; trip < trips; ++trip) {
-    b.set_layer(name, fmt::format("{}/{}", name, trip));
+    b.set_layer(name, fmt::format("{}/{}", name, batch * trips + trip));
     Values arguments = carried;
     for (int i = 0; i < scanned; ++i) {
       arguments.push_back(
-          Value::of(element_of(b, node.input(first + i), axis_of(i), reversed[i] != 0 ? trips - 1 - trip : trip)));
+          Value::of(element_of(b, tensor_of(operands[i]), axis_of(i), reversed[i] != 0 ? trips - 1 - trip : trip)));
     }
-    const Values results = import_trip(node, trip, arguments, start);
+    const Values results = import_trip(node, batch * trips + trip, arguments, start);
     std::copy_n(results.begin(), carried.size(), carried.begin());
     collected.add(results);
   }
   collected.append_to(carried, node);
-  set_results(node, carried);
+  return carried;
+}
+
+/// In opset 8 every operand and result has a batch axis in front.
+void scan_batches(NodeContext& node, const Session::Mark& start) {
+  if (node.has_input(0)) throw Unsupported("its sequences differ in length", "convert the model to opset 9 or later");
+  Builder& b = node.builder();
+  const std::int64_t batches = node.shape(1, 1)[0];
+  expect(batches <= kMaxTrips, "it has too many batches to unroll");
+  std::vector<std::vector<TensorId>> parts(subgraph(node, "body").outputs.size());
+  for (std::int64_t batch = 0; batch < batches; ++batch) {
+    Values operands;
+    for (int i = 1; i < node.input_count(); ++i) operands.push_back(Value::of(element_of(b, node.input(i), 0, batch)));
+    const Values results = scan_sequences(node, std::move(operands), batch, start);
+    for (std::size_t i = 0; i < parts.size(); ++i) parts[i].push_back(tensor_of(results[i]));
+  }
+  for (int i = 0; i < std::ssize(parts); ++i) node.set_output(i, stack(b, parts[i], 0));
+}
+
+void scan(NodeContext& node) {
+  const Session::Mark start = node.session().mark();
+  if (node.opset() < 9) return scan_batches(node, start);
+  set_results(node, scan_sequences(node, inputs_of(node, 0, node.input_count()), 0, start));
 }
 
 void sequence_map(NodeContext& node) {

@@ -70,13 +70,31 @@ void clip(NodeContext& node) {
   node.set_output(0, b.call("Clip", {node.input(0), limit(1, "min", -kInfinity), limit(2, "max", kInfinity)}));
 }
 
+/// A cast to float8e8m0 may round up or down instead of to the nearest.
+TensorId to_power_of_two(NodeContext& node) {
+  const std::string mode = node.text("round_mode", "up");
+  if (mode == "nearest") return node.input(0);
+  expect(mode == "up" || mode == "down", "its round_mode must be up, down or nearest");
+  Program p;
+  const int exponent = p.call(mode == "up" ? "Ceil" : "Floor", {p.call("Log2", {p.input(0)})});
+  p.call("Pow", {p.constant(2), exponent});
+  return node.builder().elementwise(p, {node.input(0)}, DType::kFloat32);
+}
+
 void cast(NodeContext& node, DType type) {
   Builder& b = node.builder();
   const bool saturates = is_float(type) && bits(type) <= 8 && node.integer("saturate", 1) != 0;
-  if (type == DType::kFloat8E8M0 && node.text("round_mode", "up") != "up") {
-    throw Unsupported("it rounds to float8e8m0 in a mode other than \"up\"");
-  }
-  node.set_output(0, saturates ? b.call("SaturateCast", {node.input(0)}, type) : b.cast(node.input(0), type));
+  const TensorId x = type == DType::kFloat8E8M0 ? to_power_of_two(node) : node.input(0);
+  node.set_output(0, saturates ? b.call("SaturateCast", {x}, type) : b.cast(x, type));
+}
+
+void bit_cast(NodeContext& node) {
+  const std::optional<DType> type = node.dtype("to");
+  expect(type && bits(*type) == bits(node.type(0)), "it needs a type as wide as its input's");
+  Program p;
+  const int x = p.input(0);
+  p.call("BitCast", {x, p.constant(static_cast<int>(node.type(0)))}, *type);
+  node.set_output(0, node.builder().elementwise(p, {node.input(0)}, type));
 }
 
 void prelu(NodeContext& node) {
@@ -175,6 +193,7 @@ void add_elementwise(TranslatorTable& table) {
     if (!type) throw BadInput("it does not say which type to cast to");
     cast(node, *type);
   });
+  table.add("BitCast", bit_cast);
   table.add("CastLike", [](NodeContext& node) { cast(node, node.type(1)); });
   table.add("ImageScaler", image_scaler);
   table.add("Affine", [](NodeContext& node) {
