@@ -8,11 +8,11 @@ import subprocess
 import sys
 from collections import defaultdict
 
-import onnx_cases
 import pytest
-from support import BINARY, ROOT
 
 import hexfit
+import onnx_cases
+from support import BINARY, ROOT
 
 SUPPORTED = set(hexfit.command("operators")["operators"])
 COVERED = [name for name in onnx_cases.all_names() if not onnx_cases.reason_to_leave_out(name, SUPPORTED)]
