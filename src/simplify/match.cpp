@@ -1,11 +1,22 @@
 #include "simplify/match.h"
 
+#include <algorithm>
 #include <numeric>
 #include <utility>
 
 #include "ops/catalogue.h"
 
 namespace hexfit {
+namespace {
+
+/// Whether an axis of `a` and one of `b`, two shapes of the same elements, share part of the flat index.
+bool overlap(const Dims& a, int i, const Dims& b, int j) {
+  const std::int64_t a_stride = a.sub(i + 1, a.size()).product();
+  const std::int64_t b_stride = b.sub(j + 1, b.size()).product();
+  return std::max(a_stride, b_stride) < std::min(a_stride * a[i], b_stride * b[j]);
+}
+
+}  // namespace
 
 Call as_call(const Rewriter& graph, TensorId id) {
   if (!graph.is(id, kind::kElementwise)) return {};
@@ -35,6 +46,11 @@ std::optional<Pair> as_binary(const Rewriter& graph, TensorId id, std::string_vi
   return Pair{*call.arguments[0].tensor, *call.arguments[1].tensor};
 }
 
+std::vector<Pair> either_order(std::optional<Pair> pair) {
+  if (!pair) return {};
+  return {*pair, {pair->second, pair->first}};
+}
+
 std::optional<TensorId> as_unary(const Rewriter& graph, TensorId id, std::string_view function) {
   const Call call = as_call(graph, id);
   if (call.function != function || !call.arguments[0].tensor) return std::nullopt;
@@ -58,6 +74,28 @@ std::optional<WithNumber> as_scaled(const Rewriter& graph, TensorId id) {
   const auto quotient = with_number(graph, id, "Div");
   if (!quotient || quotient->number == 0) return std::nullopt;
   return WithNumber{quotient->tensor, 1 / quotient->number};
+}
+
+TensorId scaled(Rewriter& graph, TensorId x, double factor) {
+  return factor == 1 ? x : graph.call("Mul", {x, graph.scalar(factor, DType::kFloat64)});
+}
+
+TensorId reshape_broadcast(Rewriter& graph, TensorId x, const Dims& from, const Dims& to) {
+  Dims source = padded_to_rank(graph.shape(x), from.size());
+  Dims target = Dims::filled(to.size(), 1);
+  for (bool grew = true; grew;) {
+    grew = false;
+    for (int i = 0; i < from.size(); ++i) {
+      for (int j = 0; j < to.size(); ++j) {
+        if (!overlap(from, i, to, j) || (source[i] > 1) == (target[j] > 1)) continue;
+        source[i] = from[i];
+        target[j] = to[j];
+        grew = true;
+      }
+    }
+  }
+  if (source.product() != graph.shape(x).product()) x = graph.stored_like_operand(graph.expand(x, source));
+  return graph.stored_like_operand(graph.reshape(x, target));
 }
 
 TensorId before_casts(const Rewriter& graph, TensorId id) {
@@ -86,14 +124,6 @@ Attributes::Ints int_list(const Dims& dims) { return {dims.begin(), dims.end()};
 Dims padded_to_rank(const Dims& shape, int rank) {
   Dims result = Dims::filled(rank - shape.size(), 1);
   for (const std::int64_t extent : shape) result.push_back(extent);
-  return result;
-}
-
-Dims without_ones(const Dims& shape) {
-  Dims result;
-  for (const std::int64_t extent : shape) {
-    if (extent != 1) result.push_back(extent);
-  }
   return result;
 }
 

@@ -29,6 +29,8 @@ struct Pair {
 };
 /// The operands, if it is this function of two tensors.
 [[nodiscard]] std::optional<Pair> as_binary(const Rewriter& graph, TensorId id, std::string_view function);
+/// The pair and its reverse, or nothing.
+[[nodiscard]] std::vector<Pair> either_order(std::optional<Pair> pair);
 /// The operand, if it is this function of one tensor.
 [[nodiscard]] std::optional<TensorId> as_unary(const Rewriter& graph, TensorId id, std::string_view function);
 
@@ -41,6 +43,11 @@ struct WithNumber {
 /// A tensor of reals times a number, or divided by one.
 [[nodiscard]] std::optional<WithNumber> as_scaled(const Rewriter& graph, TensorId id);
 
+/// `x` times a number; `x` itself for 1.
+[[nodiscard]] TensorId scaled(Rewriter& graph, TensorId x, double factor);
+/// `x` broadcasts to `from`; the result broadcasts to `to`, a reshape of `from`, and is expanded no more than it must.
+[[nodiscard]] TensorId reshape_broadcast(Rewriter& graph, TensorId x, const Dims& from, const Dims& to);
+
 /// Back through casts between float types of 16 bits or more.
 [[nodiscard]] TensorId before_casts(const Rewriter& graph, TensorId id);
 /// Back through reshapes.
@@ -50,7 +57,6 @@ struct WithNumber {
 [[nodiscard]] Attributes::Ints int_list(const Dims& dims);
 /// With ones in front, as broadcasting reads it.
 [[nodiscard]] Dims padded_to_rank(const Dims& shape, int rank);
-[[nodiscard]] Dims without_ones(const Dims& shape);
 /// The permutation that exchanges the last two axes.
 [[nodiscard]] Dims swap_last_two(int rank);
 

@@ -130,10 +130,34 @@ Replacement sink_transpose(Rewriter& graph, TensorId id) {
   return graph.transpose(step, perm);
 }
 
-double transposed_elements(const Graph& graph) {
+/// An elementwise step goes before the reshape of its operands, where it can be their producer's epilogue.
+Replacement sink_reshape(Rewriter& graph, TensorId id) {
+  if (!graph.is(id, kind::kElementwise) || !has_one_scale(graph[id])) return merge_with_operand(graph, id);
+  const Dims shape = graph.shape(id);
+  std::vector<TensorId> inputs = graph[id].inputs;
+  std::optional<Dims> source;
+  for (TensorId& input : inputs) {
+    if (graph[input].role == Role::kWeight) continue;
+    if (!is_exact(graph, input, kind::kReshape) || graph.shape(input) != shape) return std::nullopt;
+    input = graph.operand(input);
+    if (source.value_or(graph.shape(input)) != graph.shape(input)) return std::nullopt;
+    source = graph.shape(input);
+  }
+  for (TensorId& input : inputs) {
+    if (graph[input].role != Role::kWeight) continue;
+    const std::int64_t elements = graph.shape(input).product();
+    input = reshape_broadcast(graph, input, shape, *source);
+    if (graph.shape(input).product() != elements) return std::nullopt;
+  }
+  const TensorId step = graph.apply(kind::kElementwise, graph.attributes(id), std::move(inputs), graph.type(id));
+  copy_storage(graph[id], graph.graph()[step]);
+  return graph.reshape(step, shape);
+}
+
+double elements_moved_by(const Graph& graph, std::string_view kind) {
   double total = 0;
   for (const Tensor& tensor : graph.tensors) {
-    if (tensor.op && tensor.op->kind() == kind::kTranspose) total += static_cast<double>(tensor.shape.product());
+    if (tensor.op && tensor.op->kind() == kind) total += static_cast<double>(tensor.shape.product());
   }
   return total;
 }
@@ -162,10 +186,16 @@ Graph merge_movements(Graph graph) { return Rewriter::sweep(std::move(graph), me
 
 // Whether a transpose will meet its inverse shows only at the end, so the whole sweep is a trial.
 Graph cancel_transposes(Graph graph) {
-  const double before = transposed_elements(graph);
+  const double before = elements_moved_by(graph, kind::kTranspose);
   if (before == 0) return graph;
   Graph trial = Rewriter::sweep(graph, sink_transpose);
-  return transposed_elements(trial) < before ? std::move(trial) : std::move(graph);
+  return elements_moved_by(trial, kind::kTranspose) < before ? std::move(trial) : std::move(graph);
+}
+
+Graph postpone_reshapes(Graph graph) {
+  Graph trial = Rewriter::sweep(graph, sink_reshape);
+  const bool no_worse = elements_moved_by(trial, kind::kReshape) <= elements_moved_by(graph, kind::kReshape);
+  return no_worse ? std::move(trial) : std::move(graph);
 }
 
 Graph flatten_concats(Graph graph) { return Rewriter::sweep(std::move(graph), flatten_concat); }

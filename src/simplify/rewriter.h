@@ -18,6 +18,9 @@ class Rewriter : public Builder {
  public:
   using Rule = std::function<Replacement(Rewriter&, TensorId)>;
 
+  /// For questions alone; only a sweep replaces tensors.
+  explicit Rewriter(Graph& graph);
+
   /// Offers each computed tensor to `rule`, in order. A replacement takes over the tensor's name and storage.
   [[nodiscard]] static Graph sweep(Graph graph, const Rule& rule);
 
@@ -33,7 +36,6 @@ class Rewriter : public Builder {
   TensorId stored_like_operand(TensorId id);
 
  private:
-  explicit Rewriter(Graph& graph);
   void visit(TensorId id, const Rule& rule);
   void redefine(TensorId id, TensorId replacement);
   void forward(TensorId id, TensorId replacement);
