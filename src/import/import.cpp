@@ -1,11 +1,14 @@
 #include "import/import.h"
 
 #include <fmt/format.h>
+#include <xxhash.h>
 
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/files.h"
 #include "base/text.h"
+#include "import/decoder_config.h"
 #include "import/import_graph.h"
 
 namespace hexfit {
@@ -58,11 +61,26 @@ Model import_onnx(const FileBytes& bytes, const std::string& name, const std::op
   return model;
 }
 
+Model import_config(std::string_view bytes, const std::string& path, const std::string& name,
+                    const ImportOptions& options) {
+  DecoderConfig config;
+  try {
+    config = parse_decoder_config(decode_text(std::string(bytes)));
+  } catch (const BadInput& error) {
+    throw BadInput(fmt::format("{}: {}", printable(path), error.what()), error.fix());
+  }
+  Model model = build_decoder(config, options);
+  model.name = name;
+  model.hash = fmt::format("{:016x}", XXH3_64bits(bytes.data(), bytes.size()));
+  return model;
+}
+
 }  // namespace
 
 Model import_model(const std::string& path, const ImportOptions& options) {
   const FileBytes bytes = map_file(path);
   const std::size_t name_start = path.rfind('/') + 1;  // 0 if there is no slash.
+  if (looks_like_config(bytes.view)) return import_config(bytes.view, path, path.substr(name_start), options);
   return import_onnx(bytes, path.substr(name_start), path.substr(0, name_start), options);
 }
 

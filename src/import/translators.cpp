@@ -30,6 +30,7 @@ std::vector<std::string> TranslatorTable::names() const {
 const TranslatorTable& translators() {
   static const TranslatorTable table = [] {
     TranslatorTable all;
+    add_attention(all);
     add_block_quantized(all);
     add_control_flow(all);
     add_convolution(all);
@@ -38,6 +39,9 @@ const TranslatorTable& translators() {
     add_elementwise(all);
     add_generators(all);
     add_indexing(all);
+    add_microsoft_attention(all);
+    add_microsoft_experts(all);
+    add_microsoft_layers(all);
     add_movement(all);
     add_normalization(all);
     add_products(all);

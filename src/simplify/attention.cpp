@@ -33,7 +33,8 @@ TensorId bias_of(Rewriter& graph, const BiasTerm& term, DType type) {
 std::optional<TensorId> total_bias(Rewriter& graph, const AttentionMatch& match, const Dims& scores) {
   std::optional<TensorId> total;
   for (const BiasTerm& term : match.biases) {
-    const TensorId bias = reshape_broadcast(graph, bias_of(graph, term, graph.type(match.product)), term.scores, scores);
+    const TensorId bias =
+        reshape_broadcast(graph, bias_of(graph, term, graph.type(match.product)), term.scores, scores);
     total = total ? graph.call("Add", {*total, bias}) : bias;
   }
   return total;
@@ -55,7 +56,8 @@ TensorId unscaled(Rewriter& graph, TensorId x, double& scale, int depth = 0) {
 
 /// The right operand of a product, with the keys as its rows.
 TensorId by_key(Rewriter& graph, TensorId right, bool transpose) {
-  return transpose ? graph.stored_like_operand(graph.transpose(right, swap_last_two(graph.shape(right).size()))) : right;
+  return transpose ? graph.stored_like_operand(graph.transpose(right, swap_last_two(graph.shape(right).size())))
+                   : right;
 }
 
 /// How many neighbouring matrices of a product share one right operand.
@@ -79,7 +81,8 @@ Replacement fuse_attention(Rewriter& graph, TensorId id) {
   const Dims scores = graph.shape(match->product);
   const Dims key_batch = batch_of(scores);
   const Dims value_batch = batch_of(graph.shape(id));
-  if (key_batch.product() != value_batch.product() || scores[scores.size() - 2] != graph.shape(id)[value_batch.size()]) {
+  if (key_batch.product() != value_batch.product() ||
+      scores[scores.size() - 2] != graph.shape(id)[value_batch.size()]) {
     return std::nullopt;
   }
 

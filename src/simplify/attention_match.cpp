@@ -91,10 +91,10 @@ class ScoreWalk {
     for (const auto& [scores, bias] : either_order(as_binary(graph_, id, "Add"))) {
       if (const auto match = with(scores, Form::kAdded, bias, 1)) return match;
     }
-    if (const std::optional<Pair> difference = as_binary(graph_, id, "Sub")) {
+    if (const std::optional<TensorPair> difference = as_binary(graph_, id, "Sub")) {
       return with(difference->first, Form::kAdded, difference->second, -1);
     }
-    const Call call = as_call(graph_, id);
+    const ScalarCall call = as_call(graph_, id);
     if (call.function != "Where" || !call.arguments[0].tensor) return std::nullopt;
     for (const int fill : {1, 2}) {
       const std::optional<double> number = call.arguments[fill].number;
@@ -110,7 +110,7 @@ class ScoreWalk {
 
 /// `p`, if this is Where(IsNaN(p), 0, p): a row with every key masked gives zeros, as our operator's does.
 std::optional<TensorId> before_nan_guard(const Rewriter& graph, TensorId id) {
-  const Call call = as_call(graph, id);
+  const ScalarCall call = as_call(graph, id);
   if (call.function != "Where" || !call.arguments[0].tensor || call.arguments[1].number != 0) return std::nullopt;
   const std::optional<TensorId> tested = as_unary(graph, *call.arguments[0].tensor, "IsNaN");
   return tested == call.arguments[2].tensor ? tested : std::nullopt;

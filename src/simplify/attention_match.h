@@ -11,9 +11,9 @@ namespace hexfit {
 /// Something that is added to the scaled scores.
 struct BiasTerm {
   enum class Form : std::uint8_t {
-    kAdded,        ///< `number` times the tensor.
-    kWhereTrue,    ///< `number` where the tensor is true, else 0.
-    kWhereFalse,   ///< `number` where the tensor is false, else 0.
+    kAdded,       ///< `number` times the tensor.
+    kWhereTrue,   ///< `number` where the tensor is true, else 0.
+    kWhereFalse,  ///< `number` where the tensor is false, else 0.
   };
   Form form = Form::kAdded;
   TensorId tensor{};

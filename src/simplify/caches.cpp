@@ -42,7 +42,8 @@ class CacheFinder {
       }
     }
     for (const TensorId id : attended_) {
-      if (const std::optional<Rows> rows = joined_rows(id)) past_of_rows_.emplace(origin(graph, rows->tensor), rows->past);
+      if (const std::optional<Rows> rows = joined_rows(id))
+        past_of_rows_.emplace(origin(graph, rows->tensor), rows->past);
     }
   }
 
@@ -52,7 +53,8 @@ class CacheFinder {
     const auto [first, last] = past_of_rows_.equal_range(origin(graph_, output));
     for (auto entry = first; entry != last; ++entry) {
       const TensorId past = entry->second;
-      if (!differing_axis(graph_.shape(past), graph_.shape(output)) && graph_.shape(past) != graph_.shape(output)) continue;
+      if (!differing_axis(graph_.shape(past), graph_.shape(output)) && graph_.shape(past) != graph_.shape(output))
+        continue;
       past_of_rows_.erase(entry);
       return Rows{past, output};
     }
@@ -80,8 +82,9 @@ class CacheFinder {
     id = origin(graph_, id);
     if (attended_.contains(id)) return true;
     const std::vector<TensorId>& parts = graph_[id].inputs;
-    return graph_.is(id, kind::kConcat) &&
-           std::all_of(parts.begin(), parts.end(), [&](TensorId part) { return attended_.contains(origin(graph_, part)); });
+    return graph_.is(id, kind::kConcat) && std::all_of(parts.begin(), parts.end(), [&](TensorId part) {
+             return attended_.contains(origin(graph_, part));
+           });
   }
 
   /// Nothing is joined to a cache of length 0, so only its shape ties it to its output.
@@ -100,7 +103,8 @@ class CacheFinder {
     if (depth == kMaxDepth || graph_[id].inputs.empty()) return std::nullopt;
     if (graph_.is(id, kind::kConcat)) return stacked_rows(id, depth);
     std::optional<Rows> rows = graph_[id].inputs.size() == 1 ? new_rows(graph_.operand(id), depth + 1) : std::nullopt;
-    const std::optional<int> axis = rows ? differing_axis(graph_.shape(graph_.operand(id)), graph_.shape(rows->tensor)) : std::nullopt;
+    const std::optional<int> axis =
+        rows ? differing_axis(graph_.shape(graph_.operand(id)), graph_.shape(rows->tensor)) : std::nullopt;
     if (!axis) return std::nullopt;
     const OperatorPtr op = graph_[id].op;
     if (graph_.is(id, kind::kTranspose) || as_unary(graph_, id, "Cast")) {
@@ -110,7 +114,8 @@ class CacheFinder {
     if (!graph_.is(id, kind::kReshape)) return std::nullopt;
     Dims shape = op->shape();
     for (int same = 0; same < shape.size(); ++same) {
-      if (shape[same] != op->input(0)[*axis] || shape.sub(0, same).product() != op->input(0).sub(0, *axis).product()) continue;
+      if (shape[same] != op->input(0)[*axis] || shape.sub(0, same).product() != op->input(0).sub(0, *axis).product())
+        continue;
       shape[same] = graph_.shape(rows->tensor)[*axis];
       return Rows{rows->past, graph_.reshape(rows->tensor, shape)};
     }

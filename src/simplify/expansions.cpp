@@ -52,7 +52,8 @@ std::optional<Unrepeated> unrepeated(Rewriter& graph, TensorId id, int depth = 0
   const Dims perm = dims_attribute(graph, id, "perm");
   const int old_axis = *axis_of_copies(from, inner->stride, inner->count);
   const int axis = static_cast<int>(std::find(perm.begin(), perm.end(), old_axis) - perm.begin());
-  inner->stride = inner->stride / from.sub(old_axis + 1, from.size()).product() * shape.sub(axis + 1, shape.size()).product();
+  inner->stride =
+      inner->stride / from.sub(old_axis + 1, from.size()).product() * shape.sub(axis + 1, shape.size()).product();
   inner->tensor = graph.stored_like_operand(graph.transpose(inner->tensor, perm));
   return inner;
 }

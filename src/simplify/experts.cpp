@@ -131,7 +131,8 @@ class Stacker {
     for (const TensorId id : column) parts.push_back(graph_.reshape(id, shape));
     const TensorId result = graph_.concat(parts, 0);
     if (const std::optional<Quantization> first = graph_[column[0]].quantization) {
-      graph_.graph()[result].quantization = {in_turn(column, &Quantization::scale), in_turn(column, &Quantization::zero),
+      graph_.graph()[result].quantization = {in_turn(column, &Quantization::scale),
+                                             in_turn(column, &Quantization::zero),
                                              padded_to_rank(first->block, shape.size()), first->side_bits};
     }
     return result;
@@ -172,7 +173,8 @@ class Stacker {
     }
     if (graph_.shape(*x).size() != 3 || op->shape().empty()) return std::nullopt;
     if (graph_.is(first, kind::kReshape)) return x;
-    if (graph_.is(first, kind::kSlice) && dims_attribute(graph_, first, "steps") == Dims::filled(op->shape().size(), 1)) {
+    if (graph_.is(first, kind::kSlice) &&
+        dims_attribute(graph_, first, "steps") == Dims::filled(op->shape().size(), 1)) {
       const std::int64_t start = dims_attribute(graph_, first, "starts").back();
       return graph_.slice(*x, 2, start, start + op->shape().back());
     }
@@ -196,7 +198,8 @@ std::vector<TensorId> terms_of_sum(const Rewriter& graph, TensorId id) {
     const TensorId next = open.back();
     open.pop_back();
     const bool inner = next == id || (graph.uses(next) == 1 && graph.shape(next) == graph.shape(id));
-    const std::optional<Pair> sum = inner && open.size() + terms.size() < kMaxTerms ? as_binary(graph, next, "Add") : std::nullopt;
+    const std::optional<TensorPair> sum =
+        inner && open.size() + terms.size() < kMaxTerms ? as_binary(graph, next, "Add") : std::nullopt;
     if (sum) {
       open.insert(open.end(), {sum->second, sum->first});
     } else {
@@ -254,7 +257,7 @@ Replacement from_dense_sum(Rewriter& graph, TensorId id) {
 }
 
 /// The table of shape [experts, rows, columns] and the indices, if this tensor is the matrices that a router chose.
-std::optional<Pair> as_gathered(const Rewriter& graph, TensorId id) {
+std::optional<TensorPair> as_gathered(const Rewriter& graph, TensorId id) {
   const TensorId gather = before_reshapes(graph, id);
   const bool by_row = graph.is(gather, kind::kGather) && graph.attributes(gather).integer("axis", 0) == 0;
   const bool by_tuple = graph.is(gather, kind::kGatherNd) && graph.attributes(gather).integer("batch_dims", 0) == 0 &&
@@ -262,18 +265,19 @@ std::optional<Pair> as_gathered(const Rewriter& graph, TensorId id) {
   if (!by_row && !by_tuple) return std::nullopt;
   const Tensor& table = graph[graph.operand(gather)];
   const Dims shape = graph.shape(id);
-  if (!table.starts_in_ddr() || table.shape.size() != 3 || table.shape.sub(1, 3) != shape.sub(shape.size() - 2, shape.size()) ||
+  if (!table.starts_in_ddr() || table.shape.size() != 3 ||
+      table.shape.sub(1, 3) != shape.sub(shape.size() - 2, shape.size()) ||
       !router_of(graph.graph(), graph.operand(gather, 1))) {
     return std::nullopt;
   }
-  return Pair{graph.operand(gather), graph.operand(gather, 1)};
+  return TensorPair{graph.operand(gather), graph.operand(gather, 1)};
 }
 
 /// A product of one vector for each choice with that choice's matrix, on either side.
 Replacement from_gathered(Rewriter& graph, TensorId id) {
   const Dims shape = graph.shape(id);
   const int side = as_gathered(graph, graph.operand(id, 1)) ? 1 : 0;
-  const std::optional<Pair> gathered = as_gathered(graph, graph.operand(id, side));
+  const std::optional<TensorPair> gathered = as_gathered(graph, graph.operand(id, side));
   if (!gathered) return std::nullopt;
   const std::int64_t choices = graph.shape(gathered->second).product();
   const std::int64_t width = side == 1 ? shape.back() : shape[shape.size() - 2];
@@ -285,7 +289,8 @@ Replacement from_gathered(Rewriter& graph, TensorId id) {
   const TensorId x = graph.reshape(graph.expand(vectors, spread), {choices, 1, spread.product() / choices});
   const Attributes attributes = side == 1 ? graph.attributes(id) : Attributes().set_int("transpose_b", 1);
   const TensorId experts = graph.reshape(gathered->second, {choices, 1});
-  return graph.reshape(graph.apply(kind::kExpertMatMul, attributes, {x, gathered->first, experts}, graph.type(id)), shape);
+  return graph.reshape(graph.apply(kind::kExpertMatMul, attributes, {x, gathered->first, experts}, graph.type(id)),
+                       shape);
 }
 
 }  // namespace

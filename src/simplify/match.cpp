@@ -18,12 +18,12 @@ bool overlap(const Dims& a, int i, const Dims& b, int j) {
 
 }  // namespace
 
-Call as_call(const Rewriter& graph, TensorId id) {
+ScalarCall as_call(const Rewriter& graph, TensorId id) {
   if (!graph.is(id, kind::kElementwise)) return {};
   const std::vector<Instruction>& program = program_of(*graph[id].op)->instructions();
   const Instruction& last = program.back();
   if (last.source != Instruction::Source::kFunction) return {};
-  Call call{.function = last.function->name};
+  ScalarCall call{.function = last.function->name};
   for (int i = 0; i < last.function->arity; ++i) {
     const Instruction& source = program[last.arguments[i]];
     if (source.source == Instruction::Source::kFunction) return {};
@@ -31,7 +31,7 @@ Call as_call(const Rewriter& graph, TensorId id) {
       call.arguments.push_back({.number = source.constant});
       continue;
     }
-    Argument argument{.tensor = graph.operand(id, source.input)};
+    ScalarArgument argument{.tensor = graph.operand(id, source.input)};
     if (graph.shape(*argument.tensor).product() == 1) {
       if (const auto known = graph.known(*argument.tensor)) argument.number = known->values.front();
     }
@@ -40,27 +40,27 @@ Call as_call(const Rewriter& graph, TensorId id) {
   return call;
 }
 
-std::optional<Pair> as_binary(const Rewriter& graph, TensorId id, std::string_view function) {
-  const Call call = as_call(graph, id);
+std::optional<TensorPair> as_binary(const Rewriter& graph, TensorId id, std::string_view function) {
+  const ScalarCall call = as_call(graph, id);
   if (call.function != function || !call.arguments[0].tensor || !call.arguments[1].tensor) return std::nullopt;
-  return Pair{*call.arguments[0].tensor, *call.arguments[1].tensor};
+  return TensorPair{*call.arguments[0].tensor, *call.arguments[1].tensor};
 }
 
-std::vector<Pair> either_order(std::optional<Pair> pair) {
+std::vector<TensorPair> either_order(std::optional<TensorPair> pair) {
   if (!pair) return {};
   return {*pair, {pair->second, pair->first}};
 }
 
 std::optional<TensorId> as_unary(const Rewriter& graph, TensorId id, std::string_view function) {
-  const Call call = as_call(graph, id);
+  const ScalarCall call = as_call(graph, id);
   if (call.function != function || !call.arguments[0].tensor) return std::nullopt;
   return graph.shape(*call.arguments[0].tensor) == graph.shape(id) ? call.arguments[0].tensor : std::nullopt;
 }
 
 std::optional<WithNumber> with_number(const Rewriter& graph, TensorId id, std::string_view function) {
-  Call call = as_call(graph, id);
+  ScalarCall call = as_call(graph, id);
   if (call.function != function) return std::nullopt;
-  std::vector<Argument>& arguments = call.arguments;
+  std::vector<ScalarArgument>& arguments = call.arguments;
   if (arguments[0].number && (function == "Add" || function == "Mul")) std::swap(arguments[0], arguments[1]);
   if (!arguments[0].tensor || !arguments[1].number || graph.shape(*arguments[0].tensor) != graph.shape(id)) {
     return std::nullopt;

@@ -10,27 +10,27 @@
 namespace hexfit {
 
 /// An argument of a scalar function: a tensor, a known number, or a tensor that holds one known number.
-struct Argument {
+struct ScalarArgument {
   std::optional<TensorId> tensor;
   std::optional<double> number;
 };
 
 /// An elementwise tensor whose program is one function of its inputs and of constants.
-struct Call {
+struct ScalarCall {
   std::string_view function;  ///< Empty for any other tensor.
-  std::vector<Argument> arguments;
+  std::vector<ScalarArgument> arguments;
 };
 
-[[nodiscard]] Call as_call(const Rewriter& graph, TensorId id);
+[[nodiscard]] ScalarCall as_call(const Rewriter& graph, TensorId id);
 
-struct Pair {
+struct TensorPair {
   TensorId first{};
   TensorId second{};
 };
 /// The operands, if it is this function of two tensors.
-[[nodiscard]] std::optional<Pair> as_binary(const Rewriter& graph, TensorId id, std::string_view function);
+[[nodiscard]] std::optional<TensorPair> as_binary(const Rewriter& graph, TensorId id, std::string_view function);
 /// The pair and its reverse, or nothing.
-[[nodiscard]] std::vector<Pair> either_order(std::optional<Pair> pair);
+[[nodiscard]] std::vector<TensorPair> either_order(std::optional<TensorPair> pair);
 /// The operand, if it is this function of one tensor.
 [[nodiscard]] std::optional<TensorId> as_unary(const Rewriter& graph, TensorId id, std::string_view function);
 

@@ -37,7 +37,7 @@ Replacement reduce_squares(Rewriter& graph, TensorId id) {
 std::optional<TensorId> under_inverse_root(const Rewriter& graph, TensorId id) {
   if (const auto power = with_number(graph, id, "Pow"); power && power->number == -0.5) return power->tensor;
   std::optional<TensorId> root = as_unary(graph, id, "Reciprocal");
-  if (const Call call = as_call(graph, id); call.function == "Div" && call.arguments[0].number == 1) {
+  if (const ScalarCall call = as_call(graph, id); call.function == "Div" && call.arguments[0].number == 1) {
     root = call.arguments[1].tensor;
   }
   return root ? as_unary(graph, *root, "Sqrt") : as_unary(graph, id, "Rsqrt");
@@ -45,7 +45,7 @@ std::optional<TensorId> under_inverse_root(const Rewriter& graph, TensorId id) {
 
 /// `y`, if this is y - mean(y) over these axes.
 std::optional<TensorId> before_centring(const Rewriter& graph, TensorId id, const Dims& axes) {
-  const std::optional<Pair> difference = as_binary(graph, id, "Sub");
+  const std::optional<TensorPair> difference = as_binary(graph, id, "Sub");
   if (!difference) return std::nullopt;
   const auto [y, mean] = *difference;
   const bool centres =
@@ -69,13 +69,13 @@ Replacement normalized(Rewriter& graph, TensorId id, TensorId x, TensorId radica
   Attributes attributes;
   attributes.set("axes", int_list(axes)).set("function", uncentred ? "layer_norm" : "rms_norm");
   attributes.set_real("epsilon", sum.number / terms);
-  const TensorId result =
-      graph.apply(kind::kNormalize, std::move(attributes), {before_casts(graph, uncentred.value_or(x))}, graph.type(id));
+  const TensorId result = graph.apply(kind::kNormalize, std::move(attributes),
+                                      {before_casts(graph, uncentred.value_or(x))}, graph.type(id));
   return scaled(graph, result, 1 / std::sqrt(terms));
 }
 
 Replacement recognize_norm(Rewriter& graph, TensorId id) {
-  if (const std::optional<Pair> quotient = as_binary(graph, id, "Div")) {
+  if (const std::optional<TensorPair> quotient = as_binary(graph, id, "Div")) {
     const std::optional<TensorId> radicand = as_unary(graph, quotient->second, "Sqrt");
     return radicand ? normalized(graph, id, quotient->first, *radicand) : std::nullopt;
   }

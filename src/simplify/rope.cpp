@@ -21,7 +21,8 @@ std::optional<Channels> as_channels(const Rewriter& graph, TensorId id) {
   const Dims shape = graph.shape(id);
   const Dims steps = dims_attribute(graph, id, "steps");
   const int last = shape.size() - 1;
-  if (shape.sub(0, last) != graph.shape(graph.operand(id)).sub(0, last) || steps.sub(0, last) != Dims::filled(last, 1)) {
+  if (shape.sub(0, last) != graph.shape(graph.operand(id)).sub(0, last) ||
+      steps.sub(0, last) != Dims::filled(last, 1)) {
     return std::nullopt;
   }
   return Channels{graph.operand(id), dims_attribute(graph, id, "starts").back(), steps.back(), shape.back()};
@@ -80,7 +81,8 @@ std::optional<TensorId> negated(const Rewriter& graph, TensorId id) {
 }
 
 /// `width` is that of the tables.
-Replacement make_rope(Rewriter& graph, TensorId x, Pair tables, std::int64_t width, bool interleaved, DType type) {
+Replacement make_rope(Rewriter& graph, TensorId x, TensorPair tables, std::int64_t width, bool interleaved,
+                      DType type) {
   const Dims shape = graph.shape(x);
   std::vector<TensorId> inputs = {x};
   for (const TensorId table : {tables.first, tables.second}) {
@@ -98,7 +100,7 @@ Replacement make_rope(Rewriter& graph, TensorId x, Pair tables, std::int64_t wid
 }
 
 /// x * cos + join(-second, first) * sin
-Replacement from_turned_copy(Rewriter& graph, TensorId id, Pair sum) {
+Replacement from_turned_copy(Rewriter& graph, TensorId id, TensorPair sum) {
   const Dims shape = graph.shape(id);
   for (const auto& [turned, sin] : either_order(as_binary(graph, sum.second, "Mul"))) {
     const std::optional<Halves> parts = as_joined(graph, turned);
@@ -114,14 +116,14 @@ Replacement from_turned_copy(Rewriter& graph, TensorId id, Pair sum) {
 }
 
 bool is_product(const Rewriter& graph, TensorId id, TensorId a, TensorId b) {
-  const std::optional<Pair> factors = as_binary(graph, id, "Mul");
+  const std::optional<TensorPair> factors = as_binary(graph, id, "Mul");
   return factors && ((factors->first == a && factors->second == b) || (factors->first == b && factors->second == a));
 }
 
 /// join(first * cos - second * sin, first * sin + second * cos)
 Replacement from_joined_halves(Rewriter& graph, TensorId id, const Halves& parts) {
-  const std::optional<Pair> real = as_binary(graph, parts.first, "Sub");
-  const std::optional<Pair> imaginary = as_binary(graph, parts.second, "Add");
+  const std::optional<TensorPair> real = as_binary(graph, parts.first, "Sub");
+  const std::optional<TensorPair> imaginary = as_binary(graph, parts.second, "Add");
   if (!real || !imaginary) return std::nullopt;
   const Dims shape = graph.shape(id);
   Dims half = shape;
@@ -161,7 +163,7 @@ Replacement from_partial(Rewriter& graph, TensorId id) {
 
 Replacement recognize(Rewriter& graph, TensorId id) {
   if (!is_float(graph.type(id))) return std::nullopt;
-  for (const Pair& sum : either_order(as_binary(graph, id, "Add"))) {
+  for (const TensorPair& sum : either_order(as_binary(graph, id, "Add"))) {
     if (const Replacement rope = from_turned_copy(graph, id, sum)) return rope;
   }
   if (const std::optional<Halves> parts = as_joined(graph, id)) {

@@ -4,11 +4,11 @@
 #include "graph/constants.h"
 #include "import/operators/common.h"
 #include "import/operators/families.h"
+#include "import/operators/packed.h"
 #include "import/session.h"
 #include "ops/catalogue.h"
 
 namespace hexfit {
-namespace {
 
 DType code_type(std::int64_t width) {
   if (width != 2 && width != 4 && width != 8) throw Unsupported("its weights have " + std::to_string(width) + " bits");
@@ -16,7 +16,6 @@ DType code_type(std::int64_t width) {
   return width == 4 ? DType::kUInt4 : DType::kUInt2;
 }
 
-/// The codes of a weight whose bytes hold several each, lowest bits first. Each run of the last axis starts a byte.
 TensorId unpacked(Builder& b, TensorId packed, const Dims& shape, DType codes) {
   if (b[packed].role != Role::kWeight) throw Unsupported("its packed weights are not constant");
   const std::int64_t runs = checked_elements(shape) / std::max<std::int64_t>(shape.back(), 1);
@@ -34,6 +33,8 @@ TensorId unpacked(Builder& b, TensorId packed, const Dims& shape, DType codes) {
   };
   return b.weight({}, shape, codes, computed_constant(shape.product(), {b[packed].constant}, unpack));
 }
+
+namespace {
 
 /// The real values of `codes`, with the scales at input 2 and any zero points at input 3.
 TensorId real_blocks(NodeContext& node, TensorId codes, int axis, std::int64_t block_size, double default_zero) {

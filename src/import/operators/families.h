@@ -5,6 +5,7 @@
 
 namespace hexfit {
 
+void add_attention(TranslatorTable& table);
 void add_block_quantized(TranslatorTable& table);
 void add_control_flow(TranslatorTable& table);
 void add_convolution(TranslatorTable& table);
@@ -13,6 +14,9 @@ void add_dynamic_quantized(TranslatorTable& table);
 void add_elementwise(TranslatorTable& table);
 void add_generators(TranslatorTable& table);
 void add_indexing(TranslatorTable& table);
+void add_microsoft_attention(TranslatorTable& table);
+void add_microsoft_experts(TranslatorTable& table);
+void add_microsoft_layers(TranslatorTable& table);
 void add_movement(TranslatorTable& table);
 void add_normalization(TranslatorTable& table);
 void add_products(TranslatorTable& table);

@@ -1,0 +1,93 @@
+"""A Hugging Face config.json as the model."""
+
+import json
+
+import pytest
+from support import hexfit, hexfit_json
+
+TINY = {
+    "model_type": "llama", "vocab_size": 1000, "hidden_size": 128, "intermediate_size": 256, "num_hidden_layers": 2,
+    "num_attention_heads": 4, "num_key_value_heads": 2, "head_dim": 32,
+}  # fmt: skip
+QWEN3 = {
+    "model_type": "qwen3", "vocab_size": 151936, "hidden_size": 1024, "intermediate_size": 3072, "head_dim": 128,
+    "num_hidden_layers": 28, "num_attention_heads": 16, "num_key_value_heads": 8, "tie_word_embeddings": True,
+}  # fmt: skip
+PUBLISHED_COMPILE = (
+    "--target", "sa8797p", "--vtcm", 16, "--context", 1152, "--precision", "w8a16", "--kv-cache", "append",
+    "--precision-for", "lm_head=fp16", "--precision-for", "embed_tokens=fp16", "--no-forecast",
+)  # fmt: skip
+
+
+def written(folder, config, encoding="utf-8"):
+    (folder / "config.json").write_text(json.dumps(config), encoding)
+    return folder / "config.json"
+
+
+@pytest.mark.parametrize(
+    ("config", "parameters"),
+    [
+        (QWEN3, 596_049_920),
+        (TINY | {"vocab_size": 32000, "hidden_size": 4096, "intermediate_size": 11008, "num_hidden_layers": 32,
+                 "num_attention_heads": 32, "num_key_value_heads": None, "head_dim": None}, 6_738_415_616),
+        ({"model_type": "mixtral", "vocab_size": 32000, "hidden_size": 4096, "intermediate_size": 14336,
+          "num_hidden_layers": 32, "num_attention_heads": 32, "num_key_value_heads": 8}, 46_702_792_704),
+        ({"model_type": "qwen2", "vocab_size": 151936, "hidden_size": 896, "intermediate_size": 4864,
+          "num_hidden_layers": 24, "num_attention_heads": 14, "num_key_value_heads": 2, "tie_word_embeddings": True},
+         494_032_768),
+        ({"model_type": "gemma", "vocab_size": 256000, "hidden_size": 2048, "intermediate_size": 16384,
+          "num_hidden_layers": 18, "num_attention_heads": 8, "num_key_value_heads": 1}, 2_506_172_416),
+        ({"model_type": "phi3", "vocab_size": 32064, "hidden_size": 3072, "intermediate_size": 8192,
+          "num_hidden_layers": 32, "num_attention_heads": 32}, 3_821_079_552),
+    ],
+    ids=["Qwen3-0.6B", "Llama-2-7B", "Mixtral-8x7B", "Qwen2-0.5B", "Gemma-2B", "Phi-3-mini"],
+)  # fmt: skip
+def test_public_dimensions_give_the_known_parameter_count(config, parameters, tmp_path):
+    answer = hexfit_json("inspect", written(tmp_path, config))
+    layers = config["num_hidden_layers"]
+    assert answer["weight_bytes"] == 2 * parameters
+    assert answer["patterns"] == {
+        "attention_blocks": layers,
+        "rope_applications": 2 * layers,
+        "kv_cache_tensors": 2 * layers,
+        "moe_blocks": layers if config["model_type"] == "mixtral" else 0,
+    }
+
+
+def test_a_sliding_window_bounds_the_cache_that_is_read(tmp_path):
+    def inputs(**extra):
+        path = written(tmp_path, TINY | {"model_type": "mistral"} | extra)
+        return hexfit_json("plan", path, "--context", 65536, "--kv-cache", "append", "--no-forecast")["traffic"]["inputs"]
+
+    assert inputs() > 2 * 2 * 2 * 32 * 65535 * 2
+    assert inputs(sliding_window=512) < inputs() / 2
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_config_saved_on_windows_is_read(encoding, tmp_path):
+    assert hexfit_json("inspect", written(tmp_path, TINY, encoding))["patterns"]["attention_blocks"] == 2
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"model_type": "mamba"}, "mamba"),
+        ({"architectures": ["LlamaForSequenceClassification"]}, "LlamaForSequenceClassification"),
+        ({"model_type": None}, "model_type"),
+        ({"hidden_size": None}, "hidden_size"),
+        ({"vocab_size": "many"}, "vocab_size"),
+        ({"num_hidden_layers": 10**9}, "num_hidden_layers"),
+        ({"num_key_value_heads": 3}, "num_key_value_heads"),
+    ],
+)
+def test_a_bad_config_is_refused_with_its_cause(change, words, tmp_path):
+    assert words in hexfit("plan", written(tmp_path, TINY | change), code=2).stderr
+
+
+def test_qwen3_decode_reads_each_byte_once_and_its_config_agrees(shared, tmp_path):
+    exported = hexfit_json("plan", shared / "models/language/qwen3_0_6b.onnx", *PUBLISHED_COMPILE)["traffic"]
+    described = hexfit_json("plan", written(tmp_path, QWEN3), *PUBLISHED_COMPILE)["traffic"]
+    assert (exported["spill"], exported["reread"]) == (0, 0)
+    assert exported["read_total"] == pytest.approx(961_130_496, rel=0.15)
+    for total in ("read_total", "write_total"):
+        assert described[total] == pytest.approx(exported[total], rel=0.03)
