@@ -3,6 +3,7 @@
 import json
 
 import pytest
+
 from support import hexfit, hexfit_json
 
 TINY = {
@@ -57,7 +58,9 @@ def test_public_dimensions_give_the_known_parameter_count(config, parameters, tm
 def test_a_sliding_window_bounds_the_cache_that_is_read(tmp_path):
     def inputs(**extra):
         path = written(tmp_path, TINY | {"model_type": "mistral"} | extra)
-        return hexfit_json("plan", path, "--context", 65536, "--kv-cache", "append", "--no-forecast")["traffic"]["inputs"]
+        return hexfit_json("plan", path, "--context", 65536, "--kv-cache", "append", "--no-forecast")["traffic"][
+            "inputs"
+        ]
 
     assert inputs() > 2 * 2 * 2 * 32 * 65535 * 2
     assert inputs(sliding_window=512) < inputs() / 2

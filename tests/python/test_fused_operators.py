@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 from support import assert_runs_like_onnxruntime, random_inputs, saved
 from transformers_support import Parts, patterns
 
@@ -84,7 +85,9 @@ def test_rotary_embedding(shape, positions, pairs, settings, tmp_path):
     compare(b, [b.op("RotaryEmbedding", *inputs, **settings, **MS)], tmp_path, at=b.rng.integers(3, 20, positions))
 
 
-@pytest.mark.parametrize(("op_type", "vectors"), [("SkipLayerNormalization", 3), ("SkipSimplifiedLayerNormalization", 2)])
+@pytest.mark.parametrize(
+    ("op_type", "vectors"), [("SkipLayerNormalization", 3), ("SkipSimplifiedLayerNormalization", 2)]
+)
 def test_skip_norms(op_type, vectors, tmp_path):
     b = Parts()
     inputs = [b.input("x", [B, S, D]), b.input("skip", [B, S, D]), *(b.random(D) for _ in range(vectors))]
@@ -106,7 +109,13 @@ def test_gelus(tmp_path):
     compare(b, outputs + [b.op(name, x, b.random(D), **MS) for name in ("BiasGelu", "FastGelu")], tmp_path)
 
 
-SWIGLU = {"activation_type": "swiglu", "swiglu_fusion": 1, "activation_alpha": 1.7, "activation_beta": 1.0, "swiglu_limit": 1.5}
+SWIGLU = {
+    "activation_type": "swiglu",
+    "swiglu_fusion": 1,
+    "activation_alpha": 1.7,
+    "activation_beta": 1.0,
+    "swiglu_limit": 1.5,
+}
 
 
 @pytest.mark.parametrize("normalize", [0, 1])

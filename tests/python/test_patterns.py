@@ -5,7 +5,17 @@ import csv
 import numpy as np
 import onnx
 import pytest
-from support import MODELS, assert_runs_like_onnxruntime, hexfit, hexfit_json, random_inputs, run_hexfit, run_onnxruntime, saved
+
+from support import (
+    MODELS,
+    assert_runs_like_onnxruntime,
+    hexfit,
+    hexfit_json,
+    random_inputs,
+    run_hexfit,
+    run_onnxruntime,
+    saved,
+)
 from transformers_support import PATTERNS, Parts, ints, patterns, scrambled
 
 B, H, S, T, D = 2, 4, 5, 7, 8

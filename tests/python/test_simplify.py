@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 from support import MODELS, assert_runs_like_onnxruntime, hexfit, hexfit_json, saved
 from transformers_support import Parts, ints
 
@@ -79,7 +80,11 @@ FIRST, BIAS, SECOND = 64 * 128, 128, 128 * 32
 )
 def test_a_precision_sets_the_bytes_of_weights_inputs_and_outputs(options, weights, input_size, output_size, tmp_path):
     traffic = plan(two_layers(), tmp_path, *options.split())["traffic"]
-    assert (traffic["weights"], traffic["inputs"], traffic["outputs"]) == (weights, 32 * 64 * input_size, 32 * 32 * output_size)
+    assert (traffic["weights"], traffic["inputs"], traffic["outputs"]) == (
+        weights,
+        32 * 64 * input_size,
+        32 * 32 * output_size,
+    )
 
 
 def test_a_pattern_that_matches_no_node_is_an_error_with_a_suggestion(tmp_path):

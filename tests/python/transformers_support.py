@@ -2,8 +2,9 @@
 
 import numpy as np
 import onnx
-from graphs import Builder
 from onnx import helper
+
+from graphs import Builder
 from support import hexfit_json, saved
 
 PATTERNS = ("attention_blocks", "rope_applications", "kv_cache_tensors", "moe_blocks")
