@@ -29,6 +29,7 @@ dependencies:
   - scikit-build-core=1.1
   - wheel=0.48
   # Tests and lint
+  - clang-22=22.1  # For the builtin headers that clang-tidy needs.
   - clang-tools=22.1
   - gtest=1.18
   - highspy=1.15

@@ -25,7 +25,15 @@ def environment_libraries(extension: Path) -> dict[str, Path]:
     return {name: path for name, path in found.items() if path.is_relative_to(Path(sys.prefix).resolve())}
 
 
-def bundle_libraries(package: Path) -> None:
+def rename_unique_symbols(binaries: list[Path], scratch: Path) -> None:
+    """The loader merges these across a whole process, and two C++ runtimes that share their locale state crash."""
+    listed = output_of("nm", "--dynamic", "--without-symbol-versions", *binaries)
+    names = sorted(set(re.findall(r" u (\S+)", listed)))
+    (scratch / "renames").write_text("".join(f"{name} {name}.hexfit\n" for name in names))
+    output_of("patchelf", "--rename-dynamic-symbols", scratch / "renames", *binaries)
+
+
+def bundle_libraries(package: Path, scratch: Path) -> None:
     (extension,) = package.glob("_core*.so")
     libraries = environment_libraries(extension)
     private = {name: f"libhexfit-{name.removeprefix('lib')}" for name in libraries}
@@ -40,6 +48,7 @@ def bundle_libraries(package: Path) -> None:
     for binary, search_path in search_paths.items():
         output_of("patchelf", *renames, binary)
         output_of("patchelf", "--force-rpath", "--set-rpath", search_path, binary)
+    rename_unique_symbols(list(search_paths), scratch)
 
 
 def main() -> None:
@@ -49,7 +58,7 @@ def main() -> None:
         subprocess.run([*pip, f"-Cbuild-dir={ROOT / 'build' / 'wheel'}", "-w", scratch, ROOT], check=True)
         (plain,) = scratch.glob("*.whl")
         shutil.unpack_archive(plain, scratch / "contents", "zip")
-        bundle_libraries(scratch / "contents" / "hexfit")
+        bundle_libraries(scratch / "contents" / "hexfit", scratch)
         (ROOT / "dist").mkdir(exist_ok=True)
         subprocess.run([sys.executable, "-m", "wheel", "pack", scratch / "contents", "-d", ROOT / "dist"], check=True)
 
