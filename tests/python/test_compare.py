@@ -93,7 +93,7 @@ def test_without_the_compiler_it_says_how_to_install_it_and_under_whose_licence(
 def test_a_compile_that_hangs_or_crashes_is_reported(tmp_path):
     hangs = ["--python", fake_python(tmp_path, "exec sleep 600"), "--timeout", 0.1]
     assert "--timeout" in hexfit(*CALL, "--compile", *hangs, code=1).stderr
-    crashes = fake_python(tmp_path, "echo '[prefix] <E> too large for TCM'; exit 139")
+    crashes = fake_python(tmp_path, "echo '[prefix] a.cc:1::ERROR:too large for TCM'; exit 139")
     assert "too large for TCM" in hexfit(*CALL, "--compile", "--python", crashes, code=1).stderr
 
 
