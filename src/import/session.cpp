@@ -112,8 +112,10 @@ void Session::import_resolved(const file::Node& node) {
   for (const std::string& name : node.inputs) inputs.push_back(value(name));
 
   const bool built_in = translators().find(type_of(node)) != nullptr;
-  const auto function = built_in ? file_->functions.end()
-                                 : file_->functions.find(file::function_key(node.domain, node.op_type, node.overload));
+  // Outside the default domain, a name that the file defines need not mean what it does to us.
+  const auto function = built_in && node.domain.empty()
+                            ? file_->functions.end()
+                            : file_->functions.find(file::function_key(node.domain, node.op_type, node.overload));
   if (function != file_->functions.end()) {
     const std::vector<Value> outputs = import_body(scope_->called(function->second, node), inputs);
     for (int i = 0; i < std::ssize(outputs); ++i) set_result(i, outputs[i]);

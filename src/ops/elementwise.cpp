@@ -194,7 +194,7 @@ const Program* program_of(const Operator& op) {
 
 const Operator& main_operator(const Operator& op) {
   const auto* fused = dynamic_cast<const ops::Fused*>(&op);
-  return fused != nullptr ? fused->main() : op;
+  return *(fused != nullptr ? &fused->main() : &op);
 }
 
 OperatorPtr fuse_epilogue(const Operator& main, const Program& epilogue, const std::vector<Dims>& extra) {

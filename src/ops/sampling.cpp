@@ -132,7 +132,7 @@ class RoiPool final : public Primitive {
     const Dims& x = input(0);
     require(x.size() == 4 && x.product() > 0, "its input is no image");
     require(input(2).size() == 1 && input(1) == Dims{input(2)[0], 4}, "each box needs four corners and an image");
-    require(samples_ <= kMostSamples, "its sampling ratio is past the limit of 4096");
+    require(samples_ <= kMostSamples, "its sampling ratio is past the limit of 1024");
     set_domain({input(2)[0], x[1], bounded("height", 1, 1), bounded("width", 1, 1)}, {x[0], x[2]});
     // Where the boxes decide the samples, two along each axis are assumed.
     taps_ = 4 * (samples_ > 0 ? samples_ * samples_ : 4);
@@ -177,7 +177,7 @@ class RoiPool final : public Primitive {
  private:
   enum class Function : std::uint8_t { kAverage, kMax, kCellMax };
   static constexpr double kNothing = -std::numeric_limits<double>::infinity();
-  static constexpr std::int64_t kMostSamples = 4096;
+  static constexpr std::int64_t kMostSamples = 1024;
 
   /// The taps, along `axis` of the image, of the bin that gives the output `at`.
   [[nodiscard]] Taps taps_along(const Patch& boxes, const Dims& at, int axis) const {

@@ -126,3 +126,21 @@ def test_max_unpool_puts_each_planes_maxima_back(tiles, tmp_path):
 def test_a_dft_cuts_or_pads_its_signal_to_its_length(length, tmp_path):
     b = Builder()
     assert_runs(b.model(b.op("DFT", b.input("x", [2, 8, 3, 2]), np.int64(length), axis=1)), tmp_path, [])
+
+
+def test_linear_attention_carries_its_state_across_runs_of_steps(tmp_path):
+    b = Builder()
+    steps = 300  # More than one task holds.
+    q, k, v = (b.input(name, [1, steps, width]) for name, width in (("q", 4 * 3), ("k", 2 * 3), ("v", 2 * 5)))
+    decay = b.op("Neg", b.op("Abs", b.input("decay", [1, steps, 2])))
+    beta = b.op("Sigmoid", b.input("beta", [1, steps, 2]))
+    keys = b.op("Mul", b.op("Tanh", k), np.float32(0.5))
+    model = b.model()
+    operands = [q, keys, v, "", decay, beta]
+    node = onnx.helper.make_node(
+        "LinearAttention", operands, ["y", "state"], domain="com.microsoft", q_num_heads=4, kv_num_heads=2
+    )
+    model.graph.node.append(node)
+    model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in node.output)
+    model.opset_import.append(onnx.helper.make_opsetid("com.microsoft", 1))
+    assert_runs(model, tmp_path, [])

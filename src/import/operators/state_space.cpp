@@ -13,6 +13,7 @@ namespace hexfit {
 namespace {
 
 void causal_conv(NodeContext& node) {
+  if (node.integer("ndim", 1) != 1) throw Unsupported("it convolves over more than one axis");
   Builder& b = node.builder();
   const Dims x = node.shape(0, 3, 3);
   const std::int64_t carried = node.shape(1, 3, 3)[2] - 1;
@@ -83,8 +84,10 @@ void linear_attention(NodeContext& node) {
 }  // namespace
 
 void add_state_space(TranslatorTable& table) {
-  table.add("CausalConvWithState", causal_conv);
-  table.add("LinearAttention", linear_attention);
+  for (const std::string_view domain : {std::string_view{}, kMicrosoft}) {
+    table.add(domain, "CausalConvWithState", causal_conv);
+    table.add(domain, "LinearAttention", linear_attention);
+  }
 }
 
 }  // namespace hexfit
