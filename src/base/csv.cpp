@@ -35,7 +35,7 @@ std::errc parse_whole(std::string_view text, Number& number) {
 
 }  // namespace
 
-CsvReader::CsvReader(std::string text, std::string source, std::span<const std::string_view> known)
+CsvReader::CsvReader(std::string text, std::string_view source, std::span<const std::string_view> known)
     : text_(std::move(text)), source_(printable(source)) {
   find_header(known);
   std::ranges::transform(cells_, std::back_inserter(header_), column_name);

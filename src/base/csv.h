@@ -20,7 +20,7 @@ class CsvReader {
  public:
   /// `text` comes from `read_text`, and `source` names it in errors. The header is the row near the top that holds
   /// the most of the `known` names; other columns are allowed.
-  CsvReader(std::string text, std::string source, std::span<const std::string_view> known);
+  CsvReader(std::string text, std::string_view source, std::span<const std::string_view> known);
 
   [[nodiscard]] const std::vector<std::string>& header() const { return header_; }
 

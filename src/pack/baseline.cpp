@@ -87,7 +87,8 @@ class Baseline {
   }
 
   Status search(std::span<const int> part, Key previous) {
-    if (++nodes_ > last_node_ || (nodes_ % 256 == 0 && deadline_.passed())) return Status::kOutOfBudget;
+    ++nodes_;
+    if (nodes_ > last_node_ || (nodes_ % 256 == 0 && deadline_.passed())) return Status::kOutOfBudget;
     std::int64_t lowest_top = kSky;
     for (const int item : part) lowest_top = std::min(lowest_top, low_[item] + items_[item].size);
     std::vector<std::pair<Key, int>> candidates;

@@ -54,6 +54,7 @@ std::optional<std::int64_t> least_height(std::vector<Buffer> buffers) {
 
 void expect_minimal_conflict(const std::vector<Buffer>& buffers, const Result& result, std::int64_t capacity) {
   std::vector<Buffer> conflict;
+  conflict.reserve(result.conflict.size());
   for (const std::size_t index : result.conflict) conflict.push_back(buffers[index]);
   EXPECT_FALSE(fits_somehow(conflict, capacity));
   if (result.max_load > capacity) return;  // Then it is minimal for one instant only.

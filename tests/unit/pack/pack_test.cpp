@@ -26,10 +26,11 @@ TEST(Pack, NothingNeedsNoRoom) {
 }
 
 TEST(Pack, TheMaxLoadIsNotAlwaysReachable) {
-  const Result result = pack(fragmented(1000), {});
-  EXPECT_EQ(result.max_load, 4 * 1000);
-  EXPECT_EQ(result.height, 5 * 1000);
-  EXPECT_EQ(result.lower_bound, 5 * 1000);
+  constexpr std::int64_t kUnit = 1000;
+  const Result result = pack(fragmented(kUnit), {});
+  EXPECT_EQ(result.max_load, 4 * kUnit);
+  EXPECT_EQ(result.height, 5 * kUnit);
+  EXPECT_EQ(result.lower_bound, 5 * kUnit);
 }
 
 TEST(Pack, AConflictLeavesOutTheBystanders) {
