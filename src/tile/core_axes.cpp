@@ -13,8 +13,10 @@ namespace hexfit {
 namespace {
 
 constexpr std::size_t kSampledTasks = 7;
-/// Exchanges can overlap other work, and an idle core cannot be made up for, so compute counts for more.
+/// The link's speed is a guess on most chips and balance is not, so compute counts for more than exchanges.
 constexpr double kComputeWeight = 4;
+/// Copies from DDR are sent while earlier tasks run, whereas a task waits for what it stages.
+constexpr double kLoadWeight = 0.25;
 
 std::size_t task_node(TensorId id) { return 2 * index(id); }
 std::size_t tile_node(TensorId id) { return 2 * index(id) + 1; }
@@ -170,9 +172,9 @@ AxisChoice::AxisChoice(const Plan& plan) {
     throw_if_interrupted();
     const auto bytes =
         static_cast<double>(packed_size(plan.graph.tensors[id], Box::whole(plan.graph.tensors[id].shape)));
-    if (plan.graph.tensors[id].starts_in_ddr()) {  // Its copies arrive by multicast.
+    if (plan.graph.tensors[id].starts_in_ddr()) {
       time_.nodes[tile_node(static_cast<TensorId>(id))].back() +=
-          bytes * (prices[Term::kMulticastByte] + (plan.cores - 1) * prices[Term::kExtraCopyByte]);
+          kLoadWeight * bytes * (prices[Term::kMulticastByte] + (plan.cores - 1) * prices[Term::kExtraCopyByte]);
     }
     if (!tasks[id].empty()) add_kernel(plan, prices, tasks[id]);
   }
