@@ -15,11 +15,12 @@ struct Addressed {
   Evicted evicted;  ///< The full MILP may have changed what residency chose.
   std::vector<Span> spans;
   Layout layout;
-  std::string method;  ///< In plain words.
+  std::int64_t moved = 0;  ///< On chip.
+  std::string method;      ///< In plain words.
 };
 
 /// Never fails. At quick effort it does not call the solver.
-[[nodiscard]] Addressed assign_addresses(const Workload& workload, const Timeline& timeline, Evicted evicted,
+[[nodiscard]] Addressed assign_addresses(const Workload& workload, const Timeline& timeline, const Evicted& evicted,
                                          const Memory& memory, Effort effort, Solver& solver);
 
 }  // namespace hexfit::placing

@@ -45,21 +45,35 @@ void Arena::admit_by_moving(const std::vector<Resident>& arrivals) {
   if (!displaced) *this = std::move(slid);
 }
 
-/// In the tightest hole, beside the neighbour that leaves closest in time, so that holes join up again.
 bool Arena::put_in_hole(Resident resident) {
-  std::size_t best = 0;
-  std::pair<std::int64_t, std::int64_t> best_score{kTooDear, 0};
-  for (std::size_t i = 1; i < residents_.size(); ++i) {
-    const std::int64_t spare = hole_below(i) - resident.size;
-    if (spare < 0 || spare > best_score.first) continue;
-    const std::pair score(spare, std::min(mismatch(resident, i - 1), mismatch(resident, i)));
+  const bool high = fit_ == Fit::kBySize && is_large(resident);
+  const auto badness = [&](std::int64_t i) {
+    if (fit_ == Fit::kBySize) return high ? -i : i;
+    return std::min(mismatch(resident, i - 1), mismatch(resident, i));
+  };
+  std::int64_t best = 0;
+  std::pair best_score(true, kTooDear);
+  for (std::int64_t i = 1, end = std::ssize(residents_); i < end; ++i) {
+    if (hole_below(i) < resident.size) continue;
+    const std::pair score(hole_below(i) > resident.size, badness(i));
     if (score < best_score) std::tie(best, best_score) = std::pair(i, score);
   }
   if (best == 0) return false;
-  const bool low = mismatch(resident, best - 1) <= mismatch(resident, best);
+  const bool low = fit_ == Fit::kBySize ? !high : mismatch(resident, best - 1) <= mismatch(resident, best);
   resident.address = low ? residents_[best - 1].end() : residents_[best].address - resident.size;
-  put_at_its_address(resident);
+  residents_.insert(residents_.begin() + best, resident);
   return true;
+}
+
+/// Whether smaller ones hold over a quarter of the bytes.
+bool Arena::is_large(const Resident& resident) const {
+  std::int64_t smaller = 0;
+  std::int64_t all = 0;
+  for (const Resident& other : residents_) {
+    all += other.size;
+    smaller += other.size < resident.size ? other.size : 0;
+  }
+  return 4 * smaller > all;
 }
 
 /// A neighbour that leaves first opens a hole beside it, which is worse than one that stays on.

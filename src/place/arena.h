@@ -23,9 +23,17 @@ struct Resident {
   [[nodiscard]] std::int64_t end() const { return address + size; }
 };
 
+/// Where an arrival goes when no hole has exactly its size.
+enum class Fit : std::uint8_t {
+  kByLifetime,  ///< Beside the neighbour that leaves closest in time, so that holes join up again.
+  kBySize,      ///< Small ones low and large ones high, so that the small ones do not split the large holes.
+};
+
 class Arena {
  public:
-  explicit Arena(std::int64_t capacity) : residents_{{.address = 0}, {.address = capacity}} {}
+  Arena(std::int64_t capacity, Fit fit) : residents_{{.address = 0}, {.address = capacity}}, fit_(fit) {}
+
+  void clear() { residents_.erase(residents_.begin() + 1, residents_.end() - 1); }
 
   /// Removes those whose last step has passed, and appends their spans to `departed`.
   void begin_step(std::int32_t step, std::vector<std::int32_t>& departed);
@@ -61,6 +69,7 @@ class Arena {
   void record_slides(const Arena& before);
   [[nodiscard]] std::vector<Run> cheapest_to_clear(std::int64_t size) const;
   [[nodiscard]] Run cheapest_to_slide(std::int64_t size) const;
+  [[nodiscard]] bool is_large(const Resident& resident) const;
   [[nodiscard]] std::int64_t mismatch(const Resident& resident, std::size_t neighbour) const;
 
   [[nodiscard]] bool is_new(const Resident& resident) const { return resident.first == step_; }
@@ -68,6 +77,7 @@ class Arena {
   [[nodiscard]] std::int64_t hole_below(std::size_t i) const { return residents_[i].address - residents_[i - 1].end(); }
 
   std::vector<Resident> residents_;  // By address, between two walls of no size.
+  Fit fit_;
   std::int32_t step_ = 0;
   std::vector<Move> moves_;
   std::int64_t moved_ = 0;

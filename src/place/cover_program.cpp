@@ -1,33 +1,44 @@
 #include "place/cover_program.h"
 
+#include <xxhash.h>
+
 #include <algorithm>
 #include <array>
 #include <cmath>
 #include <numeric>
+#include <unordered_map>
 
 namespace hexfit::placing {
 namespace {
+
+/// Those of one buffer.
+using Choices = std::span<const std::int32_t>;
+
+/// The choices that share no store, then those of each store.
+std::vector<std::int32_t> by_buffer(const Cover& cover) {
+  std::vector<std::int32_t> position(cover.stores.size() + 2);
+  for (const Choice& choice : cover.choices) ++position[choice.store + 2];
+  std::partial_sum(position.begin(), position.end(), position.begin());
+  std::vector<std::int32_t> ids(cover.choices.size());
+  for (std::int32_t id = 0; id < std::ssize(ids); ++id) ids[position[cover.choices[id].store + 1]++] = id;
+  return ids;
+}
 
 /// The columns of a cover: each counts how many of some interchangeable choices are evicted.
 class Columns {
  public:
   Columns(const Cover& cover, Domain domain) : cover_(cover), column_(cover.choices.size()), rank_(column_.size()) {
-    std::vector<std::vector<std::int32_t>> buffers(cover.stores.size());
-    for (std::int32_t id = 0; id < std::ssize(cover.choices); ++id) {
-      const Choice& choice = cover.choices[id];
-      (choice.store == kNoStore ? buffers.emplace_back() : buffers[choice.store]).push_back(id);
-      unit_ = std::gcd(unit_, choice.size);
+    for (const Choice& choice : cover.choices) unit_ = std::gcd(unit_, choice.size);
+    const std::vector<std::int32_t> ids = by_buffer(cover);
+    std::vector<Choices> buffers;
+    for (auto first = ids.begin(); first != ids.end();) {
+      const std::int32_t store = cover.choices[*first].store;
+      const auto other = [&](std::int32_t id) { return store == kNoStore || cover.choices[id].store != store; };
+      const auto end = std::find_if(first + 1, ids.end(), other);
+      buffers.emplace_back(first, end);
+      first = end;
     }
-    const auto before = [&](const auto& a, const auto& b) {
-      return std::ranges::lexicographical_compare(
-          a, b, {}, [&](std::int32_t id) { return fate(id); }, [&](std::int32_t id) { return fate(id); });
-    };
-    std::ranges::stable_sort(buffers, before);
-    for (auto same = buffers.begin(); same != buffers.end();) {
-      const auto end = std::find_if(same, buffers.end(), [&](const auto& other) { return before(*same, other); });
-      add_class({same, end}, domain);
-      same = end;
-    }
+    for (const std::vector<Choices>& same : classes(buffers)) add_class(same, domain);
   }
 
   /// Each row is the difference of two neighbouring ones, with a column for the room left. A choice then has two
@@ -82,16 +93,35 @@ class Columns {
   LinearProgram program;
 
  private:
-  [[nodiscard]] std::array<std::int64_t, 5> fate(std::int32_t id) const {
+  using Fate = std::array<std::int64_t, 5>;
+
+  [[nodiscard]] Fate fate(std::int32_t id) const {
     const Choice& choice = cover_.choices[id];
     const std::int64_t store = choice.store == kNoStore ? -1 : cover_.stores[choice.store];
     return {choice.begin, choice.end, choice.size, 2 * choice.cost + (choice.spills ? 1 : 0), store};
   }
   [[nodiscard]] double units(std::int64_t bytes) const { return static_cast<double>(ceil_div(bytes, unit_)); }
 
-  void add_class(std::span<const std::vector<std::int32_t>> buffers, Domain domain) {
+  [[nodiscard]] std::vector<std::vector<Choices>> classes(const std::vector<Choices>& buffers) const {
+    const auto fate_of = [&](std::int32_t id) { return fate(id); };
+    std::vector<std::vector<Choices>> result;
+    std::unordered_map<std::uint64_t, std::size_t> known;
+    for (const Choices buffer : buffers) {
+      std::uint64_t hash = 0;
+      for (const std::int32_t id : buffer) hash = XXH3_64bits_withSeed(fate(id).data(), sizeof(Fate), hash);
+      const auto [at, is_new] = known.try_emplace(hash, result.size());
+      if (!is_new && std::ranges::equal(buffer, result[at->second].front(), {}, fate_of, fate_of)) {
+        result[at->second].push_back(buffer);
+      } else {
+        result.push_back({buffer});
+      }
+    }
+    return result;
+  }
+
+  void add_class(const std::vector<Choices>& buffers, Domain domain) {
     const auto count = static_cast<double>(buffers.size());
-    const std::vector<std::int32_t>& first = buffers.front();
+    const Choices first = buffers.front();
     const std::int32_t store = cover_.choices[first[0]].store;
     const int stored = store == kNoStore ? -1 : program.add_column(cover_.stores[store], 0, count, domain);
     for (std::size_t gap = 0; gap < first.size(); ++gap) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "base/text.h"
 #include "place/addresses.h"
 #include "place/residency.h"
 #include "place/transfers.h"
@@ -52,6 +53,7 @@ Placement place(const Workload& workload, const Memory& memory, const Policy& po
   placement.address_bytes = std::max<std::int64_t>(
       0, placement.traffic.total() - placing::count_traffic(workload, timeline, residency.evicted).total());
   placement.placed_by = fmt::format("{}; addresses by {}", describe(residency.stage), addressed.method);
+  if (addressed.moved > 0) placement.placed_by += fmt::format(", moving {} on chip", format_bytes(addressed.moved));
   return placement;
 }
 

@@ -7,15 +7,20 @@
 namespace hexfit::placing {
 namespace {
 
-constexpr std::size_t kSampledRows = 64;
+constexpr std::int64_t kFirstRows = 64;
+constexpr std::int64_t kGrowth = 3;
+/// The solver's time grows with the square of the rows, while windows of this many lose next to nothing.
+constexpr std::int64_t kWindowRows = 64;
+/// Setting up a window takes a pass over the whole cover, so there are only so many in a round.
+constexpr std::int64_t kMostWindows = 32;
 
 Limits limits_for(const Cover& cover) {
   return {.iterations = static_cast<int>(1000 + 4 * (cover.excess.size() + cover.choices.size()))};
 }
 
 /// The problem of `rows` alone, in which a choice is credited with the price of what it frees in the other rows.
-Part priced_part(const Cover& cover, const std::vector<std::int32_t>& rows, const std::vector<double>& other_prices) {
-  Part part{.rows = rows};
+Part priced_part(const Cover& cover, std::span<const std::int32_t> rows, const std::vector<double>& other_prices) {
+  Part part{.rows = {rows.begin(), rows.end()}};
   std::vector<std::int32_t> rows_before(cover.excess.size() + 1);
   for (const std::int32_t row : rows) {
     part.cover.excess.push_back(cover.excess[row]);
@@ -40,28 +45,18 @@ Part priced_part(const Cover& cover, const std::vector<std::int32_t>& rows, cons
   return reduce(part);
 }
 
-/// Finds the best prices for `rows`, given those of the others.
-void reprice(const Cover& cover, const std::vector<std::int32_t>& rows, Solver& solver, Fractional& whole) {
-  for (const std::int32_t row : rows) whole.prices[row] = 0;
-  const Part part = priced_part(cover, rows, whole.prices);
-  if (part.source.empty()) return;
-  const Fractional own = solve_linear(part.cover, limits_for(part.cover), solver);
-  for (std::size_t row = 0; row < part.rows.size(); ++row) whole.prices[part.rows[row]] = own.prices[row];
-  for (std::size_t id = 0; id < own.shares.size(); ++id) {
-    whole.shares[part.source[id]] = std::max(whole.shares[part.source[id]], own.shares[id]);
+/// For each row, its excess minus what the shares free.
+std::vector<double> shortfalls(const Cover& cover, const std::vector<double>& shares) {
+  std::vector<double> missing(cover.excess.size() + 1);
+  for (std::size_t id = 0; id < shares.size(); ++id) {
+    const Choice& choice = cover.choices[id];
+    missing[choice.begin] -= shares[id] * choice.size;
+    missing[choice.end] += shares[id] * choice.size;
   }
-}
-
-/// The fullest row of each of a few equal stretches: these decide the fate of the long gaps, which no window sees
-/// whole.
-std::vector<std::int32_t> fullest_rows(const Cover& cover) {
-  std::vector<std::int32_t> rows;
-  const auto stride = ceil_div(std::ssize(cover.excess), kSampledRows);
-  for (std::int64_t begin = 0; begin < std::ssize(cover.excess); begin += stride) {
-    const auto end = cover.excess.begin() + std::min<std::int64_t>(begin + stride, std::ssize(cover.excess));
-    rows.push_back(std::max_element(cover.excess.begin() + begin, end) - cover.excess.begin());
-  }
-  return rows;
+  std::partial_sum(missing.begin(), missing.end(), missing.begin());
+  missing.pop_back();
+  for (std::size_t row = 0; row < missing.size(); ++row) missing[row] += cover.excess[row];
+  return missing;
 }
 
 }  // namespace
@@ -93,20 +88,57 @@ std::int64_t bound_from(const Cover& cover, const std::vector<double>& prices) {
   return static_cast<std::int64_t>(std::max(0.0, std::ceil(bound - rounding)));
 }
 
-Fractional relax(const Cover& cover, std::size_t most_choices, Solver& solver) {
-  if (cover.choices.size() <= most_choices) return solve_linear(cover, limits_for(cover), solver);
-  Fractional whole{std::vector<double>(cover.choices.size()), std::vector<double>(cover.excess.size())};
-  reprice(cover, fullest_rows(cover), solver, whole);
-  std::ranges::fill(whole.shares, 0);
-  std::int32_t begin = 0;
-  for (std::size_t next = most_choices; begin < std::ssize(cover.excess); next += most_choices) {
-    const std::int32_t end = next < cover.choices.size() ? cover.choices[next].begin : std::ssize(cover.excess);
-    std::vector<std::int32_t> rows(end - begin);
-    std::iota(rows.begin(), rows.end(), begin);
-    reprice(cover, rows, solver, whole);
+Relaxation::Relaxation(const Cover& cover, std::size_t whole_choices)
+    : cover_(cover),
+      solution_{std::vector<double>(cover.choices.size()), std::vector<double>(cover.excess.size())},
+      stride_(ceil_div(std::ssize(cover.excess), kFirstRows)),
+      whole_(cover.choices.size() <= whole_choices) {}
+
+bool Relaxation::refine(Solver& solver) {
+  if (finished_) return false;
+  if (whole_) {
+    solution_ = solve_linear(cover_, limits_for(cover_), solver);
+    finished_ = true;
+    return true;
+  }
+  if (!choose_rows()) return false;
+  std::ranges::fill(solution_.shares, 0);
+  const std::size_t windows = std::min(kMostWindows, ceil_div(std::ssize(rows_), kWindowRows));
+  for (std::size_t i = 0; i < windows; ++i) {
+    const std::size_t begin = rows_.size() * i / windows;
+    reprice(std::span(rows_).subspan(begin, rows_.size() * (i + 1) / windows - begin), solver);
+  }
+  stride_ = ceil_div(stride_, kGrowth);
+  return true;
+}
+
+bool Relaxation::choose_rows() {
+  const std::vector<double> missing = shortfalls(cover_, solution_.shares);
+  std::erase_if(rows_, [&](std::int32_t row) { return solution_.prices[row] <= 0 && missing[row] < -1; });
+  const std::size_t kept = rows_.size();
+  for (auto begin = missing.begin(); begin != missing.end();) {
+    const auto end = begin + std::min<std::int64_t>(stride_, missing.end() - begin);
+    const auto worst = std::max_element(begin, end);
+    if (*worst > 1) rows_.push_back(worst - missing.begin());
     begin = end;
   }
-  return whole;
+  std::ranges::sort(rows_);
+  rows_.erase(std::unique(rows_.begin(), rows_.end()), rows_.end());
+  finished_ = rows_.size() == kept;
+  return !finished_;
+}
+
+/// Finds the best prices for `rows`, given those of the others. That cannot lower the bound.
+void Relaxation::reprice(std::span<const std::int32_t> rows, Solver& solver) {
+  for (const std::int32_t row : rows) solution_.prices[row] = 0;
+  const Part part = priced_part(cover_, rows, solution_.prices);
+  if (part.source.empty()) return;
+  const Fractional own = solve_linear(part.cover, limits_for(part.cover), solver);
+  for (std::size_t row = 0; row < part.rows.size(); ++row) solution_.prices[part.rows[row]] = own.prices[row];
+  for (std::size_t id = 0; id < own.shares.size(); ++id) {
+    double& share = solution_.shares[part.source[id]];
+    share = std::max(share, own.shares[id]);
+  }
 }
 
 }  // namespace hexfit::placing

@@ -18,15 +18,36 @@ constexpr Limits kExactly{.nodes = 5000, .gap = 0.5};
 /// A plan without spills wins if it moves at most this much more, unless the problem is small.
 constexpr double kPriceOfFitting = 0.01;
 
+/// A relaxation is left alone once a round closes less than one in this many parts of the gap.
+constexpr std::int64_t kStalled = 16;
+constexpr double kAnyShare = 0.001;
+
 struct Budget {
-  double good_enough;      ///< The share of all traffic above the bound at which the search stops.
-  std::size_t lp_choices;  ///< In one linear program.
+  double good_enough;         ///< The share of all traffic above the bound at which the search stops.
+  std::size_t whole_choices;  ///< The most in a relaxation that is solved with all its rows.
+  int rounds;                 ///< Of a larger one.
+  std::int64_t lp_work;       ///< After this much, no round is started.
   std::size_t window_choices;
   int windows;
   int nodes;
+  std::int64_t milp_work;  ///< After this much, no window is started.
 };
-constexpr Budget kNormal{.good_enough = 0.01, .lp_choices = 6000, .window_choices = 150, .windows = 6, .nodes = 50};
-constexpr Budget kMax{.good_enough = 0.0005, .lp_choices = 50000, .window_choices = 300, .windows = 60, .nodes = 500};
+constexpr Budget kNormal{.good_enough = 0.01,
+                         .whole_choices = 1500,
+                         .rounds = 7,
+                         .lp_work = 250'000,
+                         .window_choices = 150,
+                         .windows = 40,
+                         .nodes = 20,
+                         .milp_work = 30'000};
+constexpr Budget kMax{.good_enough = 0.0005,
+                      .whole_choices = 15'000,
+                      .rounds = 20,
+                      .lp_work = 3'000'000,
+                      .window_choices = 300,
+                      .windows = 200,
+                      .nodes = 300,
+                      .milp_work = 1'000'000};
 
 /// One problem, which may occur several times, as repeated layers do.
 struct Subproblem {
@@ -35,7 +56,8 @@ struct Subproblem {
   Evicted evicted;
   std::int64_t cost = 0;
   std::int64_t bound = 0;
-  std::vector<double> prices;
+  Relaxation relaxation;
+  bool stalled = false;
 
   [[nodiscard]] std::int64_t gap() const { return (cost - bound) * std::ssize(copies); }
 };
@@ -56,14 +78,17 @@ class Search {
       const auto [at, is_new] = known.emplace(&part.cover, problems_.size());
       if (is_new) {
         const Evicted own = part.restrict(start);
-        problems_.push_back({.cover = &part.cover, .evicted = own, .cost = cost_of(part.cover, own)});
+        problems_.push_back({.cover = &part.cover,
+                             .evicted = own,
+                             .cost = cost_of(part.cover, own),
+                             .relaxation = {part.cover, budget.whole_choices}});
       }
       problems_[at->second].copies.push_back(&part);
     }
   }
 
   Residency run() {
-    for (Subproblem& problem : problems_) round_relaxation(problem);
+    round_relaxations();
     if (choices_ <= kSmall) {
       solve_exactly();
     } else {
@@ -86,16 +111,30 @@ class Search {
     stage_ = std::max(stage_, stage);
   }
 
-  void round_relaxation(Subproblem& problem) {
-    const Cover& cover = *problem.cover;
-    Fractional relaxed = relax(cover, budget_.lp_choices, solver_);
-    problem.bound = bound_from(cover, relaxed.prices);
-    problem.prices = std::move(relaxed.prices);
-    for (const double threshold : {0.999, 0.5, 0.001}) {
-      if (relaxed.shares.empty() || problem.gap() == 0) return;
-      Evicted rounded;
-      for (const double share : relaxed.shares) rounded.push_back(share >= threshold ? 1 : 0);
-      offer(problem, evict_furthest(cover, std::move(rounded)), ResidencyStage::kRounding);
+  void round(Subproblem& problem, double threshold) {
+    const std::vector<double>& shares = problem.relaxation.solution().shares;
+    if (shares.empty() || problem.gap() == 0) return;
+    Evicted rounded;
+    for (const double share : shares) rounded.push_back(share >= threshold ? 1 : 0);
+    offer(problem, evict_furthest(*problem.cover, std::move(rounded)), ResidencyStage::kRounding);
+  }
+
+  void refine(Subproblem& problem) {
+    if (problem.gap() == 0 || problem.stalled || !problem.relaxation.refine(solver_)) return;
+    const std::int64_t bound = bound_from(*problem.cover, problem.relaxation.solution().prices);
+    problem.stalled = kStalled * (bound - problem.bound) < problem.cost - bound;
+    problem.bound = std::max(problem.bound, bound);
+    round(problem, kAnyShare);
+  }
+
+  void round_relaxations() {
+    for (int turn = 0; turn < budget_.rounds && (turn == 0 || !good_enough()); ++turn) {
+      for (Subproblem& problem : problems_) {
+        if (turn == 0 || solver_.work() < budget_.lp_work) refine(problem);
+      }
+    }
+    for (Subproblem& problem : problems_) {
+      for (const double threshold : {0.5, 1 - kAnyShare}) round(problem, threshold);
     }
   }
 
@@ -134,16 +173,18 @@ class Search {
         windows.emplace_back(&problem, Window{.loss = static_cast<double>(problem.gap())});
         continue;
       }
-      for (Window& window : make_windows(*problem.cover, problem.evicted, problem.prices, budget_.window_choices)) {
+      const std::vector<double>& prices = problem.relaxation.solution().prices;
+      for (Window& window : make_windows(*problem.cover, problem.evicted, prices, budget_.window_choices)) {
         window.loss *= static_cast<double>(problem.copies.size());
         windows.emplace_back(&problem, std::move(window));
       }
     }
     std::ranges::stable_sort(windows, std::greater{}, [](const auto& entry) { return entry.second.loss; });
     windows.resize(std::min<std::size_t>(windows.size(), budget_.windows));
+    const std::int64_t most_work = solver_.work() + budget_.milp_work;
     for (const auto& [problem, window] : windows) {
       const double worth_having = tolerance() / budget_.windows;
-      if (good_enough() || window.loss < worth_having) return;
+      if (good_enough() || window.loss < worth_having || solver_.work() > most_work) return;
       const Limits limits{.nodes = budget_.nodes, .gap = worth_having / static_cast<double>(problem->copies.size())};
       if (window.choices.empty()) {
         solve_whole(*problem, limits, ResidencyStage::kWindows);

@@ -29,6 +29,7 @@ void configure(void* highs, const Limits& limits, bool integer) {
   if (!integer) {
     Highs_setStringOptionValue(highs, "solver", "simplex");
     Highs_setStringOptionValue(highs, "presolve", "off");  // The problems come reduced.
+    Highs_setIntOptionValue(highs, "simplex_scale_strategy", 0);
     Highs_setIntOptionValue(highs, "simplex_iteration_limit", limits.iterations);
     return;
   }
@@ -109,9 +110,15 @@ Solution Solver::solve(const LinearProgram& program, std::string_view name, cons
   pass(highs.get(), program, integer);
   if (!start.empty()) Highs_setSolution(highs.get(), start.data(), nullptr, nullptr, nullptr);
   Highs_run(highs.get());
+  work_ += std::ssize(program.costs) + std::ssize(program.row_lower);
+  if (integer) {
+    HighsInt iterations = 0;
+    Highs_getIntInfoValue(highs.get(), "simplex_iteration_count", &iterations);
+    work_ += std::max<HighsInt>(iterations, 0);
+  }
   throw_if_interrupted();
   Solution solution = read_solution(highs.get(), program.costs.size(), integer);
-  if (!folder_.empty()) dump(highs.get(), name, solution);
+  if (dumps()) dump(highs.get(), name, solution);
   return solution;
 }
 

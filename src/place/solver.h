@@ -63,8 +63,12 @@ class Solver {
   [[nodiscard]] Solution solve(const LinearProgram& program, std::string_view name, const Limits& limits,
                                std::span<const double> start = {});
 
+  /// The rows and columns of all the problems so far, and the iterations of those with integers.
+  [[nodiscard]] std::int64_t work() const { return work_; }
+
+  [[nodiscard]] bool dumps() const { return !folder_.empty(); }
   /// Whether a dump was asked for, and is still empty.
-  [[nodiscard]] bool owes_a_dump() const { return !folder_.empty() && dumped_ == 0; }
+  [[nodiscard]] bool owes_a_dump() const { return dumps() && dumped_ == 0; }
 
  private:
   void dump(void* highs, std::string_view name, const Solution& solution);
@@ -72,6 +76,7 @@ class Solver {
   std::string folder_;
   std::string index_ = "file,status,objective\n";
   int dumped_ = 0;
+  std::int64_t work_ = 0;
 };
 
 }  // namespace hexfit::placing

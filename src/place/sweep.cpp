@@ -7,8 +7,8 @@
 
 namespace hexfit::placing {
 
-Sweep::Sweep(std::vector<Span> spans, std::int64_t capacity)
-    : spans_(std::move(spans)), capacity_(capacity), now_(spans_.size()), arena_(capacity), unjammed_(capacity) {
+Sweep::Sweep(std::vector<Span> spans, std::int64_t capacity, Fit fit)
+    : spans_(std::move(spans)), now_(spans_.size()), arena_(capacity, fit), unjammed_(capacity, fit) {
   layout_.addresses.resize(spans_.size());
 }
 
@@ -67,7 +67,7 @@ void Sweep::redo(const Neighbourhood& near, const std::vector<std::int64_t>& add
     return span >= near.begin || std::ranges::find(near.pinned, span) != near.pinned.end();
   };
   while (!departed_.empty() && returns(departed_.back())) departed_.pop_back();
-  arena_ = Arena(capacity_);
+  arena_.clear();
   for (const std::int32_t span : near.pinned) {
     if (spans_[span].last >= start) arena_.put_at_its_address(resident(span));
   }

@@ -18,7 +18,7 @@ struct Neighbourhood {
 class Sweep {
  public:
   /// The spans are by first step, and those of any one step fit in `capacity` together.
-  Sweep(std::vector<Span> spans, std::int64_t capacity);
+  Sweep(std::vector<Span> spans, std::int64_t capacity, Fit fit);
 
   /// Goes on to the next jam. Returns false at the end.
   [[nodiscard]] bool advance();
@@ -45,7 +45,6 @@ class Sweep {
   void finish_step();
 
   std::vector<Span> spans_;
-  std::int64_t capacity_;
   Layout layout_;
   std::vector<std::int64_t> now_;
   Arena arena_;

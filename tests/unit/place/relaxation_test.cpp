@@ -11,20 +11,25 @@
 namespace hexfit::placing {
 namespace {
 
+std::int64_t final_bound(const Cover& cover, std::size_t whole_choices) {
+  Solver solver("");
+  Relaxation relaxation(cover, whole_choices);
+  for (int round = 0; round < 6; ++round) relaxation.refine(solver);
+  return bound_from(cover, relaxation.solution().prices);
+}
+
 TEST(Relaxation, BoundTakesPartOfAChoice) {
   // Three bytes must go: two at a price of 1, and one of four at a price of 2.
   const Cover cover{.excess = {3}, .choices = {{0, 1, 2, 2}, {0, 1, 4, 8}, {0, 1, 1, 5}}};
-  Solver solver("");
-  EXPECT_EQ(bound_from(cover, relax(cover, 100, solver).prices), 2 * 1 + 1 * 2);
+  EXPECT_EQ(final_bound(cover, 100), 2 * 1 + 1 * 2);
 }
 
 TEST(Relaxation, WindowsGiveABoundNearThatOfTheWhole) {
   const Workload workload = testing::random_workload(1, 1500, 8, 40);
   const std::int64_t capacity = testing::memory_for(workload, 0.3).capacity;
   const Cover cover = make_cover(workload, make_timeline(workload, capacity), capacity).cover;
-  Solver solver("");
-  const std::int64_t whole = bound_from(cover, relax(cover, cover.choices.size(), solver).prices);
-  const std::int64_t windowed = bound_from(cover, relax(cover, cover.choices.size() / 4, solver).prices);
+  const std::int64_t whole = final_bound(cover, cover.choices.size());
+  const std::int64_t windowed = final_bound(cover, 0);
   EXPECT_LE(windowed, whole);
   EXPECT_GT(windowed, whole * 0.95);
   EXPECT_LE(whole, cost_of(cover, evict_furthest(cover)));
