@@ -58,7 +58,7 @@ class Binder {
       found = true;
       // What is said of one axis goes before a placeholder that it shares with others.
       if (by_name && is_placeholder(name)) {
-        record(symbols_, name, bound);
+        bind_symbol(name, bound);
       } else {
         bind_axis(at, bound);
       }
@@ -100,7 +100,7 @@ class Binder {
       Dims& shape = binding.shapes.emplace_back();
       for (int axis = 0; axis < rank(input); ++axis) shape.push_back(*value({input, axis}));
     }
-    binding.symbols = plain_symbols();
+    binding.symbols = values_;
     const DecoderAxes axes = decoder_axes(inputs_);
     if (!axes.past.empty()) {
       binding.chunk = *value(*axes.chunk);
@@ -138,16 +138,10 @@ class Binder {
     }
   }
 
-  [[nodiscard]] Symbols plain_symbols() const {
-    Symbols symbols;
-    for (const auto& [name, bound] : symbols_) symbols[name] = bound.value;
-    return symbols;
-  }
-
   [[nodiscard]] std::optional<std::int64_t> value(InputAxis at) const {
     if (const auto found = axes_.find(key(at)); found != axes_.end()) return found->second.value;
     if (dim(at).value >= 0) return dim(at).value;
-    return symbol_value(plain_symbols(), dim(at).name);
+    return symbol_value(values_, dim(at).name);
   }
 
   static void record(Table& table, const std::string& name, const Bound& bound) {
@@ -161,6 +155,11 @@ class Binder {
                    "leave one of them out, or make them agree");
   }
 
+  void bind_symbol(const std::string& name, const Bound& bound) {
+    record(symbols_, name, bound);
+    values_[name] = bound.value;
+  }
+
   /// A fixed 0 may be bound too: some exporters write it for "any".
   void bind_axis(InputAxis at, const Bound& bound, bool with_its_name = true) {
     if (dim(at).value > 0 && dim(at).value != bound.value) {
@@ -168,7 +167,7 @@ class Binder {
                                  printable(inputs_[at.input].name), bound.value, dim(at).value),
                      "keep to the model's size, or export it with that axis symbolic");
     }
-    if (with_its_name && !is_placeholder(dim(at).name)) record(symbols_, dim(at).name, bound);
+    if (with_its_name && !is_placeholder(dim(at).name)) bind_symbol(dim(at).name, bound);
     record(axes_, key(at), bound);
   }
 
@@ -210,6 +209,7 @@ class Binder {
 
   std::vector<file::ValueInfo> inputs_;
   Table symbols_;
+  Symbols values_;  ///< Those of `symbols_`.
   Table axes_;
 };
 

@@ -38,6 +38,7 @@ std::span<const Registration> registry() {
       {kind::kRoiPool, make_roi_pool},
       {kind::kLocalResponse, make_local_response},
       {kind::kDeterminant, make_determinant},
+      {kind::kSuppression, make_suppression},
   });
   return kTable;
 }

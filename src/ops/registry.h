@@ -24,5 +24,6 @@ Factory make_matmul, make_expert_matmul, make_attention, make_rope;
 Factory make_reduce, make_normalize, make_top_k, make_cumulative;
 Factory make_gather, make_gather_elements, make_gather_nd, make_scatter_elements, make_scatter_nd;
 Factory make_recurrent, make_linear_attention, make_grid_sample, make_roi_pool, make_local_response, make_determinant;
+Factory make_suppression;
 
 }  // namespace hexfit::ops

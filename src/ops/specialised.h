@@ -22,6 +22,10 @@ inline constexpr std::string_view kGridSample = "grid_sample";
 /// ONNX RoiAlign with sampling_ratio? and half_pixel?, | cell_max, as MaxRoiPool; spatial_scale?.
 inline constexpr std::string_view kRoiPool = "roi_pool";
 
+/// (boxes[B,N,4], scores[B,C,N]) -> [count,3], as ONNX NonMaxSuppression, cut or padded with zeros to `count` rows.
+/// per_class, iou_threshold?, score_threshold?, center_point_box?.
+inline constexpr std::string_view kSuppression = "suppression";
+
 /// (x[N,C,...]) size, alpha, beta, bias, as ONNX LRN.
 inline constexpr std::string_view kLocalResponse = "local_response";
 /// (x[...,M,M]) -> [...].

@@ -1,7 +1,6 @@
 """The forms that ONNX files come in: dimensions, functions, control flow, partial answers and subgraphs."""
 
 import re
-import shlex
 
 import numpy as np
 import onnx
@@ -134,6 +133,28 @@ def test_static_structure_computes_what_onnxruntime_does(model, tmp_path, name):
     assert assert_runs_like_onnxruntime(model(RUNNABLE[name]), tmp_path)["complete"]
 
 
+DELTA_RULE = """
+    g (float[1, 2, 3, 4] h, float[T, 1, 2, 3] q, float[T, 1, 2, 3] k, float[T, 1, 2, 4] v, float[T, 1, 2] g,
+       float[T, 1, 2] b) => (float[1, 2, 3, 4] last, float[T, 1, 2, 4] y)
+       <int64[1] row = {2}, int64[1] end = {-1}, int64[2] both = {2, 3}> {
+        last, y = Scan(h, q, k, v, g, b) <num_scan_inputs = 5, body = step (s, qt, kt, vt, gt, bt) => (next, out) {
+            g2 = Unsqueeze(gt, both)  gate = Exp(g2)  kept = Mul(gate, s)
+            kr = Unsqueeze(kt, row)  ks = MatMul(kr, kept)  recalled = Squeeze(ks, row)  error = ERROR
+            b1 = Unsqueeze(bt, end)  delta = Mul(error, b1)  dr = Unsqueeze(delta, row)
+            kc = Unsqueeze(kt, end)  update = MatMul(kc, dr)  next = Add(kept, update)
+            qr = Unsqueeze(qt, row)  qs = MatMul(qr, next)  out = Squeeze(qs, row)
+        }>
+    }"""
+
+
+@pytest.mark.parametrize(("error", "is_rule"), [("Sub(vt, recalled)", True), ("Sub(recalled, vt)", False)])
+def test_only_a_scan_that_is_the_gated_delta_rule_becomes_one_operator(model, tmp_path, error, is_rule):
+    path, trips = model(DELTA_RULE.replace("ERROR", error)), 30
+    plan = assert_runs_like_onnxruntime(path, tmp_path, dims={"T": trips})
+    assert (plan["tasks"] < trips) == is_rule
+    assert hexfit_json("inspect", path, "--dim", f"T={trips}")["macs"] == trips * 3 * (2 * 3 * 4)
+
+
 def test_a_function_that_calls_itself_meets_the_nesting_limit(model):
     path = model("""g (float[2] x) => (float[2] y) { y = local.F(x) }
         <domain: "local", opset_import: ["": 19, "local": 1]> F (v) => (w) { w = local.F(v) }""")
@@ -178,6 +199,18 @@ def test_a_data_dependent_length_is_bounded_until_it_is_assumed(model, tmp_path)
     assert "between 0 and 6" in hexfit("inspect", path, "--assume", "found=7", code=2).stderr
 
 
+def test_suppression_runs_once_the_number_of_boxes_is_assumed(model, tmp_path):
+    path = model("""g (float[1, 4, 4] boxes, float[1, 2, 4] scores) => (int64[kept, 3] y)
+        <int64[1] most = {3}, float[1] iou = {0.5}, float[1] least = {0.15}> {
+        y = NonMaxSuppression(boxes, scores, most, iou, least)
+    }""")
+    assert advice(hexfit_json("inspect", path, code=3)) == [f"kept={2 * 3}"]
+    # The first two boxes overlap, so three are left of one class; two of the other score too low.
+    boxes = np.array([[[0, 0, 2, 2], [2, 2.1, 0, 0], [5, 5, 6, 6], [8, 8, 9, 9]]], np.float32)
+    inputs = {"boxes": boxes, "scores": np.array([[[0.8, 0.9, 0.3, 0.5], [0.7, 0.1, 0.1, 0.9]]], np.float32)}
+    assert assert_runs_like_onnxruntime(path, tmp_path, "--assume", "kept=5", inputs=inputs)["complete"]
+
+
 def test_a_length_without_a_bound_prints_the_option_that_completes_the_answer(model):
     path = model("""g (float[40] x) => (float[?] y) <int64 zero = {0}, int64 one = {1}> {
         c = Cast<to = 7>(x)  total = ReduceSum<keepdims = 0>(c)  end = Add(total, one)
@@ -195,7 +228,7 @@ def test_an_undecided_branch_is_answered_for_the_heavier_side(model):
     }""")
     answer = hexfit_json("inspect", path, code=3)
     assert (answer["macs"], advice(answer)) == (4**3, ["mode=N"])
-    assert hexfit_json("inspect", path, *shlex.split("--assume mode=1"))["macs"] == 0
+    assert hexfit_json("inspect", path, "--assume", "mode=1")["macs"] == 0
 
 
 def test_from_and_to_choose_a_part_whose_inputs_are_sized_by_what_precedes_them(tmp_path):

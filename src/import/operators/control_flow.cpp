@@ -5,6 +5,7 @@
 
 #include "import/limits.h"
 #include "import/operators/common.h"
+#include "import/operators/delta_rule.h"
 #include "import/operators/families.h"
 #include "import/session.h"
 
@@ -199,6 +200,39 @@ void loop(NodeContext& node) {
   set_results(node, carried);
 }
 
+/// If the first trip of a plain scan is the gated delta rule, the results of one operator for all trips.
+std::optional<Values> scan_as_linear_attention(NodeContext& node, const Values& arguments, const Values& results) {
+  constexpr int kInputs = 6;
+  const auto is_tensor = [](const Value& value) { return value.kind == Value::Kind::kTensor; };
+  const auto is_default = [&](const char* name) {
+    return node.ints(name) == NodeContext::Ints(node.ints(name).size(), 0);
+  };
+  const bool plain = node.opset() >= 9 && is_default("scan_input_axes") && is_default("scan_input_directions") &&
+                     is_default("scan_output_axes") && is_default("scan_output_directions");
+  if (!plain || node.input_count() != kInputs || node.integer("num_scan_inputs") != kInputs - 1 ||
+      results.size() != 2 || !is_tensor(arguments[0]) || !std::all_of(results.begin(), results.end(), is_tensor)) {
+    return std::nullopt;
+  }
+  Builder& b = node.builder();
+  std::vector<TensorId> slices;
+  for (int i = 1; i < kInputs; ++i) slices.push_back(arguments[i].tensor);
+  const std::optional<DeltaRule> rule =
+      match_delta_rule(b.graph(), node.input(0), slices, results[0].tensor, results[1].tensor);
+  if (!rule) return std::nullopt;
+  const std::string name = node.session().scope().full_name(node.name());
+  b.set_layer(name, name);
+  const auto by_head = [&](int slice) {
+    const Dims shape = node.shape(slice + 1);
+    if (shape.size() == 4) return b.transpose(node.input(slice + 1), {1, 2, 0, 3});
+    return b.reshape(b.transpose(node.input(slice + 1), {1, 2, 0}), {shape[1], shape[2], shape[0], 1});
+  };
+  const auto [outputs, state] = apply_linear_attention(
+      b,
+      {by_head(rule->q), by_head(rule->k), by_head(rule->v), node.input(0), by_head(rule->decay), by_head(rule->beta)},
+      1);
+  return Values{Value::of(state), Value::of(b.transpose(outputs, {2, 0, 1, 3}))};
+}
+
 /// `operands` are the initial state, then the sequences. Trips are numbered from `batch` times their count.
 Values scan_sequences(NodeContext& node, Values operands, std::int64_t batch, const Session::Mark& start) {
   Builder& b = node.builder();
@@ -222,6 +256,12 @@ Values scan_sequences(NodeContext& node, Values operands, std::int64_t batch, co
           Value::of(element_of(b, tensor_of(operands[i]), axis_of(i), reversed[i] != 0 ? trips - 1 - trip : trip)));
     }
     const Values results = import_trip(node, batch * trips + trip, arguments, start);
+    const double trip_macs = node.session().macs() - start.macs;
+    if (std::optional<Values> all =
+            trip == 0 && trips > 1 ? scan_as_linear_attention(node, arguments, results) : std::nullopt) {
+      node.add_macs(start.macs + trip_macs * static_cast<double>(trips) - node.session().macs());
+      return std::move(*all);
+    }
     std::copy_n(results.begin(), carried.size(), carried.begin());
     collected.add(results);
   }

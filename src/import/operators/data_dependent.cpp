@@ -5,6 +5,7 @@
 #include "import/operators/families.h"
 #include "import/session.h"
 #include "ops/catalogue.h"
+#include "ops/specialised.h"
 
 namespace hexfit {
 namespace {
@@ -78,8 +79,14 @@ void non_max_suppression(NodeContext& node) {
   std::int64_t per_class = node.has_input(2) ? scores[2] : 0;
   if (node.is_known(2)) per_class = std::clamp<std::int64_t>(node.known_int(2), 0, scores[2]);
   const std::int64_t count = node.data_dependent_length("the number of boxes kept", scores[0] * scores[1] * per_class);
-  if (is_assumed(node)) report_unpriced(node);
-  node.set_output(0, stand_in(node, {count, 3}, DType::kInt64));
+  if (!is_assumed(node)) return node.set_output(0, stand_in(node, {count, 3}, DType::kInt64));
+  Attributes attributes;
+  attributes.set_int("count", count).set_int("center_point_box", node.integer("center_point_box", 0));
+  attributes.set_int("per_class", node.has_input(2) ? std::clamp<std::int64_t>(node.known_int(2), 0, scores[2]) : 0);
+  if (node.has_input(3)) attributes.set_real("iou_threshold", node.known_real(3));
+  if (node.has_input(4)) attributes.set_real("score_threshold", node.known_real(4));
+  node.set_output(0,
+                  node.builder().apply(kind::kSuppression, attributes, {node.input(0), node.input(1)}, DType::kInt64));
 }
 
 void unique(NodeContext& node) {

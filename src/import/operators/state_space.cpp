@@ -4,10 +4,10 @@
 #include <cmath>
 
 #include "base/text.h"
+#include "import/operators/delta_rule.h"
 #include "import/operators/families.h"
 #include "import/operators/tables.h"
 #include "ops/catalogue.h"
-#include "ops/specialised.h"
 
 namespace hexfit {
 namespace {
@@ -61,24 +61,12 @@ void linear_attention(NodeContext& node) {
   if (delta) beta = by_head(node, kBeta, node.shape(kBeta, 3, 3)[2] == 1 ? 1 : heads);
   const double scale = node.real("scale", 0) != 0 ? node.real("scale", 0) : 1 / std::sqrt(static_cast<double>(keys[3]));
 
-  // A task holds all its steps at once, so a long sequence is cut into runs.
-  const std::int64_t length = std::max<std::int64_t>(256, ceil_div(keys[2], 1024));
-  TensorId state = node.has_input(kPast) ? node.input(kPast) : zeros(b, {keys[0], heads, keys[3], columns}, b.type(q));
-  const DType state_type = b.type(state);
-  std::vector<TensorId> runs;
-  for (std::int64_t first = 0; first < keys[2]; first += length) {
-    const std::int64_t count = std::min(length, keys[2] - first);
-    const auto steps = [&](TensorId x) { return b.shape(x)[2] == 1 ? x : b.slice(x, 2, first, first + count); };
-    const std::int64_t rows = count * sharing;
-    std::vector inputs{b.reshape(steps(q), {keys[0], heads, rows, keys[3]}), steps(k), steps(v), state, steps(decay)};
-    if (beta) inputs.push_back(steps(*beta));
-    const TensorId packed = b.apply(kind::kLinearAttention, Attributes().set_real("scale", scale), std::move(inputs));
-    runs.push_back(b.reshape(b.slice(packed, 2, 0, rows), {keys[0], heads, count, sharing * columns}));
-    state = b.slice(packed, 2, rows, rows + keys[3]);
-  }
-  const TensorId y = b.transpose(b.concat(runs, 2), {0, 2, 1, 3});
-  node.set_output(0, b.reshape(y, {keys[0], keys[2], query_heads * columns}));
-  node.set_output(1, b.cast(state, state_type));
+  if (b.shape(q)[3] != sharing * keys[3]) throw BadInput("its queries and keys differ in width");
+  const TensorId past =
+      node.has_input(kPast) ? node.input(kPast) : zeros(b, {keys[0], heads, keys[3], columns}, b.type(q));
+  const auto [outputs, state] = apply_linear_attention(b, {q, k, v, past, decay, beta}, scale);
+  node.set_output(0, b.reshape(b.transpose(outputs, {0, 2, 1, 3}), {keys[0], keys[2], query_heads * columns}));
+  node.set_output(1, state);
 }
 
 }  // namespace

@@ -277,6 +277,11 @@ const std::map<std::string_view, Recipe (*)(Random&)> kRecipes{
     {kind::kGridSample, grid_sample},
     {kind::kRoiPool, roi_pool},
     {kind::kLocalResponse, [](Random& r) { return on({r.dims(3, 1, 7)}).ints("size", {r.between(1, 4)}); }},
+    {kind::kSuppression,
+     [](Random& r) {
+       Recipe recipe = on({{2, 6, 4}, {2, 3, 6}});
+       return recipe.ints("count", {r.between(1, 9)}).ints("per_class", {2}).flags(r, {"center_point_box"});
+     }},
     {kind::kDeterminant, [](Random& r) { return on({joined(r.dims(r.axis(3)), {3, 3})}); }},
 };
 
