@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-
 from support import assert_runs_like_onnxruntime, random_inputs, saved
 from transformers_support import Parts, patterns
 

@@ -6,7 +6,6 @@ import numpy as np
 import onnx
 import onnx.parser
 import pytest
-
 from graphs import Builder
 from support import assert_runs_like_onnxruntime, hexfit, hexfit_json, saved
 

@@ -8,7 +8,6 @@ import subprocess
 import numpy as np
 import onnx
 import pytest
-
 from graphs import Builder
 from support import BINARY, MODELS, assert_close, hexfit, hexfit_json, run_hexfit, saved
 

@@ -5,7 +5,6 @@ import json
 import numpy as np
 import onnx
 import pytest
-
 from graphs import Builder
 from support import assert_runs_like_onnxruntime, hexfit, hexfit_json, run_hexfit, saved
 

@@ -8,10 +8,9 @@ import subprocess
 import sys
 from collections import defaultdict
 
-import pytest
-
 import hexfit
 import onnx_cases
+import pytest
 from support import BINARY, ROOT
 
 SUPPORTED = set(hexfit.command("operators")["operators"])

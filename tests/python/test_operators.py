@@ -3,7 +3,6 @@
 import numpy as np
 import onnx
 import pytest
-
 from graphs import Builder
 from support import assert_close, assert_runs_like_onnxruntime, hexfit, random_inputs, run_hexfit, saved
 

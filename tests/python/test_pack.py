@@ -7,7 +7,6 @@ import subprocess
 from xml.etree import ElementTree
 
 import pytest
-
 from support import BINARY, hexfit, hexfit_json
 
 # a and b are alive together at time 2, so the height is 4 + 8; c fits where a was.

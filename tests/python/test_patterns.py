@@ -5,7 +5,6 @@ import csv
 import numpy as np
 import onnx
 import pytest
-
 from support import (
     MODELS,
     assert_runs_like_onnxruntime,

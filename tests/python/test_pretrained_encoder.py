@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-
 from support import assert_runs_like_onnxruntime
 from transformers_support import patterns
 

@@ -6,7 +6,6 @@ import re
 import numpy as np
 import onnx
 import pytest
-
 from support import hexfit, hexfit_json, random_inputs, run_onnxruntime
 
 EXIT_CODES = {"plan": 0, "refuse": 2, "incomplete": 3}

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-
 from support import MODELS, assert_runs_like_onnxruntime, hexfit, hexfit_json, saved
 from transformers_support import Parts, ints
 

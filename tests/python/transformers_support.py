@@ -2,9 +2,8 @@
 
 import numpy as np
 import onnx
-from onnx import helper
-
 from graphs import Builder
+from onnx import helper
 from support import hexfit_json, saved
 
 PATTERNS = ("attention_blocks", "rope_applications", "kv_cache_tensors", "moe_blocks")
