@@ -10,9 +10,6 @@
 namespace hexfit {
 namespace {
 
-/// Swallows any real score in float32, as overwriting it did.
-constexpr double kOverwhelming = -1e30;
-
 Dims batch_of(const Dims& matrices) { return matrices.sub(0, matrices.size() - 2); }
 
 Dims with_matrix(Dims batch, const Dims& like) {
@@ -23,7 +20,7 @@ Dims with_matrix(Dims batch, const Dims& like) {
 
 TensorId bias_of(Rewriter& graph, const BiasTerm& term, DType type) {
   if (term.form == BiasTerm::Form::kAdded) return scaled(graph, term.tensor, term.number);
-  const double masked = std::max(std::min(term.number, kOverwhelming), std::min(term.number, lowest(type)));
+  const double masked = std::max(std::min(term.number, kOverwhelmingBias), std::min(term.number, lowest(type)));
   const TensorId fill = graph.scalar(masked, type);
   const TensorId zero = graph.scalar(0, type);
   const bool where_true = term.form == BiasTerm::Form::kWhereTrue;

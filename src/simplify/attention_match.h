@@ -8,6 +8,9 @@
 
 namespace hexfit {
 
+/// In float32 this swallows any real score that it is added to, as overwriting the score would.
+inline constexpr double kOverwhelmingBias = -1e30;
+
 /// Something that is added to the scaled scores.
 struct BiasTerm {
   enum class Form : std::uint8_t {

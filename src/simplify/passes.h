@@ -24,6 +24,7 @@ namespace hexfit {
 [[nodiscard]] Graph recognize_attention(Graph graph);
 /// Lets attention read each key and value head in place of its copies.
 [[nodiscard]] Graph share_kv_heads(Graph graph);
+[[nodiscard]] Graph fold_causal_masks(Graph graph);
 [[nodiscard]] Graph recognize_experts(Graph graph);
 /// The top-k step that chose these indices, if one did.
 [[nodiscard]] std::optional<TensorId> router_of(const Graph& graph, TensorId indices);

@@ -47,9 +47,14 @@ Rewriter::Rewriter(Graph& graph) : Builder(graph), uses_(graph.size()), is_outpu
 Graph Rewriter::sweep(Graph graph, const Rule& rule) {
   Rewriter rewriter(graph);
   const std::size_t count = graph.size();
-  for (std::size_t i = 0; i < count; ++i) rewriter.visit(static_cast<TensorId>(i), rule);
-  for (Output& output : graph.outputs) output.tensor = rewriter.forwarded_[index(output.tensor)];
+  bool changed = false;
+  for (std::size_t i = 0; i < count; ++i) changed = rewriter.visit(static_cast<TensorId>(i), rule) || changed;
   throw_if_interrupted();
+  if (!changed) {  // Most sweeps find nothing, and tidying would be most of their time.
+    graph.tensors.resize(count);
+    return graph;
+  }
+  for (Output& output : graph.outputs) output.tensor = rewriter.forwarded_[index(output.tensor)];
   return tidy(std::move(graph));
 }
 
@@ -75,8 +80,8 @@ TensorId Rewriter::stored_like_operand(TensorId id) {
   return id;
 }
 
-void Rewriter::visit(TensorId id, const Rule& rule) {
-  if ((*this)[id].role != Role::kComputed || uses(id) == 0) return;
+bool Rewriter::visit(TensorId id, const Rule& rule) {
+  if ((*this)[id].role != Role::kComputed || uses(id) == 0) return false;
   for (TensorId& input : graph()[id].inputs) {
     if (index(input) < forwarded_.size()) input = forwarded_[index(input)];
   }
@@ -85,17 +90,21 @@ void Rewriter::visit(TensorId id, const Rule& rule) {
   const Replacement replacement = rule(*this, id);
   uses_.resize(graph().size());
   is_output_.resize(graph().size());
-  if (!replacement || *replacement == id) return;
+  if (!replacement || *replacement == id) return false;
   if (shape(*replacement) != shape(id)) throw Bug("a rewrite changed the shape of " + (*this)[id].name);
 
   const Tensor& old = (*this)[id];
   const Tensor& other = (*this)[*replacement];
-  if (index(*replacement) >= first_new && other.role == Role::kComputed) return redefine(id, *replacement);
+  if (index(*replacement) >= first_new && other.role == Role::kComputed) {
+    redefine(id, *replacement);
+    return true;
+  }
   // An output needs a computed tensor of its own.
   const bool can_share = is_output_[index(id)] ? other.role == Role::kComputed && !is_output_[index(*replacement)] &&
                                                      same_storage(old, other)
                                                : (old.quantization ? same_storage(old, other) : old.type == other.type);
   if (can_share) forward(id, *replacement);
+  return can_share;
 }
 
 void Rewriter::redefine(TensorId id, TensorId replacement) {

@@ -36,7 +36,8 @@ class Rewriter : public Builder {
   TensorId stored_like_operand(TensorId id);
 
  private:
-  void visit(TensorId id, const Rule& rule);
+  /// Whether the tensor was replaced.
+  bool visit(TensorId id, const Rule& rule);
   void redefine(TensorId id, TensorId replacement);
   void forward(TensorId id, TensorId replacement);
   void count_reads(std::vector<TensorId> open, int change);

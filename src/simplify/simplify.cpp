@@ -33,6 +33,7 @@ constexpr std::array kRecognition = {
     Pass{"reshapes", merge_movements},
     Pass{"kv-heads", share_kv_heads},
     Pass{"broadcasts", postpone_expansions},
+    Pass{"causal-masks", fold_causal_masks},
     Pass{"reshapes", merge_movements},
 };
 constexpr std::array kCleanUp = {

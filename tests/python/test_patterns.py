@@ -239,8 +239,14 @@ def test_a_decoder_runs_like_onnxruntime(chunk, context, vtcm, tmp_path):
     dims = decoder_dims(chunk, context)
     inputs = random_inputs(DECODER, dims)
     inputs["position_ids"] = np.arange(context - chunk, context)[None]
-    inputs["attention_mask"][:, 0] = 1
-    assert_runs_like_onnxruntime(DECODER, tmp_path, "--vtcm", vtcm, dims=dims, inputs=inputs)
+    inputs["attention_mask"][:, :3] = 0  # Without a past, the first queries then see nothing but padding.
+    plan = assert_runs_like_onnxruntime(DECODER, tmp_path, "--vtcm", vtcm, dims=dims, inputs=inputs)
+    assert (plan["verdict"] == "spills") == ((chunk, vtcm) == (320, "128KiB"))
+
+
+def test_a_prefill_of_4096_tokens_moves_neither_scores_nor_a_mask():
+    traffic = hexfit_json("plan", DECODER, "--context", 4096, "--chunk", 4096, "--no-forecast")["traffic"]
+    assert traffic["read_total"] + traffic["write_total"] < 4096 * 4096  # One byte for each score of one head.
 
 
 def test_an_appended_cache_outputs_its_new_rows_and_the_same_logits(tmp_path):

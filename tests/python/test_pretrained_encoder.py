@@ -1,18 +1,19 @@
-"""A pretrained sentence encoder, fetched by name. Skipped where Hugging Face cannot be reached."""
+"""A pretrained sentence encoder, fetched by name. Optional: set HEXFIT_HUB=1."""
+
+import os
 
 import numpy as np
 import pytest
 from support import assert_runs_like_onnxruntime
+from test_hub_models import download
 from transformers_support import patterns
+
+pytestmark = pytest.mark.skipif(not os.environ.get("HEXFIT_HUB"), reason="downloads a model: set HEXFIT_HUB=1")
 
 
 @pytest.fixture(scope="module")
 def minilm():
-    hub = pytest.importorskip("huggingface_hub")
-    try:
-        return hub.hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx", etag_timeout=5)
-    except (OSError, hub.errors.HfHubHTTPError) as error:
-        pytest.skip(f"cannot fetch MiniLM: {error}")
+    return download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
 
 
 @pytest.mark.parametrize("vtcm", ["128KiB", "8"])

@@ -21,8 +21,9 @@ class Mixture {
     if (node_.integer("use_sparse_mixer", 0) != 0) throw Unsupported("hexfit does not model use_sparse_mixer");
     if (node_.text("quant_type", "int") != "int") throw Unsupported("only integer experts are modelled");
     const Dims shape = node_.shape(0, 2, 3);
-    const std::int64_t tokens = node_.shape(1)[0];
-    experts_ = choose_experts(builder_, node_.input(1), node_.integer("k", 1));
+    const std::int64_t tokens = shape.sub(0, shape.size() - 1).product();
+    logits_ = builder_.expand(node_.input(1), {tokens, count_});  // Some files give one row for all tokens.
+    experts_ = choose_experts(builder_, logits_, node_.integer("k", 1));
     const TensorId x = builder_.reshape(node_.input(0), {tokens, 1, shape.back()});
     const TensorId results = project(activated(x), 1);
     node_.set_output(0, mix_experts(builder_, results, weights(), shape));
@@ -36,7 +37,7 @@ class Mixture {
     const bool normalize = node_.integer("normalize_routing_weights", 0) != 0;
     if (quantized_ && node_.has_input(14)) return routing_weights(builder_, node_.input(14), experts_, normalize);
     // QMoE takes its softmax over the chosen experts alone.
-    return routing_weights(builder_, softmax_rows(builder_, node_.input(1)), experts_, normalize || quantized_);
+    return routing_weights(builder_, softmax_rows(builder_, logits_), experts_, normalize || quantized_);
   }
 
   [[nodiscard]] TensorId activated(TensorId x) const {
@@ -119,6 +120,7 @@ class Mixture {
   Builder& builder_;
   bool quantized_;
   std::int64_t count_;
+  TensorId logits_{};
   TensorId experts_{};  ///< [tokens, slots]
 };
 
