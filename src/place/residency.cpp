@@ -26,7 +26,7 @@ struct Budget {
   double good_enough;         ///< The share of all traffic above the bound at which the search stops.
   std::size_t whole_choices;  ///< The most in a relaxation that is solved with all its rows.
   int rounds;                 ///< Of a larger one.
-  std::int64_t lp_work;       ///< After this much, no round is started.
+  std::int64_t lp_work;       ///< After this much, and some for each choice, no round is started.
   std::size_t window_choices;
   int windows;
   int nodes;
@@ -128,9 +128,10 @@ class Search {
   }
 
   void round_relaxations() {
+    const auto most_work = solver_.work() + budget_.lp_work + 3 * static_cast<std::int64_t>(choices_);
     for (int turn = 0; turn < budget_.rounds && (turn == 0 || !good_enough()); ++turn) {
       for (Subproblem& problem : problems_) {
-        if (turn == 0 || solver_.work() < budget_.lp_work) refine(problem);
+        if (turn == 0 || solver_.work() < most_work) refine(problem);
       }
     }
     for (Subproblem& problem : problems_) {

@@ -4,6 +4,7 @@ import csv
 
 import highspy
 import pytest
+
 from graphs import Builder
 from support import MODELS, hexfit, hexfit_json, saved
 

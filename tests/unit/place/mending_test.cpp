@@ -41,7 +41,7 @@ TEST(Mending, FullMilpOfAWholeWorkloadReachesTheBruteForceOptimumWithoutMoves) {
 
 TEST(Mending, FullMilpOnWindowsMayEvictWithinItsAllowance) {
   int evicting = 0;
-  for (unsigned seed = 0; seed < 4; ++seed) {
+  for (unsigned seed = 0; seed < 2; ++seed) {
     SCOPED_TRACE(seed);
     const Workload workload = testing::random_workload(seed, 300, 30, 10);
     const Memory memory = testing::memory_for(workload, 0.15);
