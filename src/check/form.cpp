@@ -81,6 +81,7 @@ void check_tiling(const Tensor& tensor, const Tiling& tiling) {
   if (tensor.role != Role::kComputed) return;
   check_grid(tensor, tiling.tasks, tensor.shape, "tasks");
   check_grid(tensor, tiling.chain, tensor.op->reduction(), "chain");
+  if (geometry::cell_count(tiling.chain) > kMostCells) reject(tensor, "its chain has more links than the limit");
   for (int axis = 0; axis < rank; ++axis) {
     const auto& tiles = tiling.tiles.cuts[axis];
     const auto& tasks = tiling.tasks.cuts[axis];

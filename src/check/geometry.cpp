@@ -30,16 +30,19 @@ std::int64_t cell_count(const Grid& grid) {
 
 Box cell_box(const Grid& grid, std::int64_t cell) {
   Box box;
-  std::int64_t inner = cell_count(grid);
   for (const auto& cuts : grid.cuts) {
-    std::int64_t position = 0;
-    if (cuts.size() > 2) {
-      inner /= std::ssize(cuts) - 1;
-      position = cell / inner;
-      cell -= position * inner;
-    }
-    box.lo.push_back(cuts[position]);
-    box.hi.push_back(cuts[position + 1]);
+    box.lo.push_back(0);
+    box.hi.push_back(cuts.back());
+  }
+  // Cells are counted in 32 bits, in which division is several times quicker.
+  auto outer = static_cast<std::uint32_t>(cell);
+  for (int axis = box.rank() - 1; axis >= 0; --axis) {
+    const auto& cuts = grid.cuts[axis];
+    const auto count = static_cast<std::uint32_t>(cuts.size() - 1);
+    if (count == 1) continue;
+    box.lo[axis] = cuts[outer % count];
+    box.hi[axis] = cuts[outer % count + 1];
+    outer /= count;
   }
   return box;
 }

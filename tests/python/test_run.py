@@ -1,5 +1,7 @@
 """What a plan computes, against ONNX Runtime. Every run also asserts that the bytes counted are the bytes planned."""
 
+import json
+
 import numpy as np
 import onnx
 import pytest
@@ -112,6 +114,36 @@ def test_twin_branches_are_computed_once_and_give_the_same_outputs(tmp_path):
         once = assert_runs_like_onnxruntime(with_twin(seed, "itself"), tmp_path)
         twice = assert_runs_like_onnxruntime(with_twin(seed, "twin"), tmp_path)
         assert (twice["tasks"], twice["traffic"]) == (once["tasks"], once["traffic"])
+
+
+def copied_concatenations(model, folder, *options):
+    """Runs the model, and returns the channels of each aligned concatenation that is copied, not read in place."""
+    assert_runs_like_onnxruntime(model, folder, *options, "-o", folder / "plan.json")
+    tensors = json.loads((folder / "plan.json").read_text())["tensors"]
+    concatenations = [tensor for tensor in tensors if tensor.get("op") == "concat"]
+    assert concatenations
+    parts = [
+        [tensors[i]["shape"][1] for i in tensor["inputs"]] for tensor in concatenations if tensor["role"] != "view"
+    ]
+    return [channels for channels in parts if all(count % 32 == 0 for count in channels[:-1])]
+
+
+@pytest.mark.parametrize("name", ["inception_cnn", "unet"])
+def test_aligned_concatenations_of_small_models_copy_nothing(name, tmp_path):
+    assert copied_concatenations(MODELS / f"{name}.onnx", tmp_path) == []
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_aligned_concatenations_of_random_branches_copy_nothing(seed, tmp_path):
+    b = Builder(seed)
+    x = b.input("x", [1, 32, 24, 24])
+    for _ in range(2):
+        depth = b.shape(x)[1]
+        shapes = [(32 * b.rng.integers(1, 3), depth, size, size) for size in b.rng.choice([1, 3], b.rng.integers(2, 4))]
+        branches = [b.op("Conv", x, b.random(*s, fan_in=depth), pads=[int(s[2]) // 2] * 4) for s in shapes]
+        x = b.op("Concat", *branches, axis=1)
+    y = b.op("Conv", x, b.random(8, b.shape(x)[1], 1, 1))
+    assert copied_concatenations(b.model(y), tmp_path, "--vtcm", ["8", "192KiB"][seed % 2]) == []
 
 
 def refusal(model, inputs, folder, *options):
