@@ -29,13 +29,17 @@ __all__ = [
     "Plan",
     "Record",
     "Unmet",
+    "advise",
     "check",
     "command",
     "compare",
+    "diff",
+    "explain",
     "inspect",
     "pack",
     "plan",
     "run",
+    "sweep",
     "targets",
 ]
 
@@ -84,6 +88,26 @@ def _saved_arrays(arrays: "Mapping[str, ArrayLike]", path: Path) -> Path:
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.save(member, array)
     return path
+
+
+def explain(model: Model, **options: Any) -> Answer:
+    """What is alive where memory is tightest, and what spills for whom. `layer=` narrows it."""
+    return command("explain", model, **options)
+
+
+def advise(model: Model, **options: Any) -> Answer:
+    """Changes that make it faster, best first, each with its plan."""
+    return command("advise", model, **options)
+
+
+def sweep(model: Model, **options: Any) -> Answer:
+    """A plan for each combination of the options given as lists: `sweep(model, vtcm=[2, 4, 8])`."""
+    return command("sweep", model, **options)
+
+
+def diff(a: str | os.PathLike[str], b: str | os.PathLike[str], **options: Any) -> Answer:
+    """Compares two models or saved plans. Raises Unmet if traffic or latency grew by more than `max_growth` percent."""
+    return command("diff", a, b, **options)
 
 
 def check(plan: str | os.PathLike[str]) -> Answer:

@@ -6,6 +6,7 @@
 #include "plan/plan_file.h"
 #include "report/first_screen.h"
 #include "report/forecast_report.h"
+#include "report/page.h"
 #include "report/plan_json.h"
 
 namespace hexfit {
@@ -24,6 +25,7 @@ std::vector<PlanFile> plan_files() {
   return {
       {{"-o,--output", "PLAN.json", "Save the plan, for `check` and `diff`"},
        [](const Answer& a) { return to_json(a.plan); }},
+      {{"--html", "FILE", "Write the answer as a page, with VTCM over time and what spills"}, answer_page},
       {{"--trace", "FILE", "Write the simulated timeline, for ui.perfetto.dev"}, answer_trace},
   };
 }

@@ -2,6 +2,10 @@
 
 namespace hexfit {
 
+Command advise_command();
+Command diff_command();
+Command explain_command();
+Command sweep_command();
 Command calibrate_command();
 Command check_command();
 Command forecast_command();
@@ -16,6 +20,10 @@ const std::vector<Command>& commands() {
   static const std::vector<Command> kCommands{
       plan_command(),
       inspect_command(),
+      explain_command(),
+      advise_command(),
+      sweep_command(),
+      diff_command(),
       check_command(),
       run_command(),
       compare_command(),

@@ -46,7 +46,8 @@ std::vector<Priority> priorities(const Dependencies& dependencies, const Walk& w
   std::vector<Priority> result(walk.rank.size());
   for (const std::int32_t task : walk.order) {
     for (const std::int32_t other : dependencies.needs[task]) {
-      if (walk.rank[other] == walk.rank[task]) result[task].depth = std::max(result[task].depth, result[other].depth + 1);
+      if (walk.rank[other] == walk.rank[task])
+        result[task].depth = std::max(result[task].depth, result[other].depth + 1);
     }
   }
   for (auto task = walk.order.rbegin(); task != walk.order.rend(); ++task) {

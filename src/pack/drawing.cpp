@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "base/markup.h"
 #include "base/text.h"
 #include "pack/problem.h"
 
@@ -42,14 +43,6 @@ Picture lay_out(const Table& table, std::span<const std::int64_t> offsets, std::
   return picture;
 }
 
-std::string xml_text(std::string_view text) {
-  std::string escaped;
-  for (const char c : printable(text)) {
-    escaped += c == '&' ? "&amp;" : c == '<' ? "&lt;" : c == '>' ? "&gt;" : std::string(1, c);
-  }
-  return escaped;
-}
-
 // Steps of about the golden angle keep neighbours apart.
 std::size_t hue(std::size_t buffer) { return buffer * 137 % 360; }
 
@@ -71,8 +64,9 @@ std::string draw_svg(const Table& table, std::span<const std::int64_t> offsets, 
     svg += fmt::format(R"svg(<rect x="{:.6g}" y="{:.6g}" width="{:.4g}" height="{:.4g}" fill="hsl({},55%,70%)">)svg",
                        kWidth * box.left, kHeight * (1 - box.bottom - box.height), kWidth * box.width,
                        kHeight * box.height, hue(box.buffer));
-    svg += fmt::format("<title>{}: {} bytes at {}, during [{}, {})</title></rect>\n", xml_text(table.ids[box.buffer]),
-                       buffer.size, offsets[box.buffer], buffer.lower, buffer.upper);
+    svg +=
+        fmt::format("<title>{}: {} bytes at {}, during [{}, {})</title></rect>\n", markup_text(table.ids[box.buffer]),
+                    buffer.size, offsets[box.buffer], buffer.lower, buffer.upper);
   }
   return svg + R"(</g>
 <rect width="1200" height="640" fill="none" stroke="black"/>

@@ -33,9 +33,7 @@ std::int64_t step_for_grain(const DomainAxis& axis, double share, double grain) 
   return std::max(axis.unit, static_cast<std::int64_t>(fitting) / axis.unit * axis.unit);
 }
 
-double DemandModel::Along::share(double length) const {
-  return std::min(1.0, whole_units(length, block) / extent);
-}
+double DemandModel::Along::share(double length) const { return std::min(1.0, whole_units(length, block) / extent); }
 
 DemandModel::Price DemandModel::price(const Use& use, Source source) const {
   // outside[i] is the share that the loops outside loop i leave of the tensor, and trips[i] how often they repeat it.
@@ -44,7 +42,8 @@ DemandModel::Price DemandModel::price(const Use& use, Source source) const {
   for (int i = 0; i < depth_; ++i) {
     const Along& along = use.along[i];
     const bool innermost = i == depth_ - 1;
-    const double lag = innermost ? 0 : std::max(along.ahead - along.behind, source == Source::kMember ? along.ahead : 0);
+    const double lag =
+        innermost ? 0 : std::max(along.ahead - along.behind, source == Source::kMember ? along.ahead : 0);
     outside[i + 1] = outside[i] * along.duty * (along.axis < 0 ? 1 : along.share(along.step + lag));
     trips[i + 1] = trips[i] * along.passes;
   }

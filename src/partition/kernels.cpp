@@ -79,7 +79,8 @@ class Probe {
   /// The axis on which the largest boxes of the two halves share the least.
   static int moving_axis(const std::vector<Box>& before, const std::vector<Box>& after, const Dims& extents) {
     if (before.empty() || after.empty()) return -1;
-    const Box both = intersection(std::ranges::max(before, {}, &Box::elements), std::ranges::max(after, {}, &Box::elements));
+    const Box both =
+        intersection(std::ranges::max(before, {}, &Box::elements), std::ranges::max(after, {}, &Box::elements));
     int best = -1;
     double least_share = 1;
     for (int axis = 0; axis < extents.size(); ++axis) {

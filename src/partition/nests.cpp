@@ -15,7 +15,8 @@ Steps ladder(const DomainAxis& axis, std::int64_t dense, double ratio) {
   for (std::int64_t parts = 2; steps.empty() || steps.back() > axis.unit;) {
     const std::int64_t step = round_up(ceil_div(axis.extent, parts), axis.unit);
     if (steps.empty() || step < steps.back()) steps.push_back(step);
-    parts = parts < dense ? parts + 1 : std::max(parts + 1, static_cast<std::int64_t>(static_cast<double>(parts) * ratio));
+    parts =
+        parts < dense ? parts + 1 : std::max(parts + 1, static_cast<std::int64_t>(static_cast<double>(parts) * ratio));
   }
   return steps;
 }
@@ -50,7 +51,8 @@ class LoneSearch {
   std::vector<LoneNest> run() {
     consider({.kernel = kernel_.id});
     constexpr double kNegligible = 1.0 / 16;
-    if (found_[0].nest.demand.fixed <= kNegligible * std::min(prices_.capacity, prices_.largest_task)) return {found_[0].nest};
+    if (found_[0].nest.demand.fixed <= kNegligible * std::min(prices_.capacity, prices_.largest_task))
+      return {found_[0].nest};
     for (const int axis : axes_) {
       for (const std::int64_t step : ladder(kernel_.axes[axis], 4, 1.5)) {
         consider(with_loop({.kernel = kernel_.id}, axis, step));

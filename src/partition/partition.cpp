@@ -58,7 +58,9 @@ class Search {
     return standing.cost + prices_.eviction * at_risk;
   }
 
-  [[nodiscard]] double traffic(int cut) const { return ways_[cut][0].standing.cost - ways_[cut][0].tasks * prices_.task; }
+  [[nodiscard]] double traffic(int cut) const {
+    return ways_[cut][0].standing.cost - ways_[cut][0].tasks * prices_.task;
+  }
 
   void offer(int start, int sink, const Demand& demand, const Crossing& crossing, const FusedNest& nest) {
     Ways& ways = ways_[sink + 1];

@@ -1,12 +1,10 @@
 #include "pipeline/search.h"
 
-#include <fmt/format.h>
-#include <cstdlib>
+#include <algorithm>
 #include <optional>
 
 #include "base/error.h"
 #include "base/parallel.h"
-#include "base/text.h"
 #include "partition/partition.h"
 
 namespace hexfit {
@@ -32,26 +30,37 @@ class Search {
     if (!policy_.search || policy_.effort == Effort::kQuick) return best;
     if (best.traffic.avoidable() == 0) return best;
     std::vector<Attempt> attempts{{.room = 0.83}, {.room = 1.04}};
+    const bool thorough = policy_.effort == Effort::kMax;
+    if (thorough) {
+      for (const double room : {0.6, 0.7, 0.77, 0.87, 0.9, 0.98, 1.0, 1.1}) attempts.push_back({.room = room});
+    }
     const auto add_sequence = [&](Sequence sequence) {
       if (std::ranges::find(sequences_, sequence) != sequences_.end()) return;
       attempts.push_back({.sequence = sequences_.size(), .room = kFirstRoom});
       sequences_.push_back(std::move(sequence));
     };
     add_sequence(through_minimum_cuts(graph_, kernels_, sequences_[0], best.regions));
-    add_sequence(least_peak_sequence(graph_, kernels_, sequences_[0], 64));
+    add_sequence(least_peak_sequence(graph_, kernels_, sequences_[0], thorough ? 1024 : 64));
     improve(best, attempts);
-    if (best.traffic.spill > 0 && 50 * best.traffic.spill < best.traffic.total()) {
-      improve(best, {{.room = 0.9, .eviction = 16}, {.room = 0.7, .eviction = 16}});
+    constexpr std::int64_t kNearlyFits = 25;  // Traffic for each spilled byte.
+    constexpr double kDearEviction = 16;
+    if (best.traffic.spill > 0 && (thorough || kNearlyFits * best.traffic.spill < best.traffic.total())) {
+      improve(best, {{.room = 0.97, .eviction = kDearEviction}, {.room = 0.8, .eviction = kDearEviction}});
     }
     return best;
   }
 
  private:
-  /// Traffic and the charge for tasks. A plan with no spills wins when it is within 1% of the least.
-  [[nodiscard]] double score(const Candidate& candidate) const {
-    const auto tasks = static_cast<std::int64_t>(candidate.schedule.steps.size());
-    const auto traffic = static_cast<double>(candidate.traffic.total());
-    return traffic * (candidate.traffic.spill > 0 ? 1.01 : 1) + static_cast<double>(tasks * policy_.task_charge);
+  /// By traffic and the charge for tasks; but a plan with no spills wins when its traffic is within 1%.
+  [[nodiscard]] bool beats(const Candidate& a, const Candidate& b) const {
+    const auto wins_by_fitting = [](const Traffic& one, const Traffic& other) {
+      return one.spill == 0 && other.spill > 0 && one.total() <= other.total() + other.total() / 100;
+    };
+    if (wins_by_fitting(a.traffic, b.traffic)) return true;
+    const auto score = [&](const Candidate& one) {
+      return one.traffic.total() + std::ssize(one.schedule.steps) * policy_.task_charge;
+    };
+    return !wins_by_fitting(b.traffic, a.traffic) && score(a) < score(b);
   }
 
   void improve(Candidate& best, const std::vector<Attempt>& attempts) const {
@@ -64,7 +73,7 @@ class Search {
       }
     });
     for (std::optional<Candidate>& result : results) {
-      if (result && score(*result) < score(best)) best = std::move(*result);
+      if (result && beats(*result, best)) best = std::move(*result);
     }
   }
 
@@ -84,16 +93,11 @@ class Search {
     };
     const Order order = priority_bfs(dependencies);
     Candidate best = simulate(order);
-    const auto first = best.traffic.avoidable();  // DEBUG
     if (policy_.search && best.traffic.avoidable() > 0) {
       if (const Order other = on_demand(dependencies); other != order) {
-        if (Candidate second = simulate(other); score(second) < score(best)) best = std::move(second);
+        if (Candidate second = simulate(other); beats(second, best)) best = std::move(second);
       }
     }
-    if (const char* debug = std::getenv("HEXFIT_DEBUG")) {  // DEBUG
-      fmt::print(stderr, "attempt seq {} room {} ev {}: model {:.0f} bfs {} best {} (spill {}) tasks {} buffers {} regions {}\n", attempt.sequence, attempt.room, attempt.eviction, parts.cost - tasks.tasks.size() * prices.task, first, best.traffic.avoidable(), best.traffic.spill, tasks.tasks.size(), tasks.workload.buffers.size(), parts.regions.size());  // DEBUG
-      if (debug[0] == '2') for (const Region& region : parts.regions) { for (const Member& m : region.members) { std::string l; for (int i = 0; i < m.depth; ++i) l += fmt::format(" ax{}/{}", m.loops[i].axis, m.loops[i].step); fmt::print(stderr, "  {} {} {} blk {} {} p{} tasks {}x{} tiles {}\n", &m == &region.members.back() ? "=" : "|", graph_[m.kernel].layer, to_string(graph_[m.kernel].shape), to_string(graph_[m.kernel].layout.block), l, m.pieces, tasks.tilings[index(m.kernel)].tasks.cells(), tasks.tilings[index(m.kernel)].chain.cells(), tasks.tilings[index(m.kernel)].tiles.cells()); } }  // DEBUG
-    }  // DEBUG
     best.tilings = std::move(tasks.tilings);
     best.regions = parts.regions;
     return best;

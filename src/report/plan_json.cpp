@@ -88,7 +88,10 @@ Json plan_json(const Answer& answer) {
   json["bounds"] =
       Json::object({{"compulsory_bytes", plan.traffic.compulsory()}, {"this_order_bytes", plan.bound_bytes}});
   json["latency_ms"] = latency_json(answer.estimate.latency);
-  if (answer.forecast) json["forecast"] = forecast_json(*answer.forecast, answer.outlook);
+  if (answer.forecast) {
+    json["forecast"] =
+        answer.request.outlook ? forecast_json(*answer.forecast, answer.outlook) : forecast_json(*answer.forecast);
+  }
   if (answer.model.context > 0) json["llm"] = llm_json(answer);
   json["time"] = time_json(answer.estimate);
   json["calibrated"] = is_calibrated(plan.target);

@@ -59,8 +59,8 @@ Slice slice_of(const Tiling& tiling, const Task& task) {
 
 /// The search's sizes are estimates. Where a task turns out too large, the kernel is cut until its footprints fit;
 /// then its sources are cut at every edge of a footprint; then it is halved until the tiles it touches fit.
-void mend(const TaskNeed& footprints, const Oversized& worst, std::int64_t capacity, bool sources_exact,
-          int& halvings, std::vector<Tiling>& tilings) {
+void mend(const TaskNeed& footprints, const Oversized& worst, std::int64_t capacity, bool sources_exact, int& halvings,
+          std::vector<Tiling>& tilings) {
   const Tensor& kernel = footprints.graph[worst.task.kernel];
   Tiling& tiling = tilings[index(worst.task.kernel)];
   const Slice slice = slice_of(tiling, worst.task);
