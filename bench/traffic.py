@@ -5,6 +5,7 @@ Usage: ./dev bench traffic [--sizes 1,2,3,4,6,8,16] [WORD...]   (models whose pa
 
 import argparse
 import csv
+import itertools
 import json
 import os
 import statistics
@@ -107,7 +108,7 @@ def summarize(rows: list[Row]) -> None:
     spilling = [f"{row.file} at {row.vtcm}" for row, vendor in compared if not vendor.detour and row.plan["traffic"]["spill"]]
     print(f"We spill where it does not: {', '.join(spilling) or 'nowhere'}")
     worst("Above the bound, from 2 MB", [(row.gap, row) for row in rows if row.vtcm >= 2], ".2%")
-    rises = [(b.total / a.total - 1, b) for a, b in zip(rows, rows[1:], strict=False) if a.file == b.file]
+    rises = [(b.total / a.total - 1, b) for a, b in itertools.pairwise(rows) if a.file == b.file]
     worst("Change from one size to the next", rises, "+.2%")
     worst("CPU seconds", [(row.seconds, row) for row in rows], ".2f")
     worst("Peak memory, MB", [(row.megabytes, row) for row in rows], ".0f")

@@ -1,5 +1,7 @@
 """What the search for regions, tiles and loops achieves on graphs whose best traffic can be worked out."""
 
+import itertools
+
 import numpy as np
 import pytest
 from graphs import Builder, random_graph
@@ -67,7 +69,7 @@ def test_a_large_product_is_blocked_near_its_io_bound(tmp_path):
 def test_more_vtcm_does_not_cost_more(tmp_path):
     model = skip_over_a_barrier(384)
     totals = [total(plan(model, tmp_path, "--vtcm", size)) for size in (1, 2, 3, 4, 6, 8, 16)]
-    assert all(later <= 1.01 * earlier for earlier, later in zip(totals, totals[1:], strict=False))
+    assert all(later <= 1.01 * earlier for earlier, later in itertools.pairwise(totals))
 
 
 def test_a_softmax_longer_than_vtcm_takes_two_passes(tmp_path):
