@@ -90,7 +90,9 @@ def show(row: Row) -> None:
     cells = "".join(f"{value / MIB:9.1f}" for value in figures)
     vendor = f"{row.vendor.total / MIB:9.1f}{row.vendor.detour / MIB:9.1f}" if row.vendor else " " * 18
     name = row.file.removesuffix(".onnx")[:34]
-    print(f"{name:34}{row.vtcm:3}{cells}{vendor}{row.plan['tasks']:8}{row.seconds:6.2f}{row.megabytes:5.0f}", flush=True)
+    print(
+        f"{name:34}{row.vtcm:3}{cells}{vendor}{row.plan['tasks']:8}{row.seconds:6.2f}{row.megabytes:5.0f}", flush=True
+    )
 
 
 def worst(title: str, values: list[tuple[float, Row]], form: str) -> None:
@@ -104,8 +106,12 @@ def summarize(rows: list[Row]) -> None:
     compared = [(row, row.vendor) for row in rows if row.vendor]
     worst("Our traffic / the vendor's", [(row.total / vendor.total, row) for row, vendor in compared], ".3f")
     large = [(row, vendor) for row, vendor in compared if row.file.startswith("large/")]
-    worst("large/, avoidable / its spill + fill", [(row.avoidable / vendor.detour, row) for row, vendor in large], ".3f")
-    spilling = [f"{row.file} at {row.vtcm}" for row, vendor in compared if not vendor.detour and row.plan["traffic"]["spill"]]
+    worst(
+        "large/, avoidable / its spill + fill", [(row.avoidable / vendor.detour, row) for row, vendor in large], ".3f"
+    )
+    spilling = [
+        f"{row.file} at {row.vtcm}" for row, vendor in compared if not vendor.detour and row.plan["traffic"]["spill"]
+    ]
     print(f"We spill where it does not: {', '.join(spilling) or 'nowhere'}")
     worst("Above the bound, from 2 MB", [(row.gap, row) for row in rows if row.vtcm >= 2], ".2%")
     rises = [(b.total / a.total - 1, b) for a, b in itertools.pairwise(rows) if a.file == b.file]
@@ -124,7 +130,9 @@ def main() -> None:
     if not MODELS.is_dir():
         sys.exit(f"this benchmark needs the models in {MODELS}")
     vendor = vendor_figures()
-    models = [row for row in read_rows(MODELS / "manifest.csv") if any(w in row["file"] for w in arguments.words or [""])]
+    models = [
+        row for row in read_rows(MODELS / "manifest.csv") if any(w in row["file"] for w in arguments.words or [""])
+    ]
     points = [(model, int(size)) for model in models for size in arguments.sizes.split(",")]
     titles = "".join(f"{title:>9}" for title in ("ours", "floor", "bound", "spill", "vendor", "its s+f"))
     print(f"{'MiB of DDR traffic':34}{'MB':>3}{titles}{'tasks':>8}{'CPU s':>6}{'RSS':>5}")

@@ -23,8 +23,9 @@ std::string model_key(const Measurement& row) {
 
 /// Rows of one model with equal keys have the same agenda: it does not depend on a chip's speeds.
 std::string plan_key(const Request& request, const Machine& machine) {
-  std::string key = fmt::format("{} {} {} {} {}", name(request.precision.precision),
-                                request.precision.kv_bits.value_or(0), request.vendor_level, machine.vtcm_bytes, machine.cores);
+  std::string key =
+      fmt::format("{} {} {} {} {}", name(request.precision.precision), request.precision.kv_bits.value_or(0),
+                  request.vendor_level, machine.vtcm_bytes, machine.cores);
   for (const auto& [name, fact] : machine.target.facts) {
     const bool shapes_plan = name.starts_with("layout.") || name.starts_with("forecast.");
     if (shapes_plan && name != "forecast.compiles") key += fmt::format(" {}", fact.value);

@@ -55,7 +55,8 @@ std::vector<Latency> predictions(const Measurements& measurements, const Calibra
   const std::vector<UnitPrices> prices = prices_by_chip(measurements, calibration);
   std::vector<Latency> times;
   times.reserve(measurements.rows.size());
-  for (const Measurement& row : measurements.rows) times.push_back(latency_range(simulate(*row.agenda, prices[row.chip])));
+  for (const Measurement& row : measurements.rows)
+    times.push_back(latency_range(simulate(*row.agenda, prices[row.chip])));
   return times;
 }
 

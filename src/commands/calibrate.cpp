@@ -20,10 +20,12 @@ constexpr std::size_t kSkippedShown = 5;
 
 Measurements usable_measurements(const Call& call) {
   const std::optional<Setting> folder = call.find("--models");
-  Measurements measurements = with_agendas(read_measurements(call.value(kTable), folder ? folder->value : "", call.settings));
+  Measurements measurements =
+      with_agendas(read_measurements(call.value(kTable), folder ? folder->value : "", call.settings));
   if (measurements.rows.empty()) {
     const std::vector<std::string>& skipped = measurements.skipped;
-    throw BadInput(fmt::format("{} has no timing that can be used{}", call.value(kTable), skipped.empty() ? "" : ": " + skipped[0]),
+    throw BadInput(fmt::format("{} has no timing that can be used{}", call.value(kTable),
+                               skipped.empty() ? "" : ": " + skipped[0]),
                    "give rows of model,latency_ms; --models DIR says where the models are");
   }
   return measurements;
@@ -42,12 +44,16 @@ std::string source_name(const std::string& path) {
   return "hexfit calibrate, on " + name;
 }
 
-std::vector<std::string> error_row(const char* title, const Measurements& measurements, const std::vector<Latency>& times) {
+std::vector<std::string> error_row(const char* title, const Measurements& measurements,
+                                   const std::vector<Latency>& times) {
   std::vector<double> errors;
   errors.reserve(times.size());
-  for (std::size_t i = 0; i < times.size(); ++i) errors.push_back(std::abs(times[i].expected / measurements.rows[i].ms - 1));
+  for (std::size_t i = 0; i < times.size(); ++i)
+    errors.push_back(std::abs(times[i].expected / measurements.rows[i].ms - 1));
   std::ranges::sort(errors);
-  const auto percent = [&](std::size_t tenths) { return fmt::format("{:.1f}%", 100 * errors[errors.size() * tenths / 10]); };
+  const auto percent = [&](std::size_t tenths) {
+    return fmt::format("{:.1f}%", 100 * errors[errors.size() * tenths / 10]);
+  };
   return {title, percent(5), percent(9)};
 }
 
@@ -55,7 +61,8 @@ std::string values_text(const Target& before, const Target& after) {
   Rows rows{{"value", "before", "after"}};
   for (const Knob& knob : knobs()) {
     if (before.number(knob.key) == after.number(knob.key)) continue;
-    rows.push_back({std::string(knob.key), fmt::format("{}", before.number(knob.key)), fmt::format("{}", after.number(knob.key))});
+    rows.push_back(
+        {std::string(knob.key), fmt::format("{}", before.number(knob.key)), fmt::format("{}", after.number(knob.key))});
   }
   return table(rows, "lrr");
 }
@@ -67,7 +74,8 @@ std::string skipped_text(const std::vector<std::string>& skipped) {
   return text;
 }
 
-Json rows_json(const Measurements& measurements, const std::vector<Latency>& fitted, const std::vector<Latency>& left_out) {
+Json rows_json(const Measurements& measurements, const std::vector<Latency>& fitted,
+               const std::vector<Latency>& left_out) {
   Json::List list;
   for (std::size_t i = 0; i < fitted.size(); ++i) {
     const Measurement& row = measurements.rows[i];
@@ -126,7 +134,8 @@ Command calibrate_command() {
           .summary = "Fit a target's speeds to your own timings",
           .examples = {"calibrate timings.csv --target sm8650 -o my_phone.toml",
                        "calibrate timings.csv --models models/ --vendor-level 3 --cross-validate -o my_phone.toml"},
-          .options = {{kTable, "", "Columns: model, latency_ms; optional: soc, precision, vtcm_mb, level, dims, family", true},
+          .options = {{kTable, "", "Columns: model, latency_ms; optional: soc, precision, vtcm_mb, level, dims, family",
+                       true},
                       {"-o,--output", "TARGET.toml", "The target file to write", true},
                       {"--models", "DIR", "Where the models are (default: beside the table)"},
                       {"--cross-validate", "", "Also give the error with each family, or model, left out of the fit"},

@@ -24,9 +24,9 @@ Reply run(const Call& call) {
                   {"Filled", format_bytes(traffic.fill)},
                   {"Read in all", format_bytes(traffic.read_total)},
                   {"Written in all", format_bytes(traffic.write_total)}};
-  const std::string title =
-      fmt::format("Qualcomm's compiler is expected to {} {} in {} on {}, at level {}.", forecast.fits() ? "fit" : "spill",
-                  model.name, format_bytes(machine.vtcm_bytes), full_name(machine.target), forecast.level);
+  const std::string title = fmt::format("Qualcomm's compiler is expected to {} {} in {} on {}, at level {}.",
+                                        forecast.fits() ? "fit" : "spill", model.name, format_bytes(machine.vtcm_bytes),
+                                        full_name(machine.target), forecast.level);
   return {paragraph(title) + table(rows, "lr") + warning_lines("Incomplete", model.missing) + note_lines(notes),
           Json::object({{"forecast", forecast_json(forecast)},
                         {"complete", model.missing.empty()},

@@ -23,9 +23,9 @@ struct Grid {
 
 /// How one tensor is cut. Views and unused tensors have no tiles.
 struct Tiling {
-  Grid tiles;   ///< Disjoint; each is a buffer.
-  Grid tasks;   ///< For a computed tensor: its output boxes. `tiles` has all these cuts, and maybe more.
-  Grid chain;   ///< And the boxes of the reduction: one task for each pair of cells.
+  Grid tiles;  ///< Disjoint; each is a buffer.
+  Grid tasks;  ///< For a computed tensor: its output boxes. `tiles` has all these cuts, and maybe more.
+  Grid chain;  ///< And the boxes of the reduction: one task for each pair of cells.
   /// With several cores, each runs an equal share of every task along `core_axis` (-1: core 0 runs it all), and holds
   /// an equal share of every tile along `stripe_axis` (-1: each core has a whole copy), all at one address.
   int core_axis = -1;
@@ -118,8 +118,8 @@ struct Plan {
   Traffic traffic;
   std::int64_t peak_vtcm_bytes = 0;  ///< The most that is held at one step.
   std::int64_t spill_buffer_bytes = 0;
-  std::int64_t bound_bytes = 0;  ///< A proven floor on `traffic.total()` for these tiles in this order.
-  std::int64_t address_bytes = 0;  ///< The traffic that giving addresses added to what residency chose.
+  std::int64_t bound_bytes = 0;          ///< A proven floor on `traffic.total()` for these tiles in this order.
+  std::int64_t address_bytes = 0;        ///< The traffic that giving addresses added to what residency chose.
   std::int64_t schedule_peak_bytes = 0;  ///< What the order would hold at once if nothing left VTCM early.
   std::string placed_by;                 ///< The stages that chose residency and addresses.
   std::vector<Cast> casts;

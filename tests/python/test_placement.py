@@ -4,7 +4,6 @@ import csv
 
 import highspy
 import pytest
-
 from graphs import Builder
 from support import MODELS, hexfit, hexfit_json, saved
 

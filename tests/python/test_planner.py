@@ -91,7 +91,9 @@ def test_a_budget_below_the_smallest_tile_names_the_node_and_a_size_that_works(t
 def test_plans_are_the_same_on_one_and_two_threads(seed, tmp_path):
     path = saved(random_graph(seed, "cnn"), tmp_path)
     for threads in (1, 2):
-        hexfit("plan", path, "--no-forecast", "--vtcm", "96KiB", "--threads", threads, "-o", tmp_path / f"{threads}.json")
+        hexfit(
+            "plan", path, "--no-forecast", "--vtcm", "96KiB", "--threads", threads, "-o", tmp_path / f"{threads}.json"
+        )
     assert (tmp_path / "1.json").read_bytes() == (tmp_path / "2.json").read_bytes()
 
 

@@ -34,9 +34,7 @@ TEST(PriorityBfs, ThenByTheHeaviestBranch) {
   EXPECT_EQ(priority_bfs(graph_of({{}, {}, {0}, {1}, {2, 3}}, {4}, {1, 1, 1, 9})), (Order{1, 3, 0, 2, 4}));
 }
 
-TEST(OnDemand, LeavesOutTasksThatNoDriverNeeds) {
-  EXPECT_EQ(on_demand(graph_of({{}, {}, {1}}, {2})), (Order{1, 2}));
-}
+TEST(OnDemand, LeavesOutTasksThatNoDriverNeeds) { EXPECT_EQ(on_demand(graph_of({{}, {}, {1}}, {2})), (Order{1, 2})); }
 
 }  // namespace
 }  // namespace hexfit
