@@ -27,9 +27,12 @@ enum class Term : std::uint8_t {
   kSerialStep,
   kMac,                                 ///< + Arithmetic. Padding included.
   kDepthwiseMac = kMac + kArithmetics,  ///< + Arithmetic.
-  kMatrixOutputByte = kDepthwiseMac + kArithmetics,
-  kElement,  ///< + Arithmetic + VectorClass.
-  kTransfer = kElement + kArithmetics * kVectorClasses,
+  kElement = kDepthwiseMac + kArithmetics,  ///< + Arithmetic + VectorClass.
+  kNarrowElement = kElement + kArithmetics * kVectorClasses,  ///< + Arithmetic. A transcendental on few channels.
+  kRaggedElement = kNarrowElement + kArithmetics,  ///< + Arithmetic. Rearranged into blocks that it does not fill.
+  kLiveProduct = kRaggedElement + kArithmetics,  ///< A product whose second operand is computed, so must be packed.
+  kCopiedByte,
+  kTransfer,
   kDmaByte,
   kMovedByte,
   kDdrByte,
@@ -63,6 +66,10 @@ struct PerTerm {
 
 /// How many of each unit. It depends on the target's layout, never on its speeds.
 using UnitCounts = PerTerm;
+
+[[nodiscard]] inline bool is_depthwise(const Product& product) {
+  return product.n == 1 && product.k == product.taps && product.batch > 1;
+}
 
 /// One core's work on a slice of a lowered kernel.
 [[nodiscard]] UnitCounts task_demand(const Graph& graph, const Tensor& kernel, const Slice& slice,

@@ -17,33 +17,49 @@ double ms_per_byte(const Target& target, const std::string& path) {
   return 1 / bytes_per_ms;
 }
 
-void price_compute(const Target& target, UnitPrices& prices) {
-  const double cycle = 1 / (target.number("clock_mhz") * 1e3);
+double cycle_ms(const Target& target) { return 1 / (target.number("clock_mhz") * 1e3); }
+
+void price_overheads(const Target& target, UnitPrices& prices) {
+  const double cycle = cycle_ms(target);
   prices[Term::kCall] = target.number("overhead.call_us") * kMsPerMicrosecond;
   prices[Term::kLayer] = target.number("overhead.layer_cycles") * cycle;
   prices[Term::kTask] = target.number("overhead.task_cycles") * cycle;
-  prices[Term::kSerialStep] = prices[Term::kTask];
+  prices[Term::kSerialStep] = prices[Term::kLayer];
   prices[Term::kTransfer] = target.number("overhead.transfer_cycles") * cycle;
-  prices[Term::kMatrixOutputByte] = cycle / target.number("matrix.output_bytes");
+}
 
-  // One instruction on each vector unit, for each byte of its registers.
-  const double lane = cycle / (target.number("hvx_units") * target.number("vector.width_bytes"));
+void price_matrix(const Target& target, UnitPrices& prices) {
+  const double cycle = cycle_ms(target) / target.number("matrix.speed");
   for (int i = 0; i < kArithmetics; ++i) {
     const auto arithmetic = static_cast<Arithmetic>(i);
     const std::string key = kArithmeticKeys[i];
-    const double factor = arithmetic == Arithmetic::kInt8 ? 1 : target.number("vector.factor_" + key);
     prices[Term::kMac + arithmetic] = cycle / target.number("matrix.macs_" + key);
-    prices[Term::kDepthwiseMac + arithmetic] = prices[Term::kMac + arithmetic] / target.number("matrix.depthwise_use");
-    for (int kind = 0; kind < kVectorClasses; ++kind) {
-      prices[Term::kElement + arithmetic + static_cast<VectorClass>(kind)] =
-          lane * factor * target.number(std::string("vector.cycles_") + kClassKeys[kind]);
-    }
+    prices[Term::kDepthwiseMac + arithmetic] =
+        cycle_ms(target) / target.number("depthwise.macs") * (i == 0 ? 1 : target.number("depthwise.factor_" + key));
   }
+}
+
+void price_vector(const Target& target, UnitPrices& prices) {
+  const double cycle = cycle_ms(target) / (target.number("hvx_units") * target.number("vector.speed"));
+  const double lane = cycle / target.number("vector.width_bytes");
+  const auto cycles = [&](const std::string& name) { return target.number("vector.cycles_" + name); };
+  for (int i = 0; i < kArithmetics; ++i) {
+    const auto arithmetic = static_cast<Arithmetic>(i);
+    const double element = lane * (i == 0 ? 1 : target.number(std::string("vector.factor_") + kArithmeticKeys[i]));
+    for (int kind = 0; kind < kVectorClasses; ++kind) {
+      prices[Term::kElement + arithmetic + static_cast<VectorClass>(kind)] = element * cycles(kClassKeys[kind]);
+    }
+    if (arithmetic != Arithmetic::kHalf) prices[Term::kElement + arithmetic + VectorClass::kSimple] += lane * cycles("requantize");
+    prices[Term::kNarrowElement + arithmetic] = lane * cycles("narrow") * (i == 0 ? 1 : target.number("vector.factor_narrow"));
+    prices[Term::kRaggedElement + arithmetic] = element * cycles("ragged");
+  }
+  prices[Term::kLiveProduct] = cycle * cycles("live_product");
 }
 
 void price_memory(const Target& target, UnitPrices& prices) {
   prices[Term::kDmaByte] = ms_per_byte(target, "dma");
   prices[Term::kMovedByte] = ms_per_byte(target, "on_chip");
+  prices[Term::kCopiedByte] = prices[Term::kMovedByte];
   prices[Term::kDdrByte] = ms_per_byte(target, "ddr");
   prices[Term::kWeightByte] = prices[Term::kDdrByte] / target.number("ddr.weight_factor");
   prices[Term::kCacheByte] = prices[Term::kDdrByte] / target.number("ddr.kv_factor");
@@ -56,7 +72,9 @@ void price_memory(const Target& target, UnitPrices& prices) {
 
 UnitPrices prices_of(const Target& target) {
   UnitPrices prices;
-  price_compute(target, prices);
+  price_overheads(target, prices);
+  price_matrix(target, prices);
+  price_vector(target, prices);
   price_memory(target, prices);
   return prices;
 }

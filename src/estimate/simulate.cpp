@@ -29,9 +29,10 @@ class Simulator {
     for (std::int32_t step = 0; step < count; ++step) {
       const Activity task{.demand = agenda_.steps[step], .step = step};
       Moment now = operands_ready(step);
-      now = hold({Resource::kLink}, task, now);
-      now = hold({Resource::kControl}, task, now);
-      after_steps_.push_back(hold({Resource::kMatrix, Resource::kVector}, task, now));
+      for (const Resource stage : {Resource::kLink, Resource::kControl, Resource::kMatrix, Resource::kVector}) {
+        now = hold({stage}, task, now);
+      }
+      after_steps_.push_back(now);
     }
     const Moment end = operands_ready(count);
     return {std::move(activities_), end};

@@ -23,11 +23,23 @@ struct VendorTraffic {
   [[nodiscard]] std::int64_t total() const { return read_total + write_total; }
 };
 
+/// A plan's traffic, sorted as the vendor's totals sort it, before any fitted factor.
+struct ForecastBasis {
+  std::int64_t spill = 0;  ///< Without tables that are read by index: those live in DDR, and are not called spills.
+  std::int64_t fill = 0;
+  std::int64_t weights = 0;
+  std::int64_t depthwise = 0;  ///< The part of `weights` that belongs to depthwise convolutions.
+  std::int64_t other_reads = 0;
+  std::int64_t other_writes = 0;
+};
+[[nodiscard]] ForecastBasis forecast_basis(const Plan& plan);
+
 /// For one budget. `plan` is a real plan of ours; the other figures are that plan's times fitted factors.
 struct Forecast {
   int level = 0;
   Plan plan;
   bool under_policy = true;  ///< False if some operator had no tile in the share of VTCM that the vendor uses.
+  ForecastBasis basis;
   Agenda agenda;
   Estimate estimate;
   VendorTraffic traffic;

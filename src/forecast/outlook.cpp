@@ -27,7 +27,7 @@ class Verdicts {
     }
     machine_.vtcm_bytes = budget;
     try {
-      return known_[budget] = make_plan(model_, machine_, {}, vendor_policy(machine_.target)).fits();
+      return known_[budget] = forecast_basis(make_plan(model_, machine_, {}, vendor_policy(machine_.target))).spill == 0;
     } catch (const Unmet&) {
       return known_[budget] = false;
     }
@@ -74,7 +74,7 @@ Outlook make_outlook(const Model& model, const Forecast& forecast, const Policy&
   outlook.smallest_fit_bytes = verdicts.smallest_fit(std::max(chip, plan.vtcm_bytes));
 
   const double nearby = static_cast<double>(plan.vtcm_bytes) * (forecast.fits() ? 1 / kMargin : kMargin);
-  const bool far_over = plan.traffic.spill > 4 * plan.vtcm_bytes;
+  const bool far_over = forecast.basis.spill > 4 * plan.vtcm_bytes;
   outlook.borderline = !far_over && verdicts.fits(static_cast<std::int64_t>(nearby)) != forecast.fits();
   return outlook;
 }

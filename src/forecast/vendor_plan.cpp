@@ -22,6 +22,8 @@ Policy vendor_policy(const Target& target) {
   policy.largest_task = target.number("forecast.largest_task");
   policy.most_padding = target.number("forecast.most_padding");
   policy.free_views = target.number("forecast.free_views") != 0;
+  policy.free_concat = target.number("forecast.free_concat") != 0;
+  policy.exact_folds = target.number("forecast.exact_folds") != 0;
   policy.fuse_residuals = target.number("forecast.fuse_residuals") != 0;
   return policy;
 }

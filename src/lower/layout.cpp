@@ -34,6 +34,29 @@ double padding_factor(const Dims& shape, const Dims& block) {
   return factor;
 }
 
+/// If a token axis can fold over height and width only into two whole factors, one of prime length cannot fold at
+/// all. It is then the width alone, and another axis is padded to a block's height.
+Dims with_exact_fold(const Dims& shape, Dims block, const AxisRoles& roles, const Target& target) {
+  if (block.empty() || roles.height != roles.width) return block;
+  const std::int64_t tokens = shape[roles.width];
+  const std::int64_t height = target.block_height;
+  const std::int64_t width = block[roles.width] / height;
+  const auto pads_little = [&](std::int64_t rows) {
+    return tokens % rows == 0 && round_up(rows, height) * round_up(tokens / rows, width) <= 2 * round_up(tokens, height * width);
+  };
+  for (std::int64_t rows = 1; rows * rows <= tokens; ++rows) {
+    if (pads_little(rows) || (tokens % rows == 0 && pads_little(tokens / rows))) return block;
+  }
+  int other = -1;
+  for (int axis = 0; axis < shape.size(); ++axis) {
+    if (block[axis] == 1 && (other < 0 || shape[axis] > shape[other])) other = axis;
+  }
+  if (other < 0) return block;
+  block[other] = height;
+  block[roles.width] = width;
+  return block;
+}
+
 bool same_values(const ConstantPtr& a, const ConstantPtr& b) {
   if (a == b) return true;
   return a && b && a->available() && b->available() && a->load()->values == b->load()->values;
@@ -91,7 +114,8 @@ class LayoutChooser {
         return;
       }
     }
-    if (!is_output_[i] && padding_factor(tensor.shape, block) <= policy_.most_padding) tensor.layout.block = block;
+    if (is_output_[i] || padding_factor(tensor.shape, block) > policy_.most_padding) return;
+    tensor.layout.block = policy_.exact_folds ? with_exact_fold(tensor.shape, block, as_view.roles, target_) : block;
   }
 
  private:

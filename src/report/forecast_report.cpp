@@ -77,9 +77,15 @@ std::string llm_lines(const Answer& answer) {
 Json forecast_json(const Forecast& forecast) {
   const Plan& plan = forecast.plan;
   Json json = budget_json(forecast);
-  json["plan"] = Json::object({{"tasks", plan.steps.size()},
-                               {"traffic", traffic_json(plan.traffic)},
-                               {"spill_fill_buffer_bytes", plan.spill_buffer_bytes}});
+  const ForecastBasis& basis = forecast.basis;
+  json["basis"] = Json::object({{"tasks", plan.steps.size()},
+                                {"peak_bytes", plan.schedule_peak_bytes},
+                                {"spill", basis.spill},
+                                {"fill", basis.fill},
+                                {"weights", basis.weights},
+                                {"depthwise", basis.depthwise},
+                                {"other_reads", basis.other_reads},
+                                {"other_writes", basis.other_writes}});
   json["time"] = time_json(forecast.estimate);
   return json;
 }
