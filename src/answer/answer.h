@@ -39,6 +39,9 @@ struct Answer {
 /// The file, imported and simplified. Requests with the same `model`, `import` and `simplify` can share it.
 [[nodiscard]] Model load_model(const Request& request);
 
+/// The same, with only the passes that Qualcomm's compiler seems to have.
+[[nodiscard]] Model load_vendor_model(Request request);
+
 [[nodiscard]] Answer answer(const Request& request);
 /// `loaded` comes from `load_model`.
 [[nodiscard]] Answer answer(const Request& request, Model loaded);

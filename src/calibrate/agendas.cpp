@@ -41,7 +41,7 @@ class ModelPlanner {
     if (machine.vtcm_bytes == 0) {
       throw BadInput(fmt::format("the VTCM size of {} is not known, and no vtcm_mb is given", full_name(chip)));
     }
-    if (!loaded_) loaded_ = load_model(request);
+    if (!loaded_) loaded_ = load_vendor_model(request);
     if (!loaded_->missing.empty()) throw BadInput("the model is incomplete: " + loaded_->missing.front().message);
     std::shared_ptr<const Agenda>& agenda = agendas_[plan_key(request, machine)];
     if (!agenda) {

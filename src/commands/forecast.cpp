@@ -14,7 +14,7 @@ namespace {
 Reply run(const Call& call) {
   const Request request = call.request();
   const Machine machine = machine_for(request);
-  const Model model = choose_precision(load_model(request), request.precision);
+  const Model model = choose_precision(load_vendor_model(request), request.precision);
   const Forecast forecast = make_forecast(model, machine, request.vendor_level, request.policy);
   const std::vector<std::string> notes = forecast_notes(model, forecast);
 

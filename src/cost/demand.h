@@ -25,12 +25,12 @@ enum class Term : std::uint8_t {
   kLayer,
   kTask,
   kSerialStep,
-  kMac,                                 ///< + Arithmetic. Padding included.
-  kDepthwiseMac = kMac + kArithmetics,  ///< + Arithmetic.
-  kElement = kDepthwiseMac + kArithmetics,  ///< + Arithmetic + VectorClass.
+  kMac,                                                       ///< + Arithmetic. Padding included.
+  kDepthwiseMac = kMac + kArithmetics,                        ///< + Arithmetic.
+  kElement = kDepthwiseMac + kArithmetics,                    ///< + Arithmetic + VectorClass.
   kNarrowElement = kElement + kArithmetics * kVectorClasses,  ///< + Arithmetic. A transcendental on few channels.
   kRaggedElement = kNarrowElement + kArithmetics,  ///< + Arithmetic. Rearranged into blocks that it does not fill.
-  kLiveProduct = kRaggedElement + kArithmetics,  ///< A product whose second operand is computed, so must be packed.
+  kLiveProduct = kRaggedElement + kArithmetics,    ///< A product whose second operand is computed, so must be packed.
   kCopiedByte,
   kTransfer,
   kDmaByte,

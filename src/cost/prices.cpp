@@ -49,8 +49,10 @@ void price_vector(const Target& target, UnitPrices& prices) {
     for (int kind = 0; kind < kVectorClasses; ++kind) {
       prices[Term::kElement + arithmetic + static_cast<VectorClass>(kind)] = element * cycles(kClassKeys[kind]);
     }
-    if (arithmetic != Arithmetic::kHalf) prices[Term::kElement + arithmetic + VectorClass::kSimple] += lane * cycles("requantize");
-    prices[Term::kNarrowElement + arithmetic] = lane * cycles("narrow") * (i == 0 ? 1 : target.number("vector.factor_narrow"));
+    if (arithmetic != Arithmetic::kHalf)
+      prices[Term::kElement + arithmetic + VectorClass::kSimple] += lane * cycles("requantize");
+    prices[Term::kNarrowElement + arithmetic] =
+        lane * cycles("narrow") * (i == 0 ? 1 : target.number("vector.factor_narrow"));
     prices[Term::kRaggedElement + arithmetic] = element * cycles("ragged");
   }
   prices[Term::kLiveProduct] = cycle * cycles("live_product");

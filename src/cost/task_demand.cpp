@@ -44,7 +44,8 @@ class TaskCounter {
         width_(kernel_width(graph, kernel)),
         elements_(static_cast<double>(slice.out.elements())),
         padding_(kernel.layout.flat() || elements_ == 0 ? 1
-                     : static_cast<double>(padded_size(kernel, slice.out)) / static_cast<double>(packed_size(kernel, slice.out))) {}
+                                                        : static_cast<double>(padded_size(kernel, slice.out)) /
+                                                              static_cast<double>(packed_size(kernel, slice.out))) {}
 
   UnitCounts count() && {
     Work work = kernel_.op->work(slice_);
@@ -90,7 +91,8 @@ class TaskCounter {
     demand_[Term::kMac + width_.arithmetic] += width_.passes * width_.passes * products * rows *
                                                padded(ceil_div(product.k, product.taps) * together, lanes) *
                                                padded(product.n * together, lanes);
-    if (kernel_.inputs.size() > 1 && graph_[kernel_.inputs[1]].role != Role::kWeight) demand_[Term::kLiveProduct] += products;
+    if (kernel_.inputs.size() > 1 && graph_[kernel_.inputs[1]].role != Role::kWeight)
+      demand_[Term::kLiveProduct] += products;
   }
 
   /// Bias, scale and clipping happen as results leave the matrix unit. Each further computed operand takes a pass.
@@ -111,11 +113,13 @@ class TaskCounter {
   void add_vector_work(const Work& work) {
     // An image of a few channels, such as RGB, leaves most lanes of a register idle.
     const Dims& shape = kernel_.shape;
-    const bool narrow = shape.size() >= 4 && std::min(shape[1], shape.back()) <= 4 && shape[2] > 4 && kernel_.layout.flat();
+    const bool narrow =
+        shape.size() >= 4 && std::min(shape[1], shape.back()) <= 4 && shape[2] > 4 && kernel_.layout.flat();
     for (int i = 0; i < kVectorClasses; ++i) {
       const auto kind = static_cast<VectorClass>(i);
       const double elements = padding_ * static_cast<double>(work.vector[i]);
-      if (narrow && kind == VectorClass::kTranscendental && work.macs() == 0 && work.vector[static_cast<int>(VectorClass::kReduction)] == 0) {
+      if (narrow && kind == VectorClass::kTranscendental && work.macs() == 0 &&
+          work.vector[static_cast<int>(VectorClass::kReduction)] == 0) {
         demand_[Term::kNarrowElement + width_.arithmetic] += width_.passes * elements;
       } else {
         add(kind, elements);

@@ -14,7 +14,8 @@ struct LlmFigures {
   std::int64_t kv_bytes = 0;  ///< The caches, holding the whole context.
 };
 
-/// `model` is a decoder with its precision chosen, and one call of it takes `call_ms`.
-[[nodiscard]] LlmFigures llm_figures(const Model& model, double call_ms);
+/// `model` is a decoder with its precision chosen, and one call of it takes `call_ms`. If it `appends`, its
+/// caches' outputs hold only the new rows.
+[[nodiscard]] LlmFigures llm_figures(const Model& model, double call_ms, bool appends);
 
 }  // namespace hexfit

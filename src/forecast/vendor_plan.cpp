@@ -14,6 +14,11 @@ Policy without_search(Policy policy) {
 
 }  // namespace
 
+SimplifyOptions vendor_passes(SimplifyOptions options) {
+  options.disabled.insert(options.disabled.end(), {"attention", "kv-heads", "broadcasts", "experts"});
+  return options;
+}
+
 Policy vendor_policy(const Target& target) {
   Policy policy = without_search({});
   policy.usable_share = target.number("forecast.usable_share");

@@ -3,8 +3,13 @@
 
 #include "graph/model.h"
 #include "pipeline/pipeline.h"
+#include "simplify/simplify.h"
 
 namespace hexfit {
+
+/// Without the rewrites that the vendor's totals show it does not make: it stores attention scores whole, repeats
+/// shared heads, and runs experts as they were exported.
+[[nodiscard]] SimplifyOptions vendor_passes(SimplifyOptions options);
 
 /// The policy in the target's `forecast` values.
 [[nodiscard]] Policy vendor_policy(const Target& target);

@@ -42,7 +42,8 @@ Dims with_exact_fold(const Dims& shape, Dims block, const AxisRoles& roles, cons
   const std::int64_t height = target.block_height;
   const std::int64_t width = block[roles.width] / height;
   const auto pads_little = [&](std::int64_t rows) {
-    return tokens % rows == 0 && round_up(rows, height) * round_up(tokens / rows, width) <= 2 * round_up(tokens, height * width);
+    return tokens % rows == 0 &&
+           round_up(rows, height) * round_up(tokens / rows, width) <= 2 * round_up(tokens, height * width);
   };
   for (std::int64_t rows = 1; rows * rows <= tokens; ++rows) {
     if (pads_little(rows) || (tokens % rows == 0 && pads_little(tokens / rows))) return block;

@@ -20,7 +20,7 @@ struct Policy {
   bool fuse_residuals = true;
   bool free_views = true;  ///< Otherwise every reshape, transpose and slice that is more than a renaming is a copy.
   bool free_concat = true;
-  double most_padding = 2;  ///< A tensor that blocks would enlarge by more than this factor is repacked flat.
+  double most_padding = 2;   ///< A tensor that blocks would enlarge by more than this factor is repacked flat.
   bool exact_folds = false;  ///< A token axis folds over height and width only into two whole factors.
 
   bool search = true;       ///< Otherwise one partition, Priority BFS and furthest-next-use eviction.

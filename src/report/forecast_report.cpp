@@ -14,6 +14,10 @@ namespace {
 std::string milliseconds(const Estimate& estimate) { return format_figure(estimate.latency.expected) + " ms"; }
 std::string bytes_or_none(std::int64_t bytes) { return bytes == 0 ? "nothing" : format_bytes(bytes); }
 
+LlmFigures figures_of(const Answer& answer) {
+  return llm_figures(answer.model, answer.device_estimate().latency.expected, answer.request.simplify.append_kv_cache);
+}
+
 Json shares_json(const TimeShares& time) {
   return Json::object({{"bound", time.bound()},
                        {"matrix_ms", time.matrix},
@@ -64,7 +68,7 @@ std::string forecast_table(const Answer& answer) {
 
 std::string llm_lines(const Answer& answer) {
   if (answer.model.context == 0) return {};
-  const LlmFigures llm = llm_figures(answer.model, answer.device_estimate().latency.expected);
+  const LlmFigures llm = figures_of(answer);
   const std::string cache = fmt::format("The KV cache holds {}.", format_bytes(llm.kv_bytes));
   if (answer.model.chunk == 1) {
     return paragraph(fmt::format("It generates about {} tokens/s. {}", format_figure(llm.tokens_per_s), cache));
@@ -109,7 +113,7 @@ Json time_json(const Estimate& estimate) {
 }
 
 Json llm_json(const Answer& answer) {
-  const LlmFigures llm = llm_figures(answer.model, answer.device_estimate().latency.expected);
+  const LlmFigures llm = figures_of(answer);
   return Json::object({{"tokens_per_s", llm.tokens_per_s},
                        {"ttft_ms", llm.ttft_ms},
                        {"ttft_full_ms", llm.ttft_full_ms},

@@ -1,4 +1,4 @@
-// A chip of round numbers. In a millisecond it does 1e9 8-bit multiply-adds or 1e8 simple vector operations, and
+// A chip of round numbers. In a millisecond it does 1e9 8-bit multiply-adds or 1e8 terms of a sum, and
 // moves a megabyte over DDR or the link. Nothing has an overhead.
 #pragma once
 
@@ -16,8 +16,8 @@ inline Target round_chip(const std::string& change = "cores = 1") {
     vtcm_mb = 1
     clock_mhz = 1000
     hvx_units = 1
-    matrix = { macs_int8 = 1000, macs_int16 = 500, macs_fp16 = 250, depthwise_use = 0.1, output_bytes = 1e6 }
-    vector = { width_bytes = 100, cycles_simple = 1, cycles_transcendental = 8, factor_int16 = 2, factor_fp16 = 3 }
+    matrix = { macs_int8 = 1000, macs_int16 = 500, macs_fp16 = 250, speed = 1 }
+    vector = { width_bytes = 100, cycles_reduction = 1, speed = 1 }
     overhead = { call_us = 0, layer_cycles = 0, task_cycles = 0, transfer_cycles = 0 }
     ddr = { channels = 2, width_bits = 16, frequency_mhz = 500, efficiency = 0.5, weight_factor = 1, kv_factor = 1 }
     dma = { channels = 1, width_bits = 80, frequency_mhz = 1000, efficiency = 1 }

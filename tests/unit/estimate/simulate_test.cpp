@@ -19,7 +19,7 @@ class Sketch {
   Sketch& task(double matrix_ms, double vector_ms = 0, double link_ms = 0) {
     UnitCounts demand = exchange_demand(static_cast<std::int64_t>(link_ms * kMegabyte), 0, 1);
     demand[Term::kMac + Arithmetic::kInt8] = matrix_ms * 1e9;
-    demand[Term::kElement + Arithmetic::kInt8 + VectorClass::kSimple] = vector_ms * 1e8;
+    demand[Term::kElement + Arithmetic::kInt8 + VectorClass::kReduction] = vector_ms * 1e8;
     agenda.steps.push_back(add(demand));
     return *this;
   }
@@ -51,7 +51,7 @@ TEST(Simulate, LowIsTheBusiestResourceAndHighIsTheSum) {
   // The second read hides behind the first task; the first read hides behind nothing.
   const Latency latency = Sketch().read(2, 0, 0).task(5).read(3, 0, 1).task(1, 4).on(round_chip());
   EXPECT_NEAR(latency.low, 5 + 1, kTolerance);
-  EXPECT_NEAR(latency.expected, 2 + 5 + 4, kTolerance);
+  EXPECT_NEAR(latency.expected, 2 + 5 + 1 + 4, kTolerance);
   EXPECT_NEAR(latency.high, 2 + 5 + 3 + 1 + 4, kTolerance);
 }
 
