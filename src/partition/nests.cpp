@@ -1,8 +1,7 @@
 #include "partition/nests.h"
 
 #include <algorithm>
-#include <limits>
-#include <utility>
+#include <tuple>
 
 namespace hexfit {
 namespace {
@@ -74,6 +73,21 @@ class LoneSearch {
     double cost = 0;
   };
 
+  struct Descent {
+    Member member;
+    double cost = 0;
+    std::array<Steps, kMaxLoops> ladders;
+    std::array<int, kMaxLoops> rungs{};
+  };
+
+  /// One loop a rung coarser (none if -1), and another `by` rungs finer.
+  struct Move {
+    int coarser = -1;
+    int finer = 0;
+    int by = 0;
+    int pieces = 1;
+  };
+
   /// Its cost if nothing around it is resident.
   double cost_of(const Member& member, const Prices& prices) {
     model_.start(kernel_, member);
@@ -122,43 +136,52 @@ class LoneSearch {
     }
   }
 
-  /// From the finest steps, repeatedly takes the move that helps most: one loop coarser, maybe with another finer.
-  Member descend(Member member, const Prices& prices) {
-    std::array<Steps, kMaxLoops> ladders;
-    std::array<int, kMaxLoops> rungs{};
+  /// From the finest steps, makes loops coarser while that helps, and then trades one loop against another. Around an
+  /// accumulator the block of the output grows first, since it alone decides how often the operands are read.
+  Member descend(const Member& member, const Prices& prices) {
+    Descent descent{.member = member};
     for (int i = 0; i < member.depth; ++i) {
-      ladders[i] = ladder(kernel_.axes[member.loops[i].axis], 8, 1.4);
-      rungs[i] = static_cast<int>(ladders[i].size()) - 1;
+      descent.ladders[i] = ladder(kernel_.axes[member.loops[i].axis], 8, 1.4);
+      descent.rungs[i] = static_cast<int>(descent.ladders[i].size()) - 1;
     }
     const bool drains = member.depth > 2 && member.loops[member.depth - 1].axis >= kernel_.out_rank;
-    double least = cost_of(member, prices);
-    for (bool paired = false;;) {
-      Member best = member;
-      std::array<int, kMaxLoops> best_rungs = rungs;
-      const double before = least;
-      const auto attempt = [&](int coarser, int finer, int by, int pieces) {
-        std::array<int, kMaxLoops> moved = rungs;
-        if (coarser >= 0 && --moved[coarser] < 0) return;
-        if (finer >= 0 && (moved[finer] += by) >= static_cast<int>(ladders[finer].size())) return;
-        Member trial = member;
-        trial.pieces = pieces;
-        for (int i = 0; i < trial.depth; ++i) trial.loops[i].step = ladders[i][moved[i]];
-        const double cost = cost_of(trial, prices);
-        if (cost < least) std::tie(least, best, best_rungs) = std::tuple(cost, trial, moved);
-      };
-      for (int coarser = 0; coarser < member.depth; ++coarser) {
-        attempt(coarser, -1, 0, member.pieces);
-        for (int finer = -1; paired && finer < member.depth; ++finer) {
-          for (int by = 1; by <= 3 && finer != coarser; ++by) {
-            for (const int pieces : {1, 2, 4}) {
-              if (pieces == 1 || drains) attempt(coarser, finer, by, pieces);
-            }
-          }
+    const std::vector<int> pieces = drains ? std::vector{4, 2, 1} : std::vector{1};
+    descent.member.pieces = pieces[0];
+    descent.cost = cost_of(descent.member, prices);
+    std::vector<Move> moves;
+    for (int coarser = 0; coarser < member.depth; ++coarser) {
+      if (drains && coarser == member.depth - 1) take_moves(descent, moves, prices);
+      moves.push_back({.coarser = coarser, .pieces = pieces[0]});
+    }
+    take_moves(descent, moves, prices);
+    moves.clear();
+    for (int coarser = -1; coarser < member.depth; ++coarser) {
+      for (int finer = 0; finer < member.depth; ++finer) {
+        for (int by = finer == 0 ? 0 : 1; by <= (finer == coarser ? 0 : 3); ++by) {
+          for (const int count : pieces) moves.push_back({coarser, finer, by, count});
         }
       }
-      if (least == before && std::exchange(paired, true)) return member;
-      member = best;
-      rungs = best_rungs;
+    }
+    take_moves(descent, moves, prices);
+    return descent.member;
+  }
+
+  /// Repeats the move that helps most, until none does.
+  void take_moves(Descent& descent, const std::vector<Move>& moves, const Prices& prices) {
+    for (double before = -1; descent.cost != before;) {
+      before = descent.cost;
+      const std::array<int, kMaxLoops> start = descent.rungs;
+      Member trial = descent.member;
+      for (const Move& move : moves) {
+        std::array<int, kMaxLoops> rungs = start;
+        rungs[move.finer] += move.by;
+        if (move.coarser >= 0 && --rungs[move.coarser] < 0) continue;
+        if (rungs[move.finer] >= std::ssize(descent.ladders[move.finer])) continue;
+        trial.pieces = move.pieces;
+        for (int i = 0; i < trial.depth; ++i) trial.loops[i].step = descent.ladders[i][rungs[i]];
+        const double cost = cost_of(trial, prices);
+        if (cost < descent.cost) std::tie(descent.cost, descent.member, descent.rungs) = std::tuple(cost, trial, rungs);
+      }
     }
   }
 
