@@ -164,7 +164,8 @@ std::string first_screen(const Answer& answer) {
                               warning_lines("Warning", answer.warnings) + note_lines(answer.notes);
   return headline(answer) + "\n" + verdict_lines(answer) + "\n" + traffic_lines(plan) + "\n" + blame_lines(answer) +
          cast_lines(plan) + "\n" + search_lines(plan) + remarks +
-         "\nEstimated, not measured; the plan is hexfit's, not Qualcomm's.\n";
+         "\nEstimated, not measured; the plan is hexfit's, not Qualcomm's.\n"
+         "Next: hexfit advise | explain | sweep | compare --compile\n";
 }
 
 }  // namespace hexfit
