@@ -49,9 +49,10 @@ Machine machine_for(const Request& request) {
 
 Model load_model(const Request& request) {
   const ModelSource& source = request.model;
-  return simplify(source.bytes ? import_bytes(source.bytes, source.path, request.import)
-                               : import_model(source.path, request.import),
-                  request.simplify);
+  Model model = source.bytes ? import_bytes(source.bytes, source.path, request.import)
+                             : import_model(source.path, request.import);
+  for (Warning& warning : fp16_overflows(model)) model.warnings.push_back(std::move(warning));
+  return simplify(std::move(model), request.simplify);
 }
 
 Model load_vendor_model(Request request) {
@@ -71,7 +72,10 @@ Answer answer(const Request& request, Model loaded) {
   result.plan = make_plan(result.model, result.machine, request.precision, request.policy);
   result.estimate = estimate(result.plan, result.model.caches);
   if (request.forecast) add_forecast(result);
-  result.warnings = warnings_for(result);
+  result.deployment =
+      check_deployment(result.model, result.machine,
+                       result.forecast ? result.forecast->spill_buffer_bytes : result.plan.spill_buffer_bytes);
+  result.warnings = warnings_for(result.model, result.deployment);
   result.notes = notes_for(result);
   return result;
 }

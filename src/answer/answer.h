@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "answer/request.h"
+#include "deploy/deploy.h"
 #include "estimate/estimate.h"
 #include "forecast/forecast.h"
 #include "graph/model.h"
@@ -21,8 +22,9 @@ struct Answer {
   Estimate estimate;
   std::optional<Forecast> forecast;  ///< Unless the request skips it.
   Outlook outlook;                   ///< Empty unless the request asks for it.
-  std::vector<Warning> warnings;     ///< The model's, then those about this chip.
-  std::vector<std::string> notes;    ///< The same, for assumptions.
+  Deployment deployment;
+  std::vector<Warning> warnings;   ///< The deployment's, then the model's.
+  std::vector<std::string> notes;  ///< Assumptions.
 
   [[nodiscard]] bool complete() const { return model.missing.empty(); }
   /// The time to expect on a device: the forecast's, or our plan's where there is none.

@@ -33,10 +33,15 @@ Unmet expected_to_spill(const Answer& answer) {
 }  // namespace
 
 std::optional<Unmet> failed_gate(const Answer& answer, const Gates& gates) {
-  if (!gates.fit && !gates.latency_ms) return std::nullopt;
+  if (!gates.fit && !gates.npu && !gates.latency_ms) return std::nullopt;
   if (!answer.complete()) {
     const Warning& first = answer.model.missing.front();
     return Unmet("an incomplete answer passes no gate: " + first.message, first.fix);
+  }
+  if (const std::optional<Warning>& cause = answer.deployment.cause; gates.npu && cause) {
+    return Unmet(fmt::format("--require-npu: {}{}", cause->message,
+                             cause->node.empty() ? "" : " (at " + printable(cause->node) + ")"),
+                 cause->fix);
   }
   const Forecast* forecast = answer.judged_forecast();
   if (gates.fit && forecast != nullptr && !forecast->fits()) return expected_to_spill(answer);

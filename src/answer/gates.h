@@ -10,6 +10,7 @@ namespace hexfit {
 
 struct Gates {
   bool fit = false;
+  bool npu = false;
   std::optional<double> latency_ms;
 };
 

@@ -8,8 +8,8 @@
 
 namespace hexfit {
 
-/// The model's warnings, then what the chip will refuse: a number format, a budget or a count of cores.
-[[nodiscard]] std::vector<Warning> warnings_for(const Answer& answer);
+/// What may stop it from running on the NPU, then those of the model's warnings that hold at its precision.
+[[nodiscard]] std::vector<Warning> warnings_for(const Model& model, const Deployment& deployment);
 
 /// The model's assumptions, then those of this request, and what a cache written in place would save.
 [[nodiscard]] std::vector<std::string> notes_for(const Answer& answer);

@@ -31,7 +31,7 @@ std::vector<PlanFile> plan_files() {
 }
 
 Gates gates_of(const Call& call) {
-  Gates gates{.fit = call.find("--require-fit").has_value()};
+  Gates gates{.fit = call.find("--require-fit").has_value(), .npu = call.find("--require-npu").has_value()};
   if (const auto limit = call.find("--max-latency")) gates.latency_ms = parse_number(*limit);
   return gates;
 }
@@ -42,6 +42,7 @@ std::vector<Option> plan_options() {
   std::vector<Option> options{model_argument()};
   for (const PlanFile& file : plan_files()) options.push_back(file.option);
   options.push_back({"--require-fit", "", "Exit 1 if it spills"});
+  options.push_back({"--require-npu", "", "Exit 1 unless all of it is expected to run on the NPU"});
   options.push_back({"--max-latency", "MS", "Exit 1 if it is expected to take longer"});
   return options;
 }

@@ -1,6 +1,7 @@
 #include "report/first_screen.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <map>
@@ -73,9 +74,28 @@ std::string verdict_sentences(const Answer& answer) {
   return text;
 }
 
+std::string deployment_sentence(const Answer& answer) {
+  const Deployment& deployment = answer.deployment;
+  if (!deployment.cause) {
+    return answer.complete() ? "Expected to run, all on the NPU."
+                             : "What could be sized is expected to run on the NPU.";
+  }
+  if (deployment.verdict == Deployable::kNo) {
+    return fmt::format("Not expected to run on the NPU: {}. The figures are as if it did.", deployment.cause->message);
+  }
+  std::vector<std::string> types;
+  for (const auto& entry : deployment.fallback.cpu_ops) {
+    types.push_back(types.size() < kNamed ? entry.first : "others");
+    if (types.size() > kNamed) break;
+  }
+  return fmt::format("Expected to run only partly on the NPU, with {} on the CPU. The figures are as if all of it did.",
+                     fmt::join(types, ", "));
+}
+
 std::string verdict_lines(const Answer& answer) {
   return (answer.complete() ? "" : paragraph("Incomplete: the figures leave out what is named below.")) +
-         paragraph(time_sentence(answer.device_estimate())) + llm_lines(answer) + paragraph(verdict_sentences(answer)) +
+         paragraph(deployment_sentence(answer)) + paragraph(time_sentence(answer.device_estimate())) +
+         llm_lines(answer) + paragraph(verdict_sentences(answer)) +
          (answer.forecast ? "\n" + forecast_table(answer) : "");
 }
 

@@ -117,7 +117,9 @@ Json llm_json(const Answer& answer) {
   return Json::object({{"tokens_per_s", llm.tokens_per_s},
                        {"ttft_ms", llm.ttft_ms},
                        {"ttft_full_ms", llm.ttft_full_ms},
-                       {"kv_bytes", llm.kv_bytes}});
+                       {"kv_bytes", llm.kv_bytes},
+                       {"ddr_bytes", answer.deployment.allocation.total()},
+                       {"min_parts", answer.deployment.min_parts}});
 }
 
 std::string answer_trace(const Answer& answer) {

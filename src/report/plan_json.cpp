@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "answer/culprits.h"
+#include "deploy/rules.h"
 #include "report/forecast_report.h"
 
 namespace hexfit {
@@ -45,6 +46,26 @@ Json casts_json(const Plan& plan) {
   });
 }
 
+Json deployment_json(const Deployment& deployment) {
+  const CpuFallback& fallback = deployment.fallback;
+  const Allocation& size = deployment.allocation;
+  Json cpu_ops = Json::object();
+  for (const auto& [type, count] : fallback.cpu_ops) cpu_ops[type] = count;
+  const Json heaviest = Json::object({{"from", Json::list(fallback.from)}, {"to", Json::list(fallback.to)}});
+  return Json::object({{"rules", provider_rules().release + ", " + provider_rules().as_of},
+                       {"cpu_ops", cpu_ops},
+                       {"npu_parts", fallback.npu_parts},
+                       {"crossing_bytes", fallback.crossing_bytes},
+                       {"heaviest_npu_part", fallback.to.empty() ? Json() : heaviest},
+                       {"allocation", Json::object({{"weights", size.weights},
+                                                    {"inputs", size.inputs},
+                                                    {"outputs", size.outputs},
+                                                    {"spill_buffer", size.spill_buffer},
+                                                    {"total", size.total()}})},
+                       {"cap_bytes", provider_rules().cap_bytes},
+                       {"min_parts", deployment.min_parts}});
+}
+
 }  // namespace
 
 Json traffic_json(const Traffic& traffic) {
@@ -80,6 +101,7 @@ Json plan_json(const Answer& answer) {
       {{"name", plan.target.name}, {"arch", plan.target.arch}, {"vtcm_bytes", plan.vtcm_bytes}, {"cores", plan.cores}});
   json["precision"] = name(answer.request.precision.precision);
   json["complete"] = answer.complete();
+  json["deployable"] = name(answer.deployment.verdict);
   json["verdict"] = verdict(plan);
   json["peak_vtcm_bytes"] = plan.peak_vtcm_bytes;
   json["spill_fill_buffer_bytes"] = plan.spill_buffer_bytes;
@@ -93,6 +115,7 @@ Json plan_json(const Answer& answer) {
         answer.request.outlook ? forecast_json(*answer.forecast, answer.outlook) : forecast_json(*answer.forecast);
   }
   if (answer.model.context > 0) json["llm"] = llm_json(answer);
+  json["deployment"] = deployment_json(answer.deployment);
   json["time"] = time_json(answer.estimate);
   json["calibrated"] = is_calibrated(plan.target);
   json["schedule"] = Json::object({{"size", schedule_size(plan)},
