@@ -35,10 +35,12 @@ __all__ = [
     "compare",
     "diff",
     "explain",
+    "export",
     "inspect",
     "pack",
     "plan",
     "run",
+    "split",
     "sweep",
     "targets",
 ]
@@ -108,6 +110,16 @@ def sweep(model: Model, **options: Any) -> Answer:
 def diff(a: str | os.PathLike[str], b: str | os.PathLike[str], **options: Any) -> Answer:
     """Compares two models or saved plans. Raises Unmet if traffic or latency grew by more than `max_growth` percent."""
     return command("diff", a, b, **options)
+
+
+def export(model: Model, output: str | os.PathLike[str], **options: Any) -> Answer:
+    """Writes `model.onnx` with static shapes, `htp.json` and `provider_options.json` into the folder `output`."""
+    return command("export", model, output=output, **options)
+
+
+def split(model: Model, parts: int | str, output: str | os.PathLike[str], **options: Any) -> Answer:
+    """Cuts it into this many `parts`, or "auto", in the folder `output`. The answer's `parts` are the files."""
+    return command("split", model, parts=parts, output=output, **options)
 
 
 def check(plan: str | os.PathLike[str]) -> Answer:

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cerrno>
@@ -15,6 +16,7 @@
 
 #include "base/error.h"
 #include "base/interrupt.h"
+#include "base/large_files.h"
 
 namespace hexfit {
 namespace {
@@ -40,6 +42,10 @@ bool write_all(int fd, std::string_view bytes) {
     bytes.remove_prefix(written);
   }
   return true;
+}
+
+bool write_all(int fd, std::span<const std::string_view> pieces) {
+  return std::all_of(pieces.begin(), pieces.end(), [fd](std::string_view piece) { return write_all(fd, piece); });
 }
 
 BadInput cannot_read(const std::string& path) {
@@ -88,12 +94,14 @@ std::string decode_text(std::string bytes) {
 
 std::string read_text(const std::string& path, std::int64_t limit) { return decode_text(read_file(path, limit)); }
 
-void write_file(const std::string& path, std::string_view bytes) {
+void write_file(const std::string& path, std::string_view bytes) { write_pieces(path, std::span(&bytes, 1)); }
+
+void write_pieces(const std::string& path, std::span<const std::string_view> pieces) {
   struct stat old{};
   const bool exists = ::stat(path.c_str(), &old) == 0;
   if (exists && !S_ISREG(old.st_mode)) {
     const Descriptor file(::open(path.c_str(), O_WRONLY | O_CLOEXEC));
-    if (file.get() < 0 || !write_all(file.get(), bytes)) throw cannot_write(path, errno);
+    if (file.get() < 0 || !write_all(file.get(), pieces)) throw cannot_write(path, errno);
     return;
   }
   if (exists && ::access(path.c_str(), W_OK) != 0) throw cannot_write(path, errno);
@@ -104,7 +112,7 @@ void write_file(const std::string& path, std::string_view bytes) {
   const Descriptor file(
       ::open(partial.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, exists ? old.st_mode & 0777 : 0666));
   if (file.get() < 0) throw cannot_write(path, errno);
-  if (!write_all(file.get(), bytes) || ::fsync(file.get()) != 0 || ::rename(partial.c_str(), target.c_str()) != 0) {
+  if (!write_all(file.get(), pieces) || ::fsync(file.get()) != 0 || ::rename(partial.c_str(), target.c_str()) != 0) {
     const int error = errno;
     ::unlink(partial.c_str());
     throw cannot_write(path, error);

@@ -8,12 +8,14 @@ Command explain_command();
 Command sweep_command();
 Command calibrate_command();
 Command check_command();
+Command export_command();
 Command forecast_command();
 Command compare_command();
 Command inspect_command();
 Command operators_command();
 Command plan_command();
 Command run_command();
+Command split_command();
 Command targets_command();
 
 const std::vector<Command>& commands() {
@@ -24,6 +26,8 @@ const std::vector<Command>& commands() {
       advise_command(),
       sweep_command(),
       diff_command(),
+      split_command(),
+      export_command(),
       check_command(),
       run_command(),
       compare_command(),

@@ -213,6 +213,8 @@ Deployment check_deployment(const Model& model, const Machine& machine, std::int
   if (!check_formats(model.graph, target, result)) target.fp16 = true;
   check_machine(machine, result);
   check_size(model, result);
+  // The nodes of a decoder built from its config are ours, and say nothing of how it will be exported.
+  if (lower_case(model.name).ends_with(".json")) return result;
   check_fallback(model, index, target, result);
   check_tiling(model, index, machine.vtcm_bytes, result);
   check_ranks(model, result);

@@ -99,7 +99,10 @@ std::vector<Warning> fp16_overflows(const Model& imported) {
 
 bool computes_in_fp16(const Model& model) {
   return std::any_of(model.graph.tensors.begin(), model.graph.tensors.end(), [&](const Tensor& tensor) {
-    return tensor.stored == DType::kFloat16 && computes_in_float(model.graph, tensor);
+    // An output keeps its declared type, so the step that writes it goes by its operands.
+    const auto is_half = [&](TensorId id) { return model.graph[id].stored == DType::kFloat16; };
+    return computes_in_float(model.graph, tensor) &&
+           (tensor.stored == DType::kFloat16 || std::any_of(tensor.inputs.begin(), tensor.inputs.end(), is_half));
   });
 }
 

@@ -95,7 +95,12 @@ class Judge {
   [[nodiscard]] std::optional<Rejection> for_format(const std::string& op_type, const Tensor& kernel) const {
     const ProviderRules& rules = provider_rules();
     const Graph& graph = model_->graph;
-    if (!target_->fp16 && computes_in_float(graph, kernel)) {
+    // A step that a quantisation follows is stored as integers, and still reads floats.
+    const bool reads_floats =
+        !rules.wrappers.contains(op_type) && std::any_of(kernel.inputs.begin(), kernel.inputs.end(), [&](TensorId id) {
+          return graph[id].role == Role::kComputed && is_float(graph[id].stored);
+        });
+    if (!target_->fp16 && (reads_floats || computes_in_float(graph, kernel))) {
       return Rejection{"float_part_without_fp16",
                        fmt::format("it stays float, and {} has no fp16", full_name(*target_)),
                        "quantise that step too, or do it outside the model"};

@@ -29,6 +29,7 @@ ProviderRules read_rules() {
   const toml::table file = toml::parse(embedded_text("src/deploy/rules.toml"));
   ProviderRules rules{.release = value_at<std::string>(file, "release"),
                       .as_of = value_at<std::string>(file, "as_of"),
+                      .named_archs = names_at(file, "named_archs"),
                       .supported = names_at(file, "operators.seen"),
                       .absent = names_at(file, "operators.absent"),
                       .wrappers = names_at(file, "operators.wrappers"),

@@ -20,6 +20,7 @@ struct ProviderRules {
 
   std::string release;
   std::string as_of;
+  Types named_archs;
   Types supported, absent, wrappers, hard_to_tile, no_block_weights, wide_weights;
   int wide_weights_arch = 0;
   std::vector<Fusion> fusions;
