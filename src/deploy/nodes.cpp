@@ -95,10 +95,10 @@ class Judge {
   [[nodiscard]] std::optional<Rejection> for_format(const std::string& op_type, const Tensor& kernel) const {
     const ProviderRules& rules = provider_rules();
     const Graph& graph = model_->graph;
-    // A step that a quantisation follows is stored as integers, and still reads floats.
+    // A step that a quantisation follows is stored as integers, and still reads the floats of the step before it.
     const bool reads_floats =
         !rules.wrappers.contains(op_type) && std::any_of(kernel.inputs.begin(), kernel.inputs.end(), [&](TensorId id) {
-          return graph[id].role == Role::kComputed && is_float(graph[id].stored);
+          return computes_in_float(graph, graph[id]) && !graph[id].op->only_moves_data();
         });
     if (!target_->fp16 && (reads_floats || computes_in_float(graph, kernel))) {
       return Rejection{"float_part_without_fp16",
