@@ -192,3 +192,14 @@ def test_the_commands_of_the_page_answer(tmp_path, monkeypatch):
     assert lines
     for line in lines:
         assert ".onnx" in hexfit(*shlex.split(line)).stdout
+
+
+def test_hostile_names_stay_text(tmp_path):
+    model = parsed("(float[4,4] x) => (float[4,4] y) { a = Relu(x)  HOSTILE = Erf(a)  y = MatMul(HOSTILE, HOSTILE) }")
+    path = tmp_path / "hostile.onnx"
+    path.write_bytes(model.SerializeToString().replace(b"HOSTILE", b"\x1b[2J\xff'<"))
+    out = ("-o", tmp_path / "out")
+    for words, code in [(("plan", "--require-npu"), 1), (("export", *out), 0), (("split", "--parts", 3, *out), 0)]:
+        done = hexfit(words[0], path, *words[1:], code=code)
+        assert "\x1b" not in done.stdout + done.stderr
+        assert hexfit_json(words[0], path, *words[1:], code=code)["complete"]
