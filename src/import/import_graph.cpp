@@ -170,6 +170,7 @@ Encodings read_encodings(const std::string& path) {
 
 void import_nodes(Session& session, const file::Selection& part, const ImportOptions& options, const Binding& binding) {
   std::vector<std::pair<std::string, Value>> cuts;
+  cuts.reserve(options.from.size());
   for (const std::string& name : options.from) cuts.emplace_back(name, session.value(name));
   try {
     for (const file::Node* node : part.nodes) {

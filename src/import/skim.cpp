@@ -96,7 +96,7 @@ class Skimmer {
       } else {
         kept_ += bytes.data() - start;
         if (kept_ > kMaxGraphBytes) throw OverLimit("bytes beside its raw weights", kMaxGraphBytes);
-        out.append(start, bytes.data());
+        out += std::string_view(start, bytes.data() - start);
       }
     }
     return true;
@@ -131,7 +131,8 @@ class Skimmer {
 
 std::optional<std::string> without_inline_weights(std::string_view model) {
   std::string lean;
-  if (!Skimmer(model.data()).copy(Message::kModel, model, 0, lean)) return std::nullopt;
+  const char* const origin = model.data();  // Offsets count from here.
+  if (!Skimmer(origin).copy(Message::kModel, model, 0, lean)) return std::nullopt;
   return lean;
 }
 

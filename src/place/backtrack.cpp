@@ -13,7 +13,7 @@ namespace {
 class PlacedSpans {
  public:
   PlacedSpans(std::int32_t first, std::int32_t last)
-      : leaves_(std::bit_ceil(static_cast<std::size_t>(last - first + 1))), first_(first), newest_(2 * leaves_, -1) {}
+      : leaves_(std::bit_ceil(static_cast<std::size_t>(last - first) + 1)), first_(first), newest_(2 * leaves_, -1) {}
 
   void add(const Span& span, std::int32_t id) {
     for_each_node(span, [&](std::size_t node) {

@@ -51,6 +51,7 @@ std::vector<Window> make_windows(const Cover& cover, const Evicted& evicted, con
     std::ranges::sort(ranked, std::greater{}, doubt);
     std::array<std::size_t, 2> count{};
     std::vector<std::pair<std::size_t, std::int32_t>> turns;
+    turns.reserve(ranked.size());
     for (const std::int32_t id : ranked) turns.emplace_back(count[evicted[id]]++, id);
     std::ranges::sort(turns);
     for (std::size_t i = 0; i < std::min(size, turns.size()); ++i) window.choices.push_back(turns[i].second);
