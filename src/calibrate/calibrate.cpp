@@ -29,6 +29,10 @@ std::vector<UnitPrices> prices_by_chip(const Measurements& measurements, const C
   return prices;
 }
 
+Latency predict(const Measurements& measurements, const Measurement& row, const std::vector<UnitPrices>& prices) {
+  return with_margins(latency_range(simulate(*row.agenda, prices[row.chip])), measurements.chips[row.chip]);
+}
+
 std::string fitted_line(std::string_view key, double value, const std::string& source) {
   return fmt::format("{} = {{ value = {}, basis = \"fitted\", source = \"{}\" }}\n", key, value, source);
 }
@@ -55,8 +59,7 @@ std::vector<Latency> predictions(const Measurements& measurements, const Calibra
   const std::vector<UnitPrices> prices = prices_by_chip(measurements, calibration);
   std::vector<Latency> times;
   times.reserve(measurements.rows.size());
-  for (const Measurement& row : measurements.rows)
-    times.push_back(latency_range(simulate(*row.agenda, prices[row.chip])));
+  for (const Measurement& row : measurements.rows) times.push_back(predict(measurements, row, prices));
   return times;
 }
 
@@ -69,7 +72,7 @@ std::vector<Latency> left_out_predictions(const Measurements& measurements, int 
   parallel_for(families.size(), threads, [&](std::size_t family) {
     const std::vector<UnitPrices> prices = prices_by_chip(measurements, calibrate(measurements, families[family]));
     for (std::size_t i = 0; i < rows.size(); ++i) {
-      if (rows[i].family == families[family]) times[i] = latency_range(simulate(*rows[i].agenda, prices[rows[i].chip]));
+      if (rows[i].family == families[family]) times[i] = predict(measurements, rows[i], prices);
     }
   });
   return times;

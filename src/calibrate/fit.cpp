@@ -51,7 +51,7 @@ class Problem {
 
   [[nodiscard]] Eigen::Index size() const { return static_cast<Eigen::Index>(spreads_.size()); }
 
-  [[nodiscard]] Expansion expand(const Eigen::VectorXd& shifts) const {
+  [[nodiscard]] Expansion expand(const Eigen::VectorXd& shifts, double outlier) const {
     Expansion result{0, Eigen::VectorXd::Zero(size()), Eigen::MatrixXd::Zero(size(), size())};
     for (Eigen::Index i = 0; i < size(); ++i) {
       const double stiffness = 1 / (spreads_[i] * spreads_[i]);
@@ -60,7 +60,7 @@ class Problem {
       result.curvature(i, i) = stiffness;
     }
     for (std::size_t chip = 0; chip < chips_.size(); ++chip) {
-      if (!timings_of_[chip].empty()) add_chip(chip, shifts, result);
+      if (!timings_of_[chip].empty()) add_chip(chip, shifts, outlier, result);
     }
     return result;
   }
@@ -119,7 +119,7 @@ class Problem {
     return target;
   }
 
-  void add_chip(std::size_t chip, const Eigen::VectorXd& shifts, Expansion& result) const {
+  void add_chip(std::size_t chip, const Eigen::VectorXd& shifts, double outlier, Expansion& result) const {
     constexpr double kNudge = 1e-6;
     Target target = shifted(chip, shifts, result);
     const UnitPrices prices = prices_of(target);
@@ -140,8 +140,8 @@ class Problem {
       slopes.reserve(nudged.size());
       for (const UnitPrices& at : nudged) slopes.push_back((ms(at) / ms(prices) - 1) / kNudge / kNoise);
       const double residual = std::log(ms(prices) / timing.ms) / kNoise;
-      const double relative = residual * residual / (kOutlier * kOutlier);
-      result.loss += kOutlier * kOutlier * std::log1p(relative) / 2;
+      const double relative = residual * residual / (outlier * outlier);
+      result.loss += outlier * outlier * std::log1p(relative) / 2;
       add_residual(chip, residual, 1 / (1 + relative), slopes, result);
     }
   }
@@ -152,6 +152,25 @@ class Problem {
   std::vector<double> spreads_;
   std::vector<std::vector<std::vector<int>>> variables_of_;  ///< By chip and knob.
 };
+
+Eigen::VectorXd descend(const Problem& problem, Eigen::VectorXd shifts, double outlier) {
+  Expansion here = problem.expand(shifts, outlier);
+  double damping = 10;
+  for (int step = 0; step < kMostSteps && problem.size() > 0; ++step) {
+    Eigen::MatrixXd damped = here.curvature;
+    damped.diagonal().array() += damping;
+    const Eigen::VectorXd next = shifts - damped.llt().solve(here.gradient);
+    Expansion there = problem.expand(next, outlier);
+    const double gain = here.loss - there.loss;
+    damping *= gain > 0 ? 0.3 : 8;
+    if (gain > 0) {
+      shifts = next;
+      here = std::move(there);
+    }
+    if (std::abs(gain) < 1e-4 * here.loss) break;
+  }
+  return shifts;
+}
 
 }  // namespace
 
@@ -178,22 +197,9 @@ Target Calibration::applied_to(Target prior) const {
 
 Calibration fit_timings(std::span<const Target> chips, std::span<const Timing> timings) {
   const Problem problem(chips, timings);
-  Eigen::VectorXd shifts = Eigen::VectorXd::Zero(problem.size());
-  Expansion here = problem.expand(shifts);
-  double damping = 10;
-  for (int step = 0; step < kMostSteps && problem.size() > 0; ++step) {
-    Eigen::MatrixXd damped = here.curvature;
-    damped.diagonal().array() += damping;
-    const Eigen::VectorXd next = shifts - damped.llt().solve(here.gradient);
-    Expansion there = problem.expand(next);
-    const double gain = here.loss - there.loss;
-    damping *= gain > 0 ? 0.3 : 8;
-    if (gain > 0) {
-      shifts = next;
-      here = std::move(there);
-    }
-    if (std::abs(gain) < 1e-4 * here.loss) break;
-  }
+  // Far from the answer every timing looks like an outlier, so the first descent discounts almost none.
+  Eigen::VectorXd shifts = descend(problem, Eigen::VectorXd::Zero(problem.size()), 5 * kOutlier);
+  shifts = descend(problem, shifts, kOutlier);
   return problem.calibration(shifts);
 }
 

@@ -34,6 +34,19 @@ bool is_image_block(const Dims& block) {
   return std::count_if(block.begin(), block.end(), [](std::int64_t extent) { return extent > 1; }) == 3;
 }
 
+/// How many times whole blocks enlarge a box along one axis. Rows that a tensor does not have at all are skipped.
+double axis_padding(const Tensor& tensor, const Box& box, int axis) {
+  const std::int64_t extent = box.extent(axis);
+  return tensor.shape[axis] > 1 && extent > 0 ? padded(extent, tensor.layout.block[axis]) / static_cast<double>(extent)
+                                              : 1;
+}
+
+double padding_of(const Tensor& tensor, const Box& box) {
+  double factor = 1;
+  for (int axis = 0; axis < tensor.layout.block.size(); ++axis) factor *= axis_padding(tensor, box, axis);
+  return factor;
+}
+
 class TaskCounter {
  public:
   TaskCounter(const Graph& graph, const Tensor& kernel, const Slice& slice, const Target& target)
@@ -43,9 +56,7 @@ class TaskCounter {
         target_(target),
         width_(kernel_width(graph, kernel)),
         elements_(static_cast<double>(slice.out.elements())),
-        padding_(kernel.layout.flat() || elements_ == 0 ? 1
-                                                        : static_cast<double>(padded_size(kernel, slice.out)) /
-                                                              static_cast<double>(packed_size(kernel, slice.out))) {}
+        padding_(padding_of(kernel, slice.out)) {}
 
   UnitCounts count() && {
     Work work = kernel_.op->work(slice_);
@@ -53,6 +64,7 @@ class TaskCounter {
     demand_[Term::kSerialStep] = static_cast<double>(work.serial_steps);
     for (const Product& product : work.products) add_product(product);
     if (work.macs() > 0) work[VectorClass::kSimple] = simple_work_beside_products();
+    keep_wide_between_reductions(work);
     if (kernel_.op->only_moves_data()) {
       add_movement();
     } else {
@@ -71,8 +83,7 @@ class TaskCounter {
     }
     auto rows = static_cast<double>(product.m);
     for (int axis = 0; axis < block.size(); ++axis) {
-      const std::int64_t extent = slice_.out.extent(axis);
-      if (block[axis] != target_.block_channels) rows *= padded(extent, block[axis]) / static_cast<double>(extent);
+      if (block[axis] != target_.block_channels) rows *= axis_padding(kernel_, slice_.out, axis);
     }
     return rows;
   }
@@ -91,8 +102,14 @@ class TaskCounter {
     demand_[Term::kMac + width_.arithmetic] += width_.passes * width_.passes * products * rows *
                                                padded(ceil_div(product.k, product.taps) * together, lanes) *
                                                padded(product.n * together, lanes);
-    if (kernel_.inputs.size() > 1 && graph_[kernel_.inputs[1]].role != Role::kWeight)
-      demand_[Term::kLiveProduct] += products;
+    if (packs_live_operand()) demand_[Term::kLiveProduct] += products;
+  }
+
+  /// A computed second operand is packed once, by the task that starts its product.
+  [[nodiscard]] bool packs_live_operand() const {
+    const int rank = slice_.out.rank();
+    return kernel_.inputs.size() > 1 && graph_[kernel_.inputs[1]].role != Role::kWeight && rank >= 2 &&
+           slice_.out.lo[rank - 2] == 0 && slice_.out.lo[rank - 1] == 0 && kernel_.op->ends_chain(slice_);
   }
 
   /// Bias, scale and clipping happen as results leave the matrix unit. Each further computed operand takes a pass.
@@ -104,6 +121,14 @@ class TaskCounter {
       if (graph_[kernel_.inputs[input]].role != Role::kWeight) work += slice_.out.elements();
     }
     return work;
+  }
+
+  /// A softmax or a norm holds its values wide from start to end, so only its last step rescales them.
+  void keep_wide_between_reductions(Work& work) const {
+    if (work[VectorClass::kReduction] == 0) return;
+    const std::int64_t inner = std::max<std::int64_t>(0, work[VectorClass::kSimple] - slice_.out.elements());
+    work[VectorClass::kSimple] -= inner;
+    work[VectorClass::kReduction] += inner;
   }
 
   void add(VectorClass kind, double elements) {

@@ -50,7 +50,7 @@ std::int64_t held_bytes(const Plan& plan, const BufferRef& buffer) {
   return round_up(size_on_core(plan, buffer), plan.target.block_bytes);
 }
 
-std::vector<std::int64_t> spare_room(const Plan& plan, std::span<const std::int64_t> held) {
+std::vector<std::int64_t> spare_room(const Plan& plan, std::span<const std::int64_t> held, double share) {
   std::vector<std::int64_t> room(plan.steps.size() + 2, 0);
   room[0] = plan.vtcm_bytes;
   for (std::size_t i = 0; i < plan.stays.size(); ++i) {
@@ -58,6 +58,8 @@ std::vector<std::int64_t> spare_room(const Plan& plan, std::span<const std::int6
     room[plan.stays[i].last + 1] += held[i];
   }
   for (std::size_t step = 1; step < room.size(); ++step) room[step] += room[step - 1];
+  const auto most = static_cast<std::int64_t>(share * static_cast<double>(plan.vtcm_bytes));
+  for (std::int64_t& spare : room) spare = std::min(spare, most);
   return room;
 }
 
@@ -103,7 +105,8 @@ UnitCounts demand_of(const Plan& plan, const Transfer& transfer, std::span<const
   return transfer_demand(bytes, Payload::kActivations, 1);
 }
 
-void add_transfers(const Plan& plan, std::span<const KvCache> caches, DemandTable& table, Agenda& agenda) {
+void add_transfers(const Plan& plan, std::span<const KvCache> caches, double prefetch_share, DemandTable& table,
+                   Agenda& agenda) {
   const std::vector<Payload> payload = payloads(plan, caches);
   std::vector<std::int64_t> held;
   held.reserve(plan.stays.size());
@@ -130,17 +133,17 @@ void add_transfers(const Plan& plan, std::span<const KvCache> caches, DemandTabl
     agenda.others.push_back(errand);
   }
 
-  const std::vector<std::int32_t> starts = earliest_starts(reads, spare_room(plan, held));
+  const std::vector<std::int32_t> starts = earliest_starts(reads, spare_room(plan, held, prefetch_share));
   for (std::size_t i = 0; i < starts.size(); ++i) agenda.reads[i].release = starts[i];
 }
 
 }  // namespace
 
-Agenda make_agenda(const Plan& plan, std::span<const KvCache> caches) {
+Agenda make_agenda(const Plan& plan, std::span<const KvCache> caches, double prefetch_share) {
   Agenda agenda;
   DemandTable table(agenda.demands);
   add_steps(plan, table, agenda);
-  add_transfers(plan, caches, table, agenda);
+  add_transfers(plan, caches, prefetch_share, table, agenda);
   return agenda;
 }
 

@@ -28,8 +28,9 @@ struct Agenda {
   std::vector<Errand> others;       ///< Writes, gathers and moves, which cannot start early.
 };
 
-/// `caches` names the tensors that travel at the speed of KV caches.
-[[nodiscard]] Agenda make_agenda(const Plan& plan, std::span<const KvCache> caches = {});
+/// `caches` names the tensors that travel at the speed of KV caches. Reads start early in spare VTCM, up to
+/// `prefetch_share` of it all.
+[[nodiscard]] Agenda make_agenda(const Plan& plan, std::span<const KvCache> caches = {}, double prefetch_share = 1);
 
 /// Multiplies the bytes of spills and fills.
 [[nodiscard]] Agenda with_spills_scaled(Agenda agenda, double spill_factor);

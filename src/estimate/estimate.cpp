@@ -54,7 +54,7 @@ Estimate estimate(const Plan& plan, const Agenda& agenda) {
   const UnitPrices prices = prices_of(plan.target);
   const Playback playback = simulate(agenda, prices);
   Estimate result;
-  result.latency = latency_range(playback);
+  result.latency = with_margins(latency_range(playback), plan.target);
   attribute(plan, playback, result);
   if (!plan.fits()) {
     result.spill_ms = std::max(0.0, playback.duration() - simulate(with_spills_scaled(agenda, 0), prices).duration());

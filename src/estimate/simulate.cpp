@@ -118,6 +118,12 @@ Latency latency_range(const Playback& playback) {
   return {std::min(expected, call + std::ranges::max(busy.values)), expected, std::max(expected, serial)};
 }
 
+Latency with_margins(Latency latency, const Target& target) {
+  latency.low *= target.number("calibration.low_margin");
+  latency.high *= target.number("calibration.high_margin");
+  return latency;
+}
+
 UnitCounts critical_demand(const Agenda& agenda, const Playback& playback) {
   std::vector<std::array<std::int32_t, kResources>> uses(agenda.demands.size());
   for (std::int32_t at = playback.last; at > 0; at = playback.activities[at].cause) {

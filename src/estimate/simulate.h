@@ -35,6 +35,9 @@ struct Playback {
 /// `low` is the call plus the busiest resource, as if all overlapped perfectly; `high` has nothing overlap.
 [[nodiscard]] Latency latency_range(const Playback& playback);
 
+/// Widens the range by the target's margins for the error of its speeds.
+[[nodiscard]] Latency with_margins(Latency latency, const Target& target);
+
 /// The units on the chain of activities that sets the duration, which is their price. So this is also the duration's
 /// gradient with respect to the prices.
 [[nodiscard]] UnitCounts critical_demand(const Agenda& agenda, const Playback& playback);

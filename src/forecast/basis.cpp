@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <vector>
 
 #include "forecast/forecast.h"
@@ -30,7 +31,42 @@ std::int64_t depthwise_bytes(const Graph& graph) {
   return bytes;
 }
 
+std::int64_t overflow_bytes(const Plan& plan, const std::vector<bool>& is_table) {
+  const Graph& graph = plan.graph;
+  std::vector<std::size_t> last_reader(graph.size(), 0);
+  std::vector<Read> reads;
+  for (std::size_t i = 0; i < graph.size(); ++i) {
+    const Tensor& kernel = graph.tensors[i];
+    if (kernel.role != Role::kComputed) continue;
+    reads.clear();
+    task_reads(graph, kernel, kernel.op->whole(), reads);
+    for (const Read& read : reads) last_reader[index(read.tensor)] = i;
+  }
+  const auto room = static_cast<std::int64_t>(static_cast<double>(plan.vtcm_bytes) * plan.cores *
+                                              plan.target.number("forecast.working_share"));
+  std::vector<std::int64_t> freed(graph.size(), 0);
+  std::int64_t waiting = 0;
+  std::int64_t overflow = 0;
+  for (std::size_t i = 0; i < graph.size(); ++i) {
+    const Tensor& tensor = graph.tensors[i];
+    waiting -= freed[i];
+    if (tensor.role != Role::kComputed || last_reader[i] == 0 || is_table[i]) continue;
+    const std::int64_t size = padded_size(tensor, Box::whole(tensor.shape));
+    waiting += size;
+    freed[last_reader[i]] += size;
+    overflow += std::clamp<std::int64_t>(waiting - room, 0, size);
+  }
+  return overflow;
+}
+
 }  // namespace
+
+bool expected_to_fit(const Plan& plan) {
+  const ForecastBasis basis = forecast_basis(plan);
+  const double limit =
+      plan.target.number("forecast.overflow_limit") * static_cast<double>(plan.vtcm_bytes) * plan.cores;
+  return basis.spill == 0 && static_cast<double>(basis.overflow) <= limit;
+}
 
 ForecastBasis forecast_basis(const Plan& plan) {
   const Traffic& traffic = plan.traffic;
@@ -41,6 +77,7 @@ ForecastBasis forecast_basis(const Plan& plan) {
                       .other_reads = traffic.inputs + traffic.reread,
                       .other_writes = traffic.outputs};
   const std::vector<bool> is_table = table_flags(plan.graph);
+  basis.overflow = overflow_bytes(plan, is_table);
   for (const Transfer& transfer : plan.transfers) {
     const BufferRef& buffer = plan.stays[transfer.stay].buffer;
     if (!is_table[index(buffer.tensor)] || buffer.kind != BufferKind::kTile) continue;

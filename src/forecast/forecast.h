@@ -27,12 +27,17 @@ struct VendorTraffic {
 struct ForecastBasis {
   std::int64_t spill = 0;  ///< Without tables that are read by index: those live in DDR, and are not called spills.
   std::int64_t fill = 0;
+  /// Summed over kernels: the part of its result by which the tensors then waiting to be read exceed the working
+  /// share of VTCM. It sees the pressure that a plan's fusion hides and the vendor's often does not.
+  std::int64_t overflow = 0;
   std::int64_t weights = 0;
   std::int64_t depthwise = 0;  ///< The part of `weights` that belongs to depthwise convolutions.
   std::int64_t other_reads = 0;
   std::int64_t other_writes = 0;
 };
 [[nodiscard]] ForecastBasis forecast_basis(const Plan& plan);
+/// The verdict, given a plan under the vendor's policy.
+[[nodiscard]] bool expected_to_fit(const Plan& plan);
 
 /// For one budget. `plan` is a real plan of ours; the other figures are that plan's times fitted factors.
 struct Forecast {

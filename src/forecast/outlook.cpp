@@ -27,8 +27,7 @@ class Verdicts {
     }
     machine_.vtcm_bytes = budget;
     try {
-      return known_[budget] =
-                 forecast_basis(make_plan(model_, machine_, {}, vendor_policy(machine_.target))).spill == 0;
+      return known_[budget] = expected_to_fit(make_plan(model_, machine_, {}, vendor_policy(machine_.target)));
     } catch (const Unmet&) {
       return known_[budget] = false;
     }

@@ -86,6 +86,7 @@ Json forecast_json(const Forecast& forecast) {
                                 {"peak_bytes", plan.schedule_peak_bytes},
                                 {"spill", basis.spill},
                                 {"fill", basis.fill},
+                                {"overflow", basis.overflow},
                                 {"weights", basis.weights},
                                 {"depthwise", basis.depthwise},
                                 {"other_reads", basis.other_reads},

@@ -1,0 +1,209 @@
+"""Calibrates the built-in targets on published timings, and scores them with each family of networks left out.
+
+Usage: ./dev bench latency [--write] [fit] [llm] [plans]   (default: fit and llm)
+  fit    the errors of `hexfit calibrate`; --write replaces targets/fitted/latency.toml and the plot
+  llm    token rates under the built-in targets, which no decoder is fitted to
+  plans  the time of our best plan over the forecast's, for every model
+"""
+
+import argparse
+import csv
+import functools
+import json
+import math
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import onnx
+from fitting import FITTED, MODELS, SHARED, Row, dim_options, family_of, hexfit, plot, read_rows
+from numpy.typing import NDArray
+from scipy.optimize import nnls
+from scipy.stats import spearmanr
+
+Array = NDArray[np.float64]
+
+HARDWARE = SHARED / "hardware"
+# These rows are fitted to, so that their chips are calibrated, but are not scored.
+STAND_INS = {"QCS8450": "SM8450", "QCS8550": "SM8550"}  # The chips that ran the proxy rows.
+ASSUMED_VTCM_MB = {"SC8480XP": "8"}
+
+# From each model's public config.json: hidden size, MLP size, layers, heads, KV heads, vocabulary.
+DECODERS = {
+    "baichuan2_7b": (4096, 11008, 32, 32, 32, 125696),
+    "falcon_v3_7b_instruct": (3072, 23040, 28, 12, 4, 131072),
+    "ibm_granite_v3_1_8b_instruct": (4096, 12800, 40, 32, 8, 49155),
+    "llama_v2_7b_chat": (4096, 11008, 32, 32, 32, 32000),
+    "llama_v3_1_8b_instruct": (4096, 14336, 32, 32, 8, 128256),
+    "llama_v3_2_1b_instruct": (2048, 8192, 16, 32, 8, 128256),
+    "llama_v3_2_3b_instruct": (3072, 8192, 28, 24, 8, 128256),
+    "llama_v3_8b_instruct": (4096, 14336, 32, 32, 8, 128256),
+    "mistral_7b_instruct_v0_3": (4096, 14336, 32, 32, 8, 32768),
+    "phi_3_5_mini_instruct": (3072, 8192, 32, 32, 32, 32064),
+    "qwen2_5_7b_instruct": (3584, 18944, 28, 28, 4, 152064),
+    "qwen2_7b_instruct": (3584, 18944, 28, 28, 4, 152064),
+}
+DECODER_KEYS = (
+    "hidden_size",
+    "intermediate_size",
+    "num_hidden_layers",
+    "num_attention_heads",
+    "num_key_value_heads",
+    "vocab_size",
+)
+
+
+def chips_of_known_vtcm() -> set[str]:
+    return {row["soc"] for row in read_rows(HARDWARE / "socs.csv") if row["vtcm_mb"]}
+
+
+def timing_rows() -> list[Row]:
+    known = chips_of_known_vtcm()
+    rows = []
+    for row in read_rows(HARDWARE / "device_latency.csv"):
+        stood_in = row["suspect_reason"] == "proxy" and row["soc"] in STAND_INS
+        soc = STAND_INS[row["soc"]] if stood_in else row["soc"]
+        if (row["suspect"] == "0" or stood_in) and (soc in known or soc in ASSUMED_VTCM_MB):
+            rows.append(
+                {key: row[key] for key in ("model", "precision", "latency_ms")}
+                | {"soc": soc, "vtcm_mb": ASSUMED_VTCM_MB.get(soc, ""), "family": family_of(row["model"])}
+                | {"scored": "" if stood_in or soc not in known else "yes"}
+            )
+    return rows
+
+
+def calibrate(rows: list[Row], folder: Path, output: Path) -> list[dict[str, dict[str, float]]]:
+    table = folder / "device_latency.csv"
+    with table.open("w", newline="") as file:
+        writer = csv.DictWriter(file, list(rows[0]))
+        writer.writeheader()
+        writer.writerows(rows)
+    options = ["--models", MODELS / "timed", "--vendor-level", 3, "--shared", "--cross-validate", "-o", output]
+    answer = hexfit("calibrate", table, *options)
+    if answer["skipped"]:
+        raise SystemExit("\n".join(answer["skipped"]))
+    return list(answer["timings"])
+
+
+@functools.cache
+def counts(model: str) -> tuple[float, float, float, float]:
+    """MACs, weights, activations and vector work, the last three in elements."""
+    path = MODELS / "timed" / f"{model}.onnx"
+    graph = onnx.shape_inference.infer_shapes(onnx.load(path, load_external_data=False), data_prop=True).graph
+    sizes = {v.name: math.prod(d.dim_value for d in v.type.tensor_type.shape.dim) for v in graph.value_info}
+    written = [(node.op_type, sizes.get(node.output[0], 0)) for node in graph.node]
+    vector = sum(size for kind, size in written if kind not in ("Conv", "MatMul", "Gemm"))
+    facts = hexfit("inspect", path)
+    return facts["macs"], facts["weight_bytes"] / 4, sum(size for _, size in written), vector
+
+
+def linear_baseline(rows: list[Row], measured: Array) -> Array:
+    """For each chip, a non-negative linear fit of relative error, with the row's family left out."""
+    widths = {"float": (4, 2, 2, 2), "w8a16": (2, 1, 2, 2), "w8a8": (1, 1, 1, 1)}
+    terms = np.array([[1, *np.multiply(counts(row["model"]), widths[row["precision"]])] for row in rows], float)
+    terms /= terms.max(axis=0)
+    chips, families = column(rows, "soc"), column(rows, "family")
+    predicted = np.zeros(len(rows))
+    for chip, family in set(zip(chips, families, strict=True)):
+        seen, out = (chips == chip) & (families != family), (chips == chip) & (families == family)
+        predicted[out] = terms[out] @ nnls(terms[seen] / measured[seen, None], np.ones(seen.sum()))[0]
+    return predicted
+
+
+def column(rows: list[Row], name: str) -> NDArray[np.str_]:
+    return np.array([row[name] for row in rows])
+
+
+def error_cells(predicted: Array, measured: Array) -> str:
+    errors = np.abs(predicted / measured - 1)
+    return f"{len(errors)} | {np.median(errors):.1%} | {np.percentile(errors, 90):.1%}"
+
+
+def score_fit(folder: Path, write: bool) -> None:
+    every_row = timing_rows()
+    FITTED.mkdir(exist_ok=True)
+    timings = calibrate(every_row, folder, (FITTED if write else folder) / "latency.toml")
+    rows = [row for row in every_row if row["scored"]]
+    timings = [timing for row, timing in zip(every_row, timings, strict=True) if row["scored"]]
+    measured = column(rows, "latency_ms").astype(float)
+    low, expected, high = (
+        np.array([one["left_out_ms"][end] for one in timings]) for end in ("low", "expected", "high")
+    )
+    fitted = np.array([one["fitted_ms"]["expected"] for one in timings])
+
+    print("| | rows | median | 90th percentile | Spearman |\n| --- | --: | --: | --: | --: |")
+    print(f"| each family left out | {error_cells(expected, measured)} | |")
+    print(f"| fitted to all | {error_cells(fitted, measured)} | |")
+    print(f"| linear baseline, left out | {error_cells(linear_baseline(rows, measured), measured)} | |")
+    for name in ("precision", "soc", "family"):
+        for value in sorted(set(column(rows, name))):
+            part = column(rows, name) == value
+            rank = f"{spearmanr(expected[part], measured[part]).statistic:.3f} " if name == "soc" else ""
+            print(f"| {value} | {error_cells(expected[part], measured[part])} | {rank}|")
+    print(f"Between low and high: {np.mean((low <= measured) & (measured <= high)):.1%}", end="; ")
+    print(f"below {np.mean(measured < low):.1%}; median high / low: {np.median(high / low):.2f}")
+
+    cases = np.array([f"{row['model']} {row['precision']}" for row in rows])
+    misses = {case: float(np.median((expected / measured)[cases == case])) for case in set(cases)}
+    worst = sorted(misses, key=lambda case: -abs(math.log(misses[case])))[:8]
+    print("Worst misses, as the median over chips:", ", ".join(f"{case} {misses[case] - 1:+.0%}" for case in worst))
+    if write:
+        points = list(zip(column(rows, "family"), measured, expected, strict=True))
+        plot("latency", points, ("Measured (ms)", "Expected, family left out (ms)"), 1.25)
+
+
+def score_decoders(folder: Path) -> None:
+    known = chips_of_known_vtcm()
+    predicted, measured = [], []
+    for row in read_rows(HARDWARE / "llm_throughput.csv"):
+        if (
+            row["suspect"] != "0"
+            or row["precision"] != "w4a16"
+            or row["model"] not in DECODERS
+            or row["soc"] not in known
+        ):
+            continue
+        config = folder / "config.json"
+        config.write_text(
+            json.dumps({"model_type": "llama", **dict(zip(DECODER_KEYS, DECODERS[row["model"]], strict=True))})
+        )
+        options = ["--context", row["context_length"], "--precision", "w4a16", "--kv-cache", "append"]
+        answer = hexfit("forecast", config, "--target", row["soc"], "--vendor-level", 3, *options)
+        predicted.append(1000 / answer["forecast"]["latency_ms"]["expected"])
+        measured.append(float(row["tokens_per_s"]))
+        print(f"{row['model']} on {row['soc']}: {predicted[-1]:.1f} tokens/s, measured {measured[-1]}")
+    print(f"Token rates (rows | median | 90th percentile): {error_cells(np.array(predicted), np.array(measured))}")
+
+
+def score_plans() -> None:
+    ratios = {}
+    for row in read_rows(MODELS / "manifest.csv"):
+        answer = hexfit("plan", MODELS / row["file"], *dim_options(row))
+        ratios[row["file"]] = answer["latency_ms"]["expected"] / answer["forecast"]["latency_ms"]["expected"]
+        print(f"{row['file']}: {ratios[row['file']]:.3f}", flush=True)
+    values = list(ratios.values())
+    print(f"Our time over the forecast's: median {np.median(values):.2f}, most {max(values):.3f}", end="; ")
+    print(f"{sum(value > 1.05 for value in values)} of {len(values)} over 1.05")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--write", action="store_true")
+    parser.add_argument("parts", nargs="*", default=["fit", "llm"])
+    arguments = parser.parse_args()
+    if unknown := set(arguments.parts) - {"fit", "llm", "plans"}:
+        parser.error(f"there is no part called {unknown.pop()}")
+    if not HARDWARE.is_dir():
+        print(f"skipped: the timings are not in {HARDWARE}")
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        if "fit" in arguments.parts:
+            score_fit(Path(folder), arguments.write)
+        if "llm" in arguments.parts:
+            score_decoders(Path(folder))
+    if "plans" in arguments.parts:
+        score_plans()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,113 @@
+"""The time of a plan, its trace, a decoder's rates, and `calibrate`."""
+
+import json
+from itertools import pairwise
+
+import pytest
+from support import MODELS, hexfit, hexfit_json
+
+CNN = MODELS / "residual_cnn.onnx"
+TIMED = ["residual_cnn", "depthwise_cnn", "mlp", "unet", "inception_cnn", "encoder_attention"]
+
+
+def target_file(folder, text):
+    path = folder / "chip.toml"
+    path.write_text(f'base = "sm8650"\n{text}\n')
+    return path
+
+
+def forecast_ms(model, *options):
+    return hexfit_json("forecast", MODELS / f"{model}.onnx", *options)["forecast"]["latency_ms"]["expected"]
+
+
+def test_the_parts_and_the_layers_add_up_to_the_expected_time(tmp_path):
+    plan = hexfit_json("plan", CNN, "--no-forecast", "--target", target_file(tmp_path, "overhead.call_us = 500"))
+    time, latency = plan["time"], plan["latency_ms"]
+    parts = sum(time[f"{part}_ms"] for part in ("matrix", "vector", "ddr", "link", "overhead"))
+    assert parts == pytest.approx(latency["expected"])
+    assert sum(layer["ms"] for layer in time["layers"]) == pytest.approx(latency["expected"] - 0.5)
+    assert latency["low"] <= time["compute_path_ms"] <= latency["expected"] <= latency["high"]
+    assert (time["bound"], time["spill_ms"]) == ("overhead", 0)
+
+
+@pytest.mark.parametrize(
+    ("slow", "bound"), [("ddr.efficiency = 0.002", "ddr"), ("matrix.speed = 0.01", "matrix")], ids=["ddr", "matrix"]
+)
+def test_the_slowest_resource_bounds_the_model(tmp_path, slow, bound):
+    assert hexfit_json("plan", CNN, "--no-forecast", "--target", target_file(tmp_path, slow))["time"]["bound"] == bound
+
+
+def test_spilling_costs_time_but_no_more_than_its_bytes_take(tmp_path):
+    chip = target_file(tmp_path, "ddr.efficiency = 0.01")  # 768,000 bytes in a millisecond.
+    plan = hexfit_json("plan", MODELS / "unet.onnx", "--no-forecast", "--vtcm", "48KiB", "--target", chip)
+    assert 0 < plan["time"]["spill_ms"] <= (plan["traffic"]["spill"] + plan["traffic"]["fill"]) / 768_000 + 1e-9
+
+
+def test_a_trace_has_a_track_for_each_resource_on_which_nothing_overlaps(tmp_path):
+    plan = hexfit_json("plan", CNN, "--trace", tmp_path / "trace.json")
+    events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
+    tracks = {event["tid"]: event["args"]["name"] for event in events if event["name"] == "thread_name"}
+    assert set(tracks.values()) == {"control", "matrix", "vector", "dma", "ddr", "link"}
+    slices = [event for event in events if event["ph"] == "X"]
+    for track in tracks:
+        for first, second in pairwise(event for event in slices if event["tid"] == track):
+            assert first["ts"] + first["dur"] <= second["ts"] + 1e-6
+    for process, answer in ((1, plan["forecast"]), (2, plan)):
+        end = max(event["ts"] + event["dur"] for event in slices if event["pid"] == process)
+        assert end == pytest.approx(1000 * answer["latency_ms"]["expected"], abs=0.01)
+
+
+@pytest.mark.parametrize("cache", ["as-exported", "append"])
+def test_a_decoder_has_token_rates_from_the_forecast(tmp_path, cache):
+    config = {"model_type": "llama", "hidden_size": 64, "intermediate_size": 128, "num_hidden_layers": 2}
+    config |= {"num_attention_heads": 4, "num_key_value_heads": 2, "vocab_size": 100}
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    options = ["--context", 256, "--chunk", 32, "--precision", "w8a16", "--kv-cache", cache]
+    plan = hexfit_json("plan", tmp_path / "config.json", *options)
+    call = plan["forecast"]["latency_ms"]["expected"]
+    assert plan["llm"]["tokens_per_s"] == pytest.approx(32_000 / call)
+    assert (plan["llm"]["ttft_ms"], plan["llm"]["ttft_full_ms"]) == pytest.approx((call, 8 * call))
+    assert plan["llm"]["kv_bytes"] == 2 * 2 * 2 * 256 * 16 * 2  # Layers, K and V, heads, tokens, channels, bytes.
+
+
+def test_only_a_chip_without_timings_says_that_it_is_uncalibrated():
+    assert "uncalibrated" in hexfit("plan", CNN, "--target", "sm8350").stdout
+    assert "uncalibrated" not in hexfit("plan", CNN, "--target", "sm8650").stdout
+
+
+def test_calibrate_writes_a_target_that_predicts_the_timings(tmp_path):
+    truth = target_file(tmp_path, "clock_mhz = 900\noverhead.call_us = 70\nddr.efficiency = 0.4")
+    measured = {model: forecast_ms(model, "--target", truth) for model in TIMED}
+    (tmp_path / "t.csv").write_text("model,latency_ms\n" + "".join(f"{m},{ms}\n" for m, ms in measured.items()))
+    hexfit("calibrate", tmp_path / "t.csv", "--models", MODELS, "--target", "sm8650", "-o", tmp_path / "fit.toml")
+    for model, ms in measured.items():
+        assert forecast_ms(model, "--target", tmp_path / "fit.toml") == pytest.approx(ms, rel=0.05)
+    values = hexfit_json("targets", tmp_path / "fit.toml")["targets"][0]["values"]
+    assert (values["calibration.timings"]["value"], values["clock_mhz"]["basis"]) == (len(TIMED), "fitted")
+
+
+def test_calibrate_reads_a_spreadsheets_export_and_names_the_rows_that_it_skips(tmp_path):
+    rows = ["Model;SoC;Precision;Latency ms;Suspect", "mlp;SM8750;float;0,25;0", "mlp;SM8750;w8a8;9;1"]
+    rows += ["gone;SM8750;float;1;0", "mlp;SM7750;w8a8;1;0"]
+    (tmp_path / "t.csv").write_text("\r\n".join(rows), encoding="utf-16")
+    answer = hexfit_json("calibrate", tmp_path / "t.csv", "--models", MODELS, "-o", tmp_path / "fit.toml")
+    assert answer["target"] == "sm8750"
+    assert [(row["line"], row["measured_ms"]) for row in answer["timings"]] == [(2, 0.25)]
+    assert [cause[:7] for cause in answer["skipped"]] == ["line 4:", "line 5:"]
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("model,latency_ms\nmlp,0\n", "line 2"),
+        ("model,latency_ms\nmlp,fast\n", "line 2"),
+        ("model,latency_ms,soc\nmlp,1,sm865\n", "unknown target"),
+        ("model,seconds\nmlp,1\n", "latency_ms"),
+        ("model,latency_ms\n", "no timing"),
+    ],
+)
+def test_calibrate_refuses_a_senseless_table_and_writes_nothing(tmp_path, text, complaint):
+    (tmp_path / "t.csv").write_text(text)
+    done = hexfit("calibrate", tmp_path / "t.csv", "--models", MODELS, "-o", tmp_path / "fit.toml", code=2)
+    assert complaint in done.stderr
+    assert not (tmp_path / "fit.toml").exists()
