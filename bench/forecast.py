@@ -96,7 +96,7 @@ def spill_terms(table: Table, planned: Array, overflow: Array) -> Array:
 
 
 def read_terms(table: Table, plans: dict[str, Array]) -> Array:
-    return np.column_stack([plans["weights"], plans["depthwise"] * ~table.old, plans["depthwise"] * table.old])
+    return np.column_stack([plans["depthwise"] * ~table.old, plans["depthwise"] * table.old])
 
 
 def robust_fit(terms: Array, wanted: Array, scale: float) -> Array:
@@ -117,7 +117,7 @@ def fit_factors(table: Table, rows: Mask, share: float) -> Fit:
     spill = robust_fit(terms[both], np.log(table.spilled[both] / table.budget[both]), 0.2)
     spilled = says_spills * table.budget * np.exp(terms @ spill)
 
-    other = plans["other_reads"] + plans["other_writes"]
+    other = plans["weights"] + plans["other_reads"] + plans["other_writes"]
     quiet = rows & table.fits
     relative = read_terms(table, plans) / table.total[:, None]
     read = robust_fit(relative[quiet], (1 - other / table.total)[quiet], 0.02)
@@ -176,12 +176,11 @@ def fitted_toml(table: Table, fit: Fit, ratios: Array) -> str:
         "overflow_exponent": overflow_exponent,
         "budget_exponent": budget_exponent,
         "level3_gain": np.exp(level3),
-        "weight_gain": fit.read[0],
-        "depthwise_padding": max(0, fit.read[1]),
+        "depthwise_padding": max(0, fit.read[0]),
         "range_low": np.percentile(ratios, 10),
         "range_high": np.percentile(ratios, 90),
     }
-    of_old = {"overflow_limit": fit.old_limit, "depthwise_padding": fit.read[2]}
+    of_old = {"overflow_limit": fit.old_limit, "depthwise_padding": fit.read[1]}
     compiles = Counter(row["soc"] for row in table.rows)
     sections = [("all", shared), *((version, of_old) for version in OLD_VERSIONS)]
     sections += [(soc, {"compiles": count}) for soc, count in sorted(compiles.items())]

@@ -2,7 +2,7 @@
 
 Usage: ./dev bench latency [--write] [fit] [llm] [plans]   (default: fit and llm)
   fit    the errors of `hexfit calibrate`; --write replaces targets/fitted/latency.toml and the plot
-  llm    token rates under the built-in targets, which no decoder is fitted to
+  llm    token rates under the built-in targets; --write replaces targets/fitted/decoders.toml
   plans  the time of our best plan over the forecast's, for every model
 """
 
@@ -152,27 +152,42 @@ def score_fit(folder: Path, write: bool) -> None:
         plot("latency", points, ("Measured (ms)", "Expected, family left out (ms)"), 1.25)
 
 
-def score_decoders(folder: Path) -> None:
+def token_ms(row: Row, kv_factor: float, folder: Path) -> float:
+    config, chip = folder / "config.json", folder / "chip.toml"
+    config.write_text(
+        json.dumps({"model_type": "llama", **dict(zip(DECODER_KEYS, DECODERS[row["model"]], strict=True))})
+    )
+    chip.write_text(f'base = "{row["soc"]}"\nddr.kv_factor = {kv_factor}\n')
+    options = ["--context", row["context_length"], "--precision", "w4a16", "--kv-cache", "append", "--vendor-level", 3]
+    return float(hexfit("forecast", config, "--target", chip, *options)["forecast"]["latency_ms"]["expected"])
+
+
+def score_decoders(folder: Path, write: bool) -> None:
+    """Fits the one value that only decoders show. A token's time is all but linear in its inverse."""
     known = chips_of_known_vtcm()
-    predicted, measured = [], []
-    for row in read_rows(HARDWARE / "llm_throughput.csv"):
-        if (
-            row["suspect"] != "0"
-            or row["precision"] != "w4a16"
-            or row["model"] not in DECODERS
-            or row["soc"] not in known
-        ):
-            continue
-        config = folder / "config.json"
-        config.write_text(
-            json.dumps({"model_type": "llama", **dict(zip(DECODER_KEYS, DECODERS[row["model"]], strict=True))})
+    rows = [
+        row for row in read_rows(HARDWARE / "llm_throughput.csv") if row["model"] in DECODERS and row["soc"] in known
+    ]
+    rows = [row for row in rows if (row["suspect"], row["precision"]) == ("0", "w4a16")]
+    at_one, at_half = (np.array([token_ms(row, factor, folder) for row in rows]) for factor in (1, 0.5))
+    measured = column(rows, "tokens_per_s").astype(float)
+    factors = np.arange(0.25, 1.01, 0.05)
+    rates = np.array([1000 / (at_one + (at_half - at_one) * (1 / factor - 1)) for factor in factors])
+
+    def best(seen: NDArray[np.bool_]) -> int:
+        return int(np.abs(np.log(rates / measured))[:, seen].mean(axis=1).argmin())
+
+    # Models of one shape are left out together.
+    shapes = np.array([str(DECODERS[row["model"]]) for row in rows])
+    left_out = np.array([rates[best(shapes != shape), i] for i, shape in enumerate(shapes)])
+    factor = factors[best(np.ones(len(rows), bool))]
+    print(f"| token rates, each model left out | {error_cells(left_out, measured)} | |")
+    print(f"| token rates with ddr.kv_factor = 1, not {factor:.2f} | {error_cells(1000 / at_one, measured)} | |")
+    if write:
+        value = f'{{ value = {factor:.2f}, basis = "fitted", source = "token rates of qualcomm/ai-hub-models" }}'
+        (FITTED / "decoders.toml").write_text(
+            f"# Written by bench/latency.py --write.\n\n[all]\nddr.kv_factor = {value}\n"
         )
-        options = ["--context", row["context_length"], "--precision", "w4a16", "--kv-cache", "append"]
-        answer = hexfit("forecast", config, "--target", row["soc"], "--vendor-level", 3, *options)
-        predicted.append(1000 / answer["forecast"]["latency_ms"]["expected"])
-        measured.append(float(row["tokens_per_s"]))
-        print(f"{row['model']} on {row['soc']}: {predicted[-1]:.1f} tokens/s, measured {measured[-1]}")
-    print(f"Token rates (rows | median | 90th percentile): {error_cells(np.array(predicted), np.array(measured))}")
 
 
 def score_plans() -> None:
@@ -200,7 +215,7 @@ def main() -> None:
         if "fit" in arguments.parts:
             score_fit(Path(folder), arguments.write)
         if "llm" in arguments.parts:
-            score_decoders(Path(folder))
+            score_decoders(Path(folder), arguments.write)
     if "plans" in arguments.parts:
         score_plans()
 

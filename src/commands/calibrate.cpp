@@ -33,7 +33,9 @@ Measurements usable_measurements(const Call& call) {
 
 /// The chip that is asked for, or the only one that was timed, or the default.
 Target chosen_chip(const Request& request, const Measurements& measurements) {
-  if (!request.target && measurements.chips.size() == 1) return measurements.chips[0];
+  const std::size_t first = measurements.rows[0].chip;
+  const bool alone = std::ranges::all_of(measurements.rows, [&](const Measurement& row) { return row.chip == first; });
+  if (!request.target && alone) return measurements.chips[first];
   return find_target(request.target.value_or(kDefaultTarget));
 }
 

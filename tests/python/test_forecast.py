@@ -1,6 +1,7 @@
 """The forecast of Qualcomm's compiler."""
 
 import math
+from itertools import pairwise
 
 import numpy as np
 import onnx
@@ -25,7 +26,7 @@ def save_graph(folder, nodes, shape, weights):
 def conv_chain(folder, side):
     """Six convolutions, between which lie tensors of side x side x 32 values."""
     names = ["x", *"abcde", "y"]
-    nodes = [helper.make_node("Conv", [a, "w"], [b], name=b, pads=[1] * 4) for a, b in zip(names, names[1:])]
+    nodes = [helper.make_node("Conv", [a, "w"], [b], name=b, pads=[1] * 4) for a, b in pairwise(names)]
     return save_graph(folder, nodes, [1, 32, side, side], {"w": np.ones((32, 32, 3, 3), np.float32)})
 
 
@@ -80,7 +81,7 @@ def test_the_factors_in_the_target_scale_the_plans_spills(tmp_path):
 def test_a_prime_number_of_tokens_is_padded_eightfold(tmp_path, tokens, verdict):
     # 196 tokens fold to 14 x 14. 197 lie in one row of eight, where 1,024 channels take 3.1 MiB.
     names = ["x", *"abcde", "y"]
-    nodes = [helper.make_node("MatMul", [a, "w"], [b]) for a, b in zip(names, names[1:])]
+    nodes = [helper.make_node("MatMul", [a, "w"], [b]) for a, b in pairwise(names)]
     model = save_graph(tmp_path, nodes, [1, tokens, 1024], {"w": np.ones((1024, 1024), np.float32)})
     chip = tmp_path / "chip.toml"
     chip.write_text('base = "sm8650"\nforecast.usable_share = 0.85\n')

@@ -4,6 +4,7 @@ import json
 from itertools import pairwise
 
 import pytest
+import tomllib
 from support import MODELS, hexfit, hexfit_json
 
 CNN = MODELS / "residual_cnn.onnx"
@@ -82,8 +83,8 @@ def test_calibrate_writes_a_target_that_predicts_the_timings(tmp_path):
     hexfit("calibrate", tmp_path / "t.csv", "--models", MODELS, "--target", "sm8650", "-o", tmp_path / "fit.toml")
     for model, ms in measured.items():
         assert forecast_ms(model, "--target", tmp_path / "fit.toml") == pytest.approx(ms, rel=0.05)
-    values = hexfit_json("targets", tmp_path / "fit.toml")["targets"][0]["values"]
-    assert (values["calibration.timings"]["value"], values["clock_mhz"]["basis"]) == (len(TIMED), "fitted")
+    values = tomllib.loads((tmp_path / "fit.toml").read_text())
+    assert (values["calibration"]["timings"]["value"], values["clock_mhz"]["basis"]) == (len(TIMED), "fitted")
 
 
 def test_calibrate_reads_a_spreadsheets_export_and_names_the_rows_that_it_skips(tmp_path):
