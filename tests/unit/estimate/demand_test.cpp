@@ -19,7 +19,8 @@ class TaskDemand : public testing::Test {
     return task_demand(graph_, graph_[id], graph_[id].op->whole(), round_chip());
   }
   TensorId conv(const Dims& image, const Dims& filter, std::int64_t group) {
-    return build_.apply(kind::kConv, Attributes().set("group", group), {input(image, kHalf), weight(filter, kHalf)});
+    return build_.apply(kind::kConv, Attributes().set("group", Attributes::Ints{group}),
+                        {input(image, kHalf), weight(filter, kHalf)});
   }
 
   static constexpr DType kHalf = DType::kFloat16;
