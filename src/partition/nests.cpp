@@ -50,7 +50,7 @@ class LoneSearch {
   std::vector<LoneNest> run() {
     consider({.kernel = kernel_.id});
     constexpr double kNegligible = 1.0 / 16;
-    if (found_[0].nest.demand.fixed <= kNegligible * std::min(prices_.capacity, prices_.largest_task))
+    if (found_[0].nest.demand.fixed <= kNegligible * std::min(8 * prices_.largest_piece, prices_.largest_task))
       return {found_[0].nest};
     for (const int axis : axes_) {
       for (const std::int64_t step : ladder(kernel_.axes[axis], 4, 1.5)) {
@@ -120,6 +120,7 @@ class LoneSearch {
       for (const double share : {1.0, 0.5, 0.2}) {
         Prices prices = prices_;
         prices.capacity *= share;
+        prices.largest_piece *= share;
         consider(descend(member, prices));
       }
       return;

@@ -7,9 +7,8 @@ namespace {
 
 /// Charges that are no traffic. Large pieces from DDR cannot hide behind the task before them.
 double overhead(const Demand& demand, const Prices& prices) {
-  constexpr double kSmoothShare = 1.0 / 8;
   constexpr double kStallPrice = 1.0 / 16;
-  const double stall = std::max(0.0, demand.streamed - kSmoothShare * prices.capacity);
+  const double stall = std::max(0.0, demand.streamed - prices.largest_piece);
   const double oversize = std::max(0.0, demand.largest_task - prices.largest_task);
   return demand.tasks * (prices.task + oversize) + stall * kStallPrice;
 }

@@ -8,9 +8,10 @@ namespace hexfit {
 
 struct Prices {
   double capacity = 0;
-  double task = 0;          ///< The charge for one task, in bytes.
-  double eviction = 2;      ///< For each computed byte that leaves: out, and back in.
-  double largest_task = 0;  ///< Larger tasks are discouraged.
+  double task = 0;           ///< The charge for one task, in bytes.
+  double eviction = 2;       ///< For each computed byte that leaves: out, and back in.
+  double largest_task = 0;   ///< Larger tasks are discouraged,
+  double largest_piece = 0;  ///< and so is taking more than this from DDR for one task.
 };
 
 /// The bytes of tensors that are alive at the two ends of a region.

@@ -15,6 +15,7 @@ struct Attempt {
   std::size_t sequence = 0;
   double room = 1;
   double eviction = 2;
+  double piece = 1.0 / 8;  ///< Of the room: the most that one task should take from DDR.
 };
 
 class Search {
@@ -34,6 +35,9 @@ class Search {
     if (thorough) {
       for (const double room : {0.6, 0.7, 0.77, 0.87, 0.9, 0.98, 1.0, 1.1}) attempts.push_back({.room = room});
     }
+    // A tile is evicted whole, so a few large ones overshoot what must leave.
+    constexpr std::size_t kFewTasks = 1000;
+    if (thorough || best.schedule.steps.size() < kFewTasks) attempts.push_back({.room = kFirstRoom, .piece = 1.0 / 96});
     const auto add_sequence = [&](Sequence sequence) {
       if (std::ranges::find(sequences_, sequence) != sequences_.end()) return;
       attempts.push_back({.sequence = sequences_.size(), .room = kFirstRoom});
@@ -82,7 +86,8 @@ class Search {
     const Prices prices{.capacity = capacity * attempt.room,
                         .task = static_cast<double>(policy_.task_charge),
                         .eviction = attempt.eviction,
-                        .largest_task = policy_.largest_task > 0 ? policy_.largest_task * capacity : capacity};
+                        .largest_task = policy_.largest_task > 0 ? policy_.largest_task * capacity : capacity,
+                        .largest_piece = capacity * attempt.room * attempt.piece};
     const Partition parts = partition(graph_, kernels_, sequences_[attempt.sequence], prices, policy_);
     TaskGraph tasks = tile(graph_, kernels_, parts.regions, memory_.capacity, memory_.block, policy_);
     const Dependencies dependencies = find_dependencies(tasks, parts.regions);
