@@ -33,6 +33,11 @@ struct Answer {
   [[nodiscard]] const Forecast* judged_forecast() const {
     return forecast && !request.judge_plan ? &*forecast : nullptr;
   }
+  /// The plan and the time behind the figures that are judged.
+  [[nodiscard]] const Plan& judged_plan() const { return judged_forecast() != nullptr ? forecast->plan : plan; }
+  [[nodiscard]] const Estimate& judged_estimate() const {
+    return judged_forecast() != nullptr ? forecast->estimate : estimate;
+  }
 };
 
 /// The chip and the budget. Throws BadInput if the request leaves the VTCM unknown.

@@ -19,8 +19,6 @@ TensorId kernel_at(const Plan& plan, std::int32_t step) {
 
 }  // namespace
 
-const std::string& layer_name(const Tensor& tensor) { return tensor.layer.empty() ? tensor.name : tensor.layer; }
-
 std::vector<TensorTraffic> avoidable_traffic(const Plan& plan) {
   std::vector<TensorTraffic> tensors(plan.graph.size());
   std::set<std::pair<TensorId, std::int32_t>> loaded;

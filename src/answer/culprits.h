@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "graph/layer_name.h"
 #include "plan/plan.h"
 
 namespace hexfit {
@@ -26,8 +27,5 @@ struct LayerTraffic {
 
 /// All DDR traffic, most first. A read counts for the layer that waits for it, a write for the one that made the data.
 [[nodiscard]] std::vector<LayerTraffic> traffic_by_layer(const Plan& plan);
-
-/// The model's name for the node that computes a tensor, or for the tensor itself if no node with a name does.
-[[nodiscard]] const std::string& layer_name(const Tensor& tensor);
 
 }  // namespace hexfit

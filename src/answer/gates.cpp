@@ -46,7 +46,7 @@ std::optional<Unmet> failed_gate(const Answer& answer, const Gates& gates) {
   const Forecast* forecast = answer.judged_forecast();
   if (gates.fit && forecast != nullptr && !forecast->fits()) return expected_to_spill(answer);
   if (gates.fit && forecast == nullptr && !answer.plan.fits()) return spills(answer.plan);
-  const double expected = (forecast != nullptr ? forecast->estimate : answer.estimate).latency.expected;
+  const double expected = answer.judged_estimate().latency.expected;
   if (gates.latency_ms && expected > *gates.latency_ms) {
     return Unmet(fmt::format("--max-latency: it is expected to take {:.4g} ms, over the limit of {} ms", expected,
                              *gates.latency_ms),

@@ -45,7 +45,7 @@ Side side_of_plan(const std::string& path) {
 Side side_of_model(const std::string& path, Request request) {
   request.model = {path};
   const Answer result = answer(request);
-  const Plan& plan = result.judged_forecast() != nullptr ? result.forecast->plan : result.plan;
+  const Plan& plan = result.judged_plan();
   return {judged(result), plan.traffic.weights, traffic_by_layer(plan), result.complete(), plan_json(result)};
 }
 

@@ -14,7 +14,7 @@ namespace hexfit {
 namespace {
 
 std::string culprit_of(const Answer& answer) {
-  const Plan& plan = answer.judged_forecast() != nullptr ? answer.forecast->plan : answer.plan;
+  const Plan& plan = answer.judged_plan();
   for (const TensorTraffic& entry : avoidable_traffic(plan)) {
     if (entry.traffic.spill > 0) return layer_name(plan.graph[entry.tensor]);
   }
