@@ -42,7 +42,7 @@ class Scanner {
 
  private:
   std::optional<double> scan(const Constant& constant, std::int64_t elements, int depth) {
-    if (const auto patch = elements <= kReadElements ? cheap_values(constant, elements) : nullptr) {
+    if (const auto patch = elements <= kReadElements ? cheap_values(constant, elements, spent_) : nullptr) {
       const auto found = std::find_if(patch->values.begin(), patch->values.end(), overflows);
       return found == patch->values.end() ? std::nullopt : std::optional(*found);
     }
@@ -57,6 +57,7 @@ class Scanner {
   }
 
   std::unordered_map<const Constant*, std::optional<double>> seen_;
+  double spent_ = 0;
 };
 
 bool is_wide_float(const Tensor& tensor) {

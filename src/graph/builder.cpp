@@ -196,7 +196,7 @@ TensorId Builder::reduce(std::string_view function, TensorId x, const Dims& axes
 std::shared_ptr<const Patch> Builder::known(TensorId id) const {
   const Tensor& tensor = (*graph_)[id];
   if (tensor.role != Role::kWeight || !tensor.constant) return nullptr;
-  return cheap_values(*tensor.constant, tensor.shape.product());
+  return cheap_values(*tensor.constant, tensor.shape.product(), folded_);
 }
 
 }  // namespace hexfit

@@ -65,6 +65,7 @@ class Builder {
   std::string stem_;
   int serial_ = 0;
   double macs_ = 0;
+  mutable double folded_ = 0;  ///< The work that `known` has done.
 };
 
 }  // namespace hexfit

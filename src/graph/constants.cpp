@@ -20,6 +20,9 @@ using Values = std::shared_ptr<const Patch>;
 constexpr std::int64_t kSmallElements = std::int64_t{1} << 16;
 /// The most work of any one step towards such a value.
 constexpr double kSmallEffort = 1 << 21;
+/// The most work of all such steps together, which also bounds the values that are kept. Shape arithmetic is free.
+constexpr double kTotalEffort = 1 << 26;
+constexpr double kFreeEffort = 64;
 
 class Literal final : public Constant {
  public:
@@ -47,7 +50,7 @@ class Derived final : public Constant {
   using Compute = std::function<Patch(std::span<const Patch>)>;
 
   Derived(Derivation derivation, double effort, Compute compute)
-      : derivation_(std::move(derivation)), compute_(std::move(compute)), effort_(effort) {
+      : derivation_(std::move(derivation)), compute_(std::move(compute)), own_effort_(effort), effort_(effort) {
     for (const ConstantPtr& source : derivation_.sources) {
       available_ = available_ && source->available();
       if (const Derived* derived = from(*source)) effort_ = std::max(effort_, derived->effort_);
@@ -74,6 +77,12 @@ class Derived final : public Constant {
   [[nodiscard]] bool available() const override { return available_; }
 
   [[nodiscard]] Values load() const override {
+    double spent = -std::numeric_limits<double>::infinity();
+    return load_within_limit(spent);
+  }
+
+  /// Null if a step would take `spent` past kTotalEffort.
+  [[nodiscard]] Values load_within_limit(double& spent) const {
     if (Values values = cached()) return values;
     std::unordered_map<const Constant*, Values> done;
     std::vector<const Constant*> open{this};
@@ -84,11 +93,14 @@ class Derived final : public Constant {
       Values& values = done[at];
       if (!values) values = derived != nullptr ? derived->cached() : at->load();
       if (!values) {
+        const double effort = derived->own_effort_ > kFreeEffort ? derived->own_effort_ : 0;
+        if (effort > 0 && spent + effort > kTotalEffort) return nullptr;
         const std::size_t waiting = open.size();
         for (const ConstantPtr& source : derived->derivation_.sources) {
           if (!done[source.get()]) open.push_back(source.get());
         }
         if (open.size() > waiting) continue;
+        spent += effort;
         values = derived->work_out(done);
       }
       open.pop_back();
@@ -115,7 +127,8 @@ class Derived final : public Constant {
 
   mutable Derivation derivation_;  // Only a destructor changes it.
   Compute compute_;
-  double effort_;
+  double own_effort_;
+  double effort_;  ///< Of the dearest step towards it.
   bool available_ = true;
   mutable std::mutex mutex_;
   mutable std::weak_ptr<const Patch> in_use_;
@@ -164,10 +177,23 @@ const Derivation* derivation_of(const Constant& constant) {
 }
 
 Values cheap_values(const Constant& constant, std::int64_t elements) {
+  double spent = 0;
+  return cheap_values(constant, elements, spent);
+}
+
+Values cheap_values(const Constant& constant, std::int64_t elements, double& spent) {
   if (elements > kSmallElements || !constant.available()) return nullptr;
   const Derived* derived = Derived::from(constant);
-  if (derived != nullptr && derived->effort() > kSmallEffort) return nullptr;
-  return constant.load();
+  if (derived == nullptr) return constant.load();
+  return derived->effort() > kSmallEffort ? nullptr : derived->load_within_limit(spent);
+}
+
+bool same_values(const ConstantPtr& a, const ConstantPtr& b) {
+  if (a == b) return true;
+  // A weight that is given is no larger than its file, so its count does not matter.
+  const Values first = a && b ? cheap_values(*a, 0) : nullptr;
+  const Values second = first ? cheap_values(*b, 0) : nullptr;
+  return second && first->values == second->values;
 }
 
 std::int64_t to_int64(double value) {

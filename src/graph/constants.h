@@ -28,6 +28,11 @@ struct Derivation {
 
 /// The values of a weight of this many elements, if it is available and neither it nor any step towards it is large.
 [[nodiscard]] std::shared_ptr<const Patch> cheap_values(const Constant& constant, std::int64_t elements);
+/// The same for a caller that asks for many: `spent` sums their work, and past a limit only tiny steps are taken.
+[[nodiscard]] std::shared_ptr<const Patch> cheap_values(const Constant& constant, std::int64_t elements, double& spent);
+
+/// Whether two scales or zero points are known to be equal. Either may be null. Nothing large is worked out.
+[[nodiscard]] bool same_values(const ConstantPtr& a, const ConstantPtr& b);
 
 /// Truncates, and saturates: INT64_MAX, which ends a slice, has no exact double. NaN gives 0.
 [[nodiscard]] std::int64_t to_int64(double value);

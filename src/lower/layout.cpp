@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "graph/constants.h"
+
 namespace hexfit {
 namespace {
 
@@ -56,11 +58,6 @@ Dims with_exact_fold(const Dims& shape, Dims block, const AxisRoles& roles, cons
   block[other] = height;
   block[roles.width] = width;
   return block;
-}
-
-bool same_values(const ConstantPtr& a, const ConstantPtr& b) {
-  if (a == b) return true;
-  return a && b && a->available() && b->available() && a->load()->values == b->load()->values;
 }
 
 /// A view stores nothing, so it cannot round its elements to other codes.

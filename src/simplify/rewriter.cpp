@@ -5,16 +5,9 @@
 
 #include "base/error.h"
 #include "base/interrupt.h"
+#include "graph/constants.h"
 
 namespace hexfit {
-namespace {
-
-bool same_values(const ConstantPtr& a, const ConstantPtr& b) {
-  if (a == b) return true;
-  return a && b && a->available() && b->available() && a->load()->values == b->load()->values;
-}
-
-}  // namespace
 
 bool has_one_scale(const Tensor& tensor) {
   if (!tensor.quantization) return true;
