@@ -2,36 +2,50 @@
 
 #include <fmt/format.h>
 
-#include <filesystem>
+#include <tuple>
 
 #include "answer/remarks.h"
 #include "base/error.h"
+#include "base/parallel.h"
 #include "forecast/vendor_plan.h"
 #include "target/keys.h"
 
 namespace hexfit {
 namespace {
 
-void add_forecast_of(const Model& model, Answer& answer) {
-  const Request& request = answer.request;
-  answer.forecast = make_forecast(model, answer.machine, request.vendor_level, request.policy);
-  if (request.outlook) answer.outlook = make_outlook(model, *answer.forecast, request.policy);
+Model import_file(const Request& request) {
+  const ModelSource& source = request.model;
+  Model model = source.bytes ? import_bytes(source.bytes, source.path, request.import)
+                             : import_model(source.path, request.import);
+  for (Warning& warning : fp16_overflows(model)) model.warnings.push_back(std::move(warning));
+  return model;
 }
 
-/// The file is read again only where the passes that the vendor lacks have something to find. Our own graph stands
-/// in where it cannot be (a pipe), or where the vendor's has no tile that fits.
-void add_forecast(Answer& answer) {
+void add_forecast_of(const Model& model, Answer& answer) {
   const Request& request = answer.request;
-  const PatternCounts& found = answer.model.patterns;
-  std::error_code ignored;
-  const bool readable = request.model.bytes || std::filesystem::is_regular_file(request.model.path, ignored);
-  if (found.attention_blocks + found.moe_blocks == 0 || !readable) return add_forecast_of(answer.model, answer);
+  if (request.outlook) {
+    std::tie(answer.forecast, answer.outlook) =
+        make_forecast_and_outlook(model, answer.machine, request.vendor_level, request.policy);
+  } else {
+    answer.forecast = make_forecast(model, answer.machine, request.vendor_level, request.policy);
+  }
+}
+
+/// Our own graph stands in where the vendor's has no tile that fits.
+void add_forecast(const Model* imported, Answer& answer) {
+  if (imported == nullptr) return add_forecast_of(answer.model, answer);
+  const Request& request = answer.request;
   try {
-    add_forecast_of(choose_precision(load_vendor_model(request), request.precision), answer);
+    add_forecast_of(choose_precision(simplify(*imported, vendor_passes(request.simplify)), request.precision), answer);
   } catch (const Unmet&) {
     add_forecast_of(answer.model, answer);
     answer.forecast->under_policy = false;
   }
+}
+
+void add_plan(Answer& answer) {
+  answer.plan = make_plan(answer.model, answer.machine, answer.request.precision, answer.request.policy);
+  answer.estimate = estimate(answer.plan, answer.model.caches);
 }
 
 }  // namespace
@@ -47,31 +61,33 @@ Machine machine_for(const Request& request) {
   return machine;
 }
 
-Model load_model(const Request& request) {
-  const ModelSource& source = request.model;
-  Model model = source.bytes ? import_bytes(source.bytes, source.path, request.import)
-                             : import_model(source.path, request.import);
-  for (Warning& warning : fp16_overflows(model)) model.warnings.push_back(std::move(warning));
-  return simplify(std::move(model), request.simplify);
+Model load_model(const Request& request) { return simplify(import_file(request), request.simplify); }
+
+Model load_vendor_model(const Request& request) {
+  return simplify(import_file(request), vendor_passes(request.simplify));
 }
 
-Model load_vendor_model(Request request) {
-  request.simplify = vendor_passes(std::move(request.simplify));
-  return load_model(request);
+LoadedModel load_for_answers(const Request& request) {
+  auto imported = std::make_shared<const Model>(import_file(request));
+  Model simplified = simplify(*imported, request.simplify);
+  if (simplified.patterns.attention_blocks + simplified.patterns.moe_blocks == 0) imported.reset();
+  return {std::move(simplified), std::move(imported)};
 }
 
 Answer answer(const Request& request) {
   (void)machine_for(request);  // A wrong target is refused before a large file is read.
-  return answer(request, load_model(request));
+  return answer(request, load_for_answers(request));
 }
 
-Answer answer(const Request& request, Model loaded) {
+Answer answer(const Request& request, LoadedModel loaded) {
   Answer result{.request = request,
-                .model = choose_precision(std::move(loaded), request.precision),
+                .model = choose_precision(std::move(loaded.simplified), request.precision),
                 .machine = machine_for(request)};
-  result.plan = make_plan(result.model, result.machine, request.precision, request.policy);
-  result.estimate = estimate(result.plan, result.model.caches);
-  if (request.forecast) add_forecast(result);
+  in_parallel(
+      request.policy.threads, [&] { add_plan(result); },
+      [&] {
+        if (request.forecast) add_forecast(loaded.imported.get(), result);
+      });
   result.deployment =
       check_deployment(result.model, result.machine,
                        result.forecast ? result.forecast->spill_buffer_bytes : result.plan.spill_buffer_bytes);

@@ -1,6 +1,7 @@
 // From a request to everything that is known about its plan.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -43,14 +44,21 @@ struct Answer {
 /// The chip and the budget. Throws BadInput if the request leaves the VTCM unknown.
 [[nodiscard]] Machine machine_for(const Request& request);
 
-/// The file, imported and simplified. Requests with the same `model`, `import` and `simplify` can share it.
+/// The file, imported and simplified.
 [[nodiscard]] Model load_model(const Request& request);
 
 /// The same, with only the passes that Qualcomm's compiler seems to have.
-[[nodiscard]] Model load_vendor_model(Request request);
+[[nodiscard]] Model load_vendor_model(const Request& request);
+
+/// Requests with the same `model`, `import` and `simplify` can share one.
+struct LoadedModel {
+  Model simplified;
+  /// For the forecast to simplify its own way. Null where the passes that the vendor lacks found nothing.
+  std::shared_ptr<const Model> imported;
+};
+[[nodiscard]] LoadedModel load_for_answers(const Request& request);
 
 [[nodiscard]] Answer answer(const Request& request);
-/// `loaded` comes from `load_model`.
-[[nodiscard]] Answer answer(const Request& request, Model loaded);
+[[nodiscard]] Answer answer(const Request& request, LoadedModel loaded);
 
 }  // namespace hexfit

@@ -14,7 +14,12 @@ inline constexpr int kMaxRank = 8;
 /// No tensor has more elements, so byte counts and their sums stay far from overflow.
 inline constexpr std::int64_t kMaxElements = std::int64_t{1} << 40;
 
-[[nodiscard]] constexpr std::int64_t ceil_div(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
+[[nodiscard]] constexpr std::int64_t ceil_div(std::int64_t a, std::int64_t b) {
+  const std::int64_t raised = a + b - 1;
+  // Nearly all sizes are small, and many processors divide 32 bits several times quicker than 64.
+  if (((raised | b) >> 32) == 0) return static_cast<std::uint32_t>(raised) / static_cast<std::uint32_t>(b);
+  return raised / b;
+}
 [[nodiscard]] constexpr std::int64_t round_up(std::int64_t a, std::int64_t b) { return ceil_div(a, b) * b; }
 
 /// One integer for each axis. Growing past kMaxRank throws BadInput.
@@ -28,8 +33,10 @@ class Dims {
     for (const std::int64_t value : values) push_back(value);
   }
   [[nodiscard]] static Dims filled(int rank, std::int64_t value) {
+    if (rank > kMaxRank) throw_rank_limit();
     Dims dims;
-    for (int axis = 0; axis < rank; ++axis) dims.push_back(value);
+    dims.values_.fill(value);
+    dims.size_ = std::max(rank, 0);
     return dims;
   }
 
@@ -87,7 +94,11 @@ struct Box {
     for (int axis = 0; axis < rank(); ++axis) result[axis] = extent(axis);
     return result;
   }
-  [[nodiscard]] std::int64_t elements() const { return extents().product(); }
+  [[nodiscard]] std::int64_t elements() const {
+    std::int64_t total = 1;
+    for (int axis = 0; axis < rank(); ++axis) total *= extent(axis);
+    return total;
+  }
   [[nodiscard]] bool empty() const {
     for (int axis = 0; axis < rank(); ++axis) {
       if (hi[axis] <= lo[axis]) return true;

@@ -1,8 +1,8 @@
 #include "check/check.h"
 
+#include <absl/container/btree_map.h>
 #include <fmt/format.h>
 
-#include <map>
 #include <utility>
 
 #include "base/interrupt.h"
@@ -101,7 +101,7 @@ class Replay {
       fail(stay.buffer, fmt::format("({} bytes at address {}) lies outside the {} bytes of VTCM", bytes, stay.address,
                                     plan_.vtcm_bytes));
     }
-    if (stay.address % block != 0) {
+    if (stay.address != round_up(stay.address, block)) {
       fail(stay.buffer, fmt::format("is at address {}, which is not aligned to {} bytes", stay.address, block));
     }
     if (state(stay.buffer).stay != kNone) fail(stay.buffer, "is given a second address while it has one");
@@ -374,9 +374,9 @@ class Replay {
   std::int32_t step_ = 0;
 
   std::vector<BufferState> buffers_;
-  std::vector<Contents> contents_;             ///< For each stay.
-  std::map<std::int64_t, std::int32_t> vtcm_;  ///< The stays that hold bytes now, by address.
-  std::map<std::int64_t, Spilled> spilled_;    ///< By offset.
+  std::vector<Contents> contents_;                    ///< For each stay.
+  absl::btree_map<std::int64_t, std::int32_t> vtcm_;  ///< The stays that hold bytes now, by address.
+  absl::btree_map<std::int64_t, Spilled> spilled_;    ///< By offset.
 
   Traffic traffic_;
   std::vector<std::int64_t> gathered_;  ///< For each kernel, the rows counted as first reads.

@@ -10,9 +10,7 @@ std::int64_t times(std::int64_t a, std::int64_t b) {
   return __builtin_mul_overflow(a, b, &product) || product > kHuge || product < 0 ? kHuge : product;
 }
 
-std::int64_t parts(std::int64_t length, std::int64_t unit) { return length / unit + (length % unit == 0 ? 0 : 1); }
-
-std::int64_t whole_bytes(std::int64_t count, int bits_each) { return parts(times(count, bits_each), 8); }
+std::int64_t whole_bytes(std::int64_t count, int bits_each) { return ceil_div(times(count, bits_each), 8); }
 
 }  // namespace
 
@@ -71,10 +69,10 @@ Box core_share(const Tensor& tensor, const Box& box, int axis, int cores, int co
   Box share = box;
   if (axis < 0) return share;
   const std::int64_t unit = tensor.layout.flat() ? 1 : tensor.layout.block[axis];
-  std::int64_t left = parts(box.extent(axis), unit);
+  std::int64_t left = ceil_div(box.extent(axis), unit);
   share.hi[axis] = box.lo[axis];
   for (int dealt = 0; dealt <= core; ++dealt) {
-    const std::int64_t units = parts(left, cores - dealt);
+    const std::int64_t units = ceil_div(left, cores - dealt);
     left -= units;
     share.lo[axis] = share.hi[axis];
     share.hi[axis] = std::min(box.hi[axis], share.lo[axis] + units * unit);
@@ -95,7 +93,7 @@ std::int64_t ddr_bytes(const Tensor& tensor, const Box& box) {
     elements = times(elements, box.extent(axis));
     if (side_bits == 0) continue;
     const std::int64_t block = tensor.quantization->block[axis];
-    scales = times(scales, parts(box.hi[axis], block) - parts(box.lo[axis], block));
+    scales = times(scales, ceil_div(box.hi[axis], block) - ceil_div(box.lo[axis], block));
   }
   return whole_bytes(elements, bits(tensor.stored)) + whole_bytes(scales, side_bits);
 }
@@ -105,7 +103,7 @@ std::int64_t vtcm_bytes(const Tensor& tensor, const Box& box) {
   std::int64_t elements = 1;
   for (int axis = 0; axis < box.rank(); ++axis) {
     const std::int64_t block = tensor.layout.block[axis];
-    elements = times(elements, block == 1 ? box.extent(axis) : parts(box.extent(axis), block) * block);
+    elements = times(elements, block == 1 ? box.extent(axis) : ceil_div(box.extent(axis), block) * block);
   }
   return whole_bytes(elements, bits(tensor.stored));
 }

@@ -53,8 +53,8 @@ Reply compare(const Call& call) {
   }
   const Request request = call.request();
   const Machine machine = machine_for(request);
-  Model model = load_model(request);
-  Compiled vendor = compiles ? compile_with_vendor(request, model, machine, compile_options(call))
+  LoadedModel model = load_for_answers(request);
+  Compiled vendor = compiles ? compile_with_vendor(request, model.simplified, machine, compile_options(call))
                              : Compiled{.graphs = read_files(log, info)};
   if (const auto chosen = call.find("--graph")) {
     vendor.graphs = {vendor.graphs[parse_integer(*chosen, 1, std::ssize(vendor.graphs)) - 1]};

@@ -1,5 +1,8 @@
 #include "estimate/agenda.h"
 
+#include <absl/container/flat_hash_map.h>
+#include <xxhash.h>
+
 #include <algorithm>
 #include <map>
 #include <set>
@@ -16,15 +19,34 @@ namespace {
 class DemandTable {
  public:
   explicit DemandTable(std::vector<UnitCounts>& demands) : demands_(&demands) {}
+
   std::int32_t add(const UnitCounts& demand) {
     const auto [entry, is_new] = known_.try_emplace(demand, static_cast<std::int32_t>(demands_->size()));
     if (is_new) demands_->push_back(demand);
     return entry->second;
   }
 
+  // Transfers are many and few of them differ, so they are looked up by their arguments.
+  std::int32_t add_transfer(std::int64_t bytes, Payload payload, int receivers) {
+    const auto [entry, is_new] = transfers_.try_emplace({bytes, payload, receivers});
+    if (is_new) entry->second = add(transfer_demand(bytes, payload, receivers));
+    return entry->second;
+  }
+  std::int32_t add_move(std::int64_t bytes) {
+    const auto [entry, is_new] = moves_.try_emplace(bytes);
+    if (is_new) entry->second = add(move_demand(bytes));
+    return entry->second;
+  }
+
  private:
+  struct Hash {
+    std::size_t operator()(const UnitCounts& demand) const { return XXH3_64bits(&demand, sizeof demand); }
+  };
+
   std::vector<UnitCounts>* demands_;
-  std::map<UnitCounts, std::int32_t> known_;
+  absl::flat_hash_map<UnitCounts, std::int32_t, Hash> known_;
+  absl::flat_hash_map<std::tuple<std::int64_t, Payload, int>, std::int32_t> transfers_;
+  absl::flat_hash_map<std::int64_t, std::int32_t> moves_;
 };
 
 std::vector<Payload> payloads(const Plan& plan, std::span<const KvCache> caches) {
@@ -84,25 +106,16 @@ void add_steps(const Plan& plan, DemandTable& table, Agenda& agenda) {
   }
 }
 
-UnitCounts demand_of(const Plan& plan, const Transfer& transfer, std::span<const Payload> payload) {
+std::int32_t demand_of(const Plan& plan, const Transfer& transfer, std::int64_t held, std::span<const Payload> payloads,
+                       DemandTable& table) {
+  if (transfer.kind == TransferKind::kMove) return table.add_move(held);
   const BufferRef& buffer = plan.stays[transfer.stay].buffer;
-  const std::int64_t bytes = transfer_size(plan, transfer);
-  const int copies = on_every_core(plan, buffer) ? plan.cores : 1;
-  switch (transfer.kind) {
-    case TransferKind::kMove:
-      return move_demand(held_bytes(plan, buffer));
-    case TransferKind::kGather:
-      return transfer_demand(bytes, Payload::kWeights, 1);
-    case TransferKind::kLoad:
-      return transfer_demand(bytes, payload[index(buffer.tensor)], copies);
-    case TransferKind::kFill:
-      return transfer_demand(bytes, Payload::kActivations, copies);
-    case TransferKind::kStore:
-      return transfer_demand(bytes, payload[index(buffer.tensor)], 1);
-    case TransferKind::kSpill:
-      break;
-  }
-  return transfer_demand(bytes, Payload::kActivations, 1);
+  Payload payload = payloads[index(buffer.tensor)];
+  if (transfer.kind == TransferKind::kGather) payload = Payload::kWeights;
+  if (transfer.kind == TransferKind::kFill || transfer.kind == TransferKind::kSpill) payload = Payload::kActivations;
+  const bool arrives = transfer.kind == TransferKind::kLoad || transfer.kind == TransferKind::kFill;
+  const int copies = arrives && on_every_core(plan, buffer) ? plan.cores : 1;
+  return table.add_transfer(transfer_size(plan, transfer), payload, copies);
 }
 
 void add_transfers(const Plan& plan, std::span<const KvCache> caches, double prefetch_share, DemandTable& table,
@@ -112,13 +125,13 @@ void add_transfers(const Plan& plan, std::span<const KvCache> caches, double pre
   held.reserve(plan.stays.size());
   for (const Stay& stay : plan.stays) held.push_back(held_bytes(plan, stay.buffer));
 
-  std::map<std::tuple<TensorId, BufferKind, std::int32_t>, std::int32_t> written_by;
+  absl::flat_hash_map<std::tuple<TensorId, BufferKind, std::int32_t>, std::int32_t> written_by;
   std::vector<PlannedRead> reads;
   for (std::size_t i = 0; i < plan.transfers.size(); ++i) {
     const Transfer& transfer = plan.transfers[i];
     const BufferRef& buffer = plan.stays[transfer.stay].buffer;
     const std::tuple key{buffer.tensor, buffer.kind, buffer.cell};
-    const Errand errand{.demand = table.add(demand_of(plan, transfer, payload)),
+    const Errand errand{.demand = demand_of(plan, transfer, held[transfer.stay], payload, table),
                         .release = transfer.issue,
                         .wait = transfer.wait,
                         .transfer = static_cast<std::int32_t>(i),

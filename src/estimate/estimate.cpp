@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "estimate/simulate.h"
+#include "graph/layer_name.h"
 
 namespace hexfit {
 namespace {
@@ -23,8 +24,7 @@ void attribute(const Plan& plan, const Playback& playback, Estimate& result) {
   std::vector<std::size_t> row_of_step;
   row_of_step.reserve(plan.steps.size());
   for (const Task& task : plan.steps) {
-    const Tensor& kernel = plan.graph[task.kernel];
-    const std::string& layer = kernel.layer.empty() ? kernel.name : kernel.layer;
+    const std::string& layer = layer_name(plan.graph[task.kernel]);
     const auto [row, is_new] = rows.try_emplace(layer, rows.size());
     if (is_new) result.layers.push_back({layer, {}});
     row_of_step.push_back(row->second);

@@ -9,6 +9,7 @@
 
 #include "base/text.h"
 #include "estimate/simulate.h"
+#include "graph/layer_name.h"
 
 namespace hexfit {
 namespace {
@@ -18,10 +19,7 @@ std::string json_string(const std::string& text) { return nlohmann::json(printab
 std::string label(const Plan& plan, const Activity& activity) {
   constexpr std::array kVerbs{"load", "gather", "fill", "store", "spill", "move"};
   if (activity.demand < 0) return "call";
-  if (activity.transfer < 0) {
-    const Tensor& kernel = plan.graph[plan.steps[activity.step].kernel];
-    return kernel.layer.empty() ? kernel.name : kernel.layer;
-  }
+  if (activity.transfer < 0) return layer_name(plan.graph[plan.steps[activity.step].kernel]);
   const Transfer& transfer = plan.transfers[activity.transfer];
   return fmt::format("{} {}", kVerbs[static_cast<int>(transfer.kind)],
                      plan.graph[plan.stays[transfer.stay].buffer.tensor].name);

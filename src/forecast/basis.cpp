@@ -2,6 +2,7 @@
 #include <vector>
 
 #include "forecast/forecast.h"
+#include "forecast/vendor_plan.h"
 #include "graph/footprints.h"
 #include "plan/sizes.h"
 
@@ -59,13 +60,34 @@ std::int64_t overflow_bytes(const Plan& plan, const std::vector<bool>& is_table)
   return overflow;
 }
 
+bool tolerates(const Plan& plan, std::int64_t overflow) {
+  return static_cast<double>(overflow) <=
+         plan.target.number("forecast.overflow_limit") * static_cast<double>(plan.vtcm_bytes) * plan.cores;
+}
+
+bool computes_a_table(const Graph& graph, const std::vector<bool>& is_table) {
+  for (std::size_t i = 0; i < graph.size(); ++i) {
+    if (is_table[i] && graph.tensors[i].role == Role::kComputed) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
-bool expected_to_fit(const Plan& plan) {
-  const ForecastBasis basis = forecast_basis(plan);
-  const double limit =
-      plan.target.number("forecast.overflow_limit") * static_cast<double>(plan.vtcm_bytes) * plan.cores;
-  return basis.spill == 0 && static_cast<double>(basis.overflow) <= limit;
+bool expected_to_fit(const Plan& plan, const ForecastBasis& basis) {
+  return basis.spill == 0 && tolerates(plan, basis.overflow);
+}
+
+bool expected_to_fit(const Model& model, const Machine& machine) {
+  const Policy policy = vendor_policy(machine.target);
+  const Plan draft = draft_plan(model.graph, machine, policy);
+  const std::vector<bool> is_table = table_flags(draft.graph);
+  if (!tolerates(draft, overflow_bytes(draft, is_table))) return false;
+  if (!spills(draft, policy)) return true;
+  // The spills of a table do not count, and only a whole plan says whose they are.
+  if (!computes_a_table(draft.graph, is_table)) return false;
+  const Plan plan = make_plan(model, machine, {}, policy);
+  return expected_to_fit(plan, forecast_basis(plan));
 }
 
 ForecastBasis forecast_basis(const Plan& plan) {

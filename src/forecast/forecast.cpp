@@ -57,10 +57,13 @@ Forecast make_forecast(const Model& model, const Machine& machine, int level, co
   Forecast result{.level = level, .plan = std::move(plan), .under_policy = under_policy};
   const Target& target = machine.target;
   result.basis = forecast_basis(result.plan);
-  const double spilled = expected_to_fit(result.plan) ? 0 : spilled_bytes(result.basis, machine, level);
+  const double spilled = expected_to_fit(result.plan, result.basis) ? 0 : spilled_bytes(result.basis, machine, level);
   result.traffic = vendor_traffic(result.basis, target, spilled);
-  if (spilled > 0 && result.basis.spill == 0) result.plan = with_spills(model, machine, std::move(result.plan));
-  const ForecastBasis shown = forecast_basis(result.plan);
+  ForecastBasis shown = result.basis;
+  if (spilled > 0 && result.basis.spill == 0) {
+    result.plan = with_spills(model, machine, std::move(result.plan));
+    shown = forecast_basis(result.plan);
+  }
   const double gain = shown.spill > 0 ? spilled / static_cast<double>(shown.spill + shown.fill) : 1;
   result.spill_buffer_bytes =
       std::min(std::max(result.plan.spill_buffer_bytes, target.block_bytes), result.traffic.spill);

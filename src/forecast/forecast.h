@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "estimate/agenda.h"
@@ -37,7 +38,9 @@ struct ForecastBasis {
 };
 [[nodiscard]] ForecastBasis forecast_basis(const Plan& plan);
 /// The verdict, given a plan under the vendor's policy.
-[[nodiscard]] bool expected_to_fit(const Plan& plan);
+[[nodiscard]] bool expected_to_fit(const Plan& plan, const ForecastBasis& basis);
+/// The same verdict, from no more of that plan than it takes. Throws Unmet as `make_plan` does.
+[[nodiscard]] bool expected_to_fit(const Model& model, const Machine& machine);
 
 /// For one budget. `plan` is a real plan of ours; the other figures are that plan's times fitted factors.
 struct Forecast {
@@ -66,8 +69,9 @@ struct Outlook {
   bool borderline = false;  ///< The verdict turns on a small change of the budget.
 };
 
-/// Takes a few more plans.
-[[nodiscard]] Outlook make_outlook(const Model& model, const Forecast& forecast, const Policy& ours = {});
+/// Takes a few more plans than `make_forecast`.
+[[nodiscard]] std::pair<Forecast, Outlook> make_forecast_and_outlook(const Model& model, const Machine& machine,
+                                                                     int level, const Policy& ours);
 
 /// Where the forecast rests on less than usual, a sentence each.
 [[nodiscard]] std::vector<std::string> forecast_notes(const Model& model, const Forecast& forecast);

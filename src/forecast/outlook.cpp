@@ -3,8 +3,8 @@
 #include <map>
 
 #include "base/error.h"
+#include "base/parallel.h"
 #include "forecast/forecast.h"
-#include "forecast/vendor_plan.h"
 
 namespace hexfit {
 namespace {
@@ -27,7 +27,7 @@ class Verdicts {
     }
     machine_.vtcm_bytes = budget;
     try {
-      return known_[budget] = expected_to_fit(make_plan(model_, machine_, {}, vendor_policy(machine_.target)));
+      return known_[budget] = expected_to_fit(model_, machine_);
     } catch (const Unmet&) {
       return known_[budget] = false;
     }
@@ -51,32 +51,42 @@ class Verdicts {
   std::map<std::int64_t, bool> known_;
 };
 
+std::optional<Forecast> forecast_if_possible(const Model& model, const Machine& machine, const Policy& ours) {
+  try {
+    return make_forecast(model, machine, 0, ours);
+  } catch (const Unmet&) {
+    return std::nullopt;
+  }
+}
+
 }  // namespace
 
-Outlook make_outlook(const Model& model, const Forecast& forecast, const Policy& ours) {
-  const Plan& plan = forecast.plan;
-  Machine machine{plan.target, plan.vtcm_bytes, plan.cores};
-  Verdicts verdicts(model, machine);
-  verdicts.record(plan.vtcm_bytes, forecast.fits());
-
+std::pair<Forecast, Outlook> make_forecast_and_outlook(const Model& model, const Machine& machine, int level,
+                                                       const Policy& ours) {
+  const std::int64_t budget = machine.vtcm_bytes;
+  const std::int64_t chip = machine.target.vtcm_bytes > 0 ? machine.target.vtcm_bytes : budget;
+  const Machine unconfigured{machine.target,
+                             std::min<std::int64_t>(chip, machine.target.number("forecast.default_vtcm_mb") * kMiB)};
+  const bool configured = unconfigured.vtcm_bytes != budget || machine.cores > 1;
+  Forecast forecast;
   Outlook outlook;
-  const std::int64_t chip = plan.target.vtcm_bytes > 0 ? plan.target.vtcm_bytes : plan.vtcm_bytes;
-  machine.vtcm_bytes = std::min<std::int64_t>(chip, plan.target.number("forecast.default_vtcm_mb") * kMiB);
-  machine.cores = 1;
-  if (machine.vtcm_bytes != plan.vtcm_bytes || plan.cores > 1) {
-    try {
-      outlook.unconfigured = make_forecast(model, machine, 0, ours);
-      if (plan.cores == 1) verdicts.record(machine.vtcm_bytes, outlook.unconfigured->fits());
-    } catch (const Unmet&) {
-      verdicts.record(machine.vtcm_bytes, false);
-    }
-  }
-  outlook.smallest_fit_bytes = verdicts.smallest_fit(std::max(chip, plan.vtcm_bytes));
+  in_parallel(
+      ours.threads, [&] { forecast = make_forecast(model, machine, level, ours); },
+      [&] {
+        if (configured) outlook.unconfigured = forecast_if_possible(model, unconfigured, ours);
+      });
 
-  const double nearby = static_cast<double>(plan.vtcm_bytes) * (forecast.fits() ? 1 / kMargin : kMargin);
-  const bool far_over = forecast.basis.spill > 4 * plan.vtcm_bytes;
+  Verdicts verdicts(model, machine);
+  verdicts.record(budget, forecast.fits());
+  if (configured && machine.cores == 1) {
+    verdicts.record(unconfigured.vtcm_bytes, outlook.unconfigured && outlook.unconfigured->fits());
+  }
+  outlook.smallest_fit_bytes = verdicts.smallest_fit(std::max(chip, budget));
+
+  const double nearby = static_cast<double>(budget) * (forecast.fits() ? 1 / kMargin : kMargin);
+  const bool far_over = forecast.basis.spill > 4 * budget;
   outlook.borderline = !far_over && verdicts.fits(static_cast<std::int64_t>(nearby)) != forecast.fits();
-  return outlook;
+  return {std::move(forecast), std::move(outlook)};
 }
 
 }  // namespace hexfit

@@ -13,11 +13,15 @@
 namespace hexfit {
 namespace {
 
-Memory memory_of(const Machine& machine, const Policy& policy) {
-  const std::int64_t block = machine.target.block_bytes;
-  const auto usable = static_cast<std::int64_t>(static_cast<double>(machine.vtcm_bytes) * policy.usable_share);
-  return {
-      .capacity = std::min(usable, machine.vtcm_bytes) / block * block, .block = block, .grid = machine.target.grid};
+Memory memory_of(const Plan& draft, const Policy& policy) {
+  const std::int64_t block = draft.target.block_bytes;
+  const auto usable = static_cast<std::int64_t>(static_cast<double>(draft.vtcm_bytes) * policy.usable_share);
+  return {.capacity = std::min(usable, draft.vtcm_bytes) / block * block, .block = block, .grid = draft.target.grid};
+}
+
+Candidate schedule(const Plan& draft, const Policy& policy) {
+  const Memory memory = memory_of(draft, policy);
+  return draft.cores > 1 ? best_shared_schedule(draft, memory, policy) : best_schedule(draft.graph, memory, policy);
 }
 
 /// Placement counts all gathered rows as weights. Rows of an input are inputs, and rows fetched twice are reread.
@@ -38,12 +42,9 @@ void classify_gathers(Plan& plan) {
 }
 
 Plan plan_graph(const Graph& graph, const Machine& machine, const Policy& policy) {
-  const Memory memory = memory_of(machine, policy);
-  Plan plan{.target = machine.target, .vtcm_bytes = machine.vtcm_bytes, .cores = machine.cores};
-  plan.graph = lower(graph, machine.target, memory.capacity, policy);
-  Candidate candidate =
-      plan.cores > 1 ? best_shared_schedule(plan, memory, policy) : best_schedule(plan.graph, memory, policy);
-  Placement placement = place(candidate.schedule.workload, memory, policy);
+  Plan plan = draft_plan(graph, machine, policy);
+  Candidate candidate = schedule(plan, policy);
+  Placement placement = place(candidate.schedule.workload, candidate.simulated, memory_of(plan, policy), policy);
 
   plan.tilings = std::move(candidate.tilings);
   plan.steps = std::move(candidate.schedule.steps);
@@ -51,7 +52,7 @@ Plan plan_graph(const Graph& graph, const Machine& machine, const Policy& policy
   plan.stays = std::move(placement.stays);
   plan.transfers = std::move(placement.transfers);
   plan.traffic = placement.traffic;
-  plan.traffic.inter_core = candidate.traffic.inter_core;
+  plan.traffic.inter_core = candidate.traffic().inter_core;
   plan.peak_vtcm_bytes = placement.peak_bytes;
   plan.spill_buffer_bytes = placement.spill_buffer_bytes;
   plan.bound_bytes = placement.bound_bytes + plan.traffic.inter_core;
@@ -62,6 +63,14 @@ Plan plan_graph(const Graph& graph, const Machine& machine, const Policy& policy
 }
 
 }  // namespace
+
+Plan draft_plan(const Graph& graph, const Machine& machine, const Policy& policy) {
+  Plan plan{.target = machine.target, .vtcm_bytes = machine.vtcm_bytes, .cores = machine.cores};
+  plan.graph = lower(graph, machine.target, memory_of(plan, policy).capacity, policy);
+  return plan;
+}
+
+bool spills(const Plan& draft, const Policy& policy) { return schedule(draft, policy).traffic().spill > 0; }
 
 Plan make_plan(const Model& model, const Machine& machine, const PrecisionOptions& precision, const Policy& policy) {
   Plan plan =

@@ -21,4 +21,10 @@ struct Machine {
 [[nodiscard]] Plan make_plan(const Model& model, const Machine& machine, const PrecisionOptions& precision,
                              const Policy& policy);
 
+/// The start of a plan: its machine and its lowered graph.
+[[nodiscard]] Plan draft_plan(const Graph& graph, const Machine& machine, const Policy& policy);
+
+/// Whether the draft would spill if it were finished without a solver. Much quicker than finishing it.
+[[nodiscard]] bool spills(const Plan& draft, const Policy& policy);
+
 }  // namespace hexfit

@@ -1,5 +1,6 @@
 #include "pipeline/relax.h"
 
+#include <algorithm>
 #include <map>
 #include <string>
 
@@ -20,6 +21,11 @@ BytesByName detours(const Plan& plan) {
       bytes[plan.graph[buffer.tensor].name] += transfer_size(plan, transfer);
   }
   return bytes;
+}
+
+bool relaxes_any(const PrecisionOptions& precision) {
+  const auto relaxes = [](const auto& exception) { return exception.second == Precision::kRelax; };
+  return precision.precision == Precision::kRelax || std::ranges::any_of(precision.exceptions, relaxes);
 }
 
 bool may_cast(const Tensor& tensor, const PrecisionOptions& precision) {
@@ -67,7 +73,7 @@ bool account(Plan& plan, BytesByName& cast) {
 Plan plan_with_casts(const Graph& graph, const PrecisionOptions& precision,
                      const std::function<Plan(const Graph&)>& plan_graph) {
   Plan best = plan_graph(graph);
-  if (best.fits() || (!best.target.fp16 && !best.target.bf16)) return best;
+  if (best.fits() || !relaxes_any(precision) || (!best.target.fp16 && !best.target.bf16)) return best;
   const DType narrow = best.target.fp16 ? DType::kFloat16 : DType::kBFloat16;
   BytesByName cast;
   if (!add_spilled(graph, best, precision, cast)) return best;

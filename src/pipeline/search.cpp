@@ -29,7 +29,7 @@ class Search {
     constexpr double kFirstRoom = 0.95;
     Candidate best = attempt({.room = kFirstRoom});
     if (!policy_.search || policy_.effort == Effort::kQuick) return best;
-    if (best.traffic.avoidable() == 0) return best;
+    if (best.traffic().avoidable() == 0) return best;
     std::vector<Attempt> attempts{{.room = 0.83}, {.room = 1.04}};
     const bool thorough = policy_.effort == Effort::kMax;
     if (thorough) {
@@ -48,23 +48,24 @@ class Search {
     improve(best, attempts);
     constexpr std::int64_t kNearlyFits = 25;  // Traffic for each spilled byte.
     constexpr double kDearEviction = 16;
-    if (best.traffic.spill > 0 && (thorough || kNearlyFits * best.traffic.spill < best.traffic.total())) {
+    if (best.traffic().spill > 0 && (thorough || kNearlyFits * best.traffic().spill < best.traffic().total())) {
       improve(best, {{.room = 0.97, .eviction = kDearEviction}, {.room = 0.8, .eviction = kDearEviction}});
     }
     return best;
   }
 
  private:
-  /// By traffic and the charge for tasks; but a plan with no spills wins when its traffic is within 1%.
+  /// By traffic and the charge for tasks; but a plan with no spills wins when its traffic is nearly as low.
   [[nodiscard]] bool beats(const Candidate& a, const Candidate& b) const {
     const auto wins_by_fitting = [](const Traffic& one, const Traffic& other) {
-      return one.spill == 0 && other.spill > 0 && one.total() <= other.total() + other.total() / 100;
+      const auto allowance = static_cast<std::int64_t>(placing::kPriceOfFitting * static_cast<double>(other.total()));
+      return one.spill == 0 && other.spill > 0 && one.total() <= other.total() + allowance;
     };
-    if (wins_by_fitting(a.traffic, b.traffic)) return true;
+    if (wins_by_fitting(a.traffic(), b.traffic())) return true;
     const auto score = [&](const Candidate& one) {
-      return one.traffic.total() + std::ssize(one.schedule.steps) * policy_.task_charge;
+      return one.traffic().total() + std::ssize(one.schedule.steps) * policy_.task_charge;
     };
-    return !wins_by_fitting(b.traffic, a.traffic) && score(a) < score(b);
+    return !wins_by_fitting(b.traffic(), a.traffic()) && score(a) < score(b);
   }
 
   void improve(Candidate& best, const std::vector<Attempt>& attempts) const {
@@ -93,12 +94,12 @@ class Search {
     const Dependencies dependencies = find_dependencies(tasks, parts.regions);
     const auto simulate = [&](const Order& order) {
       Candidate candidate{.schedule = make_schedule(tasks, order)};
-      candidate.traffic = simulate_eviction(candidate.schedule.workload, memory_.capacity);
+      candidate.simulated = simulate_eviction(candidate.schedule.workload, memory_.capacity);
       return candidate;
     };
     const Order order = priority_bfs(dependencies);
     Candidate best = simulate(order);
-    if (policy_.search && best.traffic.avoidable() > 0) {
+    if (policy_.search && best.traffic().avoidable() > 0) {
       if (const Order other = on_demand(dependencies); other != order) {
         if (Candidate second = simulate(other); beats(second, best)) best = std::move(second);
       }

@@ -12,7 +12,9 @@ struct Candidate {
   std::vector<Region> regions;
   std::vector<Tiling> tilings;
   Schedule schedule;
-  Traffic traffic;
+  Simulation simulated;
+
+  [[nodiscard]] const Traffic& traffic() const { return simulated.traffic; }
 };
 
 /// `graph` is lowered.

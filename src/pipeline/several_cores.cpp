@@ -37,14 +37,14 @@ std::vector<Option> options_for(Plan draft, const Candidate& pooled, const Memor
   draft.steps = pooled.schedule.steps;
   std::vector<Option> options;
   for (Spread& spread : spread_over_cores(std::move(draft), pooled.schedule.workload, memory.capacity)) {
-    Traffic traffic = simulate_eviction(spread.workload, memory.capacity);
-    traffic.inter_core = spread.inter_core;
-    const double ms = spread.compute_ms + static_cast<double>(ddr_bytes(traffic)) * prices[Term::kDdrByte] +
+    Simulation simulated = simulate_eviction(spread.workload, memory.capacity);
+    simulated.traffic.inter_core = spread.inter_core;
+    const double ms = spread.compute_ms + static_cast<double>(ddr_bytes(simulated.traffic)) * prices[Term::kDdrByte] +
                       static_cast<double>(spread.inter_core) * prices[Term::kLinkByte];
     options.push_back({{.regions = pooled.regions,
                         .tilings = std::move(spread.tilings),
                         .schedule = {pooled.schedule.steps, std::move(spread.workload)},
-                        .traffic = traffic},
+                        .simulated = std::move(simulated)},
                        ms});
   }
   return options;
@@ -76,7 +76,7 @@ std::vector<Option> pooled_options(const Plan& draft, const Pooling& pooling, co
 
 Candidate best_shared_schedule(const Plan& draft, const Memory& memory, const Policy& policy) {
   const Candidate alone = best_schedule(draft.graph, memory, policy);
-  const std::int64_t one_core = ddr_bytes(alone.traffic);
+  const std::int64_t one_core = ddr_bytes(alone.traffic());
   const std::vector<Pooling> tries = poolings(policy.effort);
   std::vector<std::vector<Option>> options(tries.size() + 1);
   parallel_for(options.size(), policy.threads, [&](std::size_t i) {
@@ -85,7 +85,7 @@ Candidate best_shared_schedule(const Plan& draft, const Memory& memory, const Po
 
   // More cores should never cost more DDR traffic, even where that would be a little quicker.
   const auto rank = [&](const Option& option) {
-    return std::pair(std::max(ddr_bytes(option.candidate.traffic), one_core), option.ms);
+    return std::pair(std::max(ddr_bytes(option.candidate.traffic()), one_core), option.ms);
   };
   Option* best = nullptr;
   for (std::vector<Option>& list : options) {

@@ -11,6 +11,12 @@ namespace {
 constexpr std::int64_t kTooDear = std::numeric_limits<std::int64_t>::max();
 constexpr std::int64_t kPlacesTried = 8;
 
+/// A neighbour that leaves first opens a hole beside it, which is worse than one that stays on.
+std::int64_t mismatch(const Resident& resident, std::int32_t neighbours_last) {
+  const std::int64_t later = std::int64_t{neighbours_last} - resident.last;
+  return later >= 0 ? later : kForever - later;
+}
+
 }  // namespace
 
 void Arena::begin_step(std::int32_t step, std::vector<std::int32_t>& departed) {
@@ -28,58 +34,87 @@ void Arena::put_at_its_address(const Resident& resident) {
 }
 
 bool Arena::admit(const std::vector<Resident>& arrivals) {
-  if (std::ranges::all_of(arrivals, [&](const Resident& resident) { return put_in_hole(resident); })) return true;
+  if (put_in_holes(arrivals).empty()) return true;
   std::erase_if(residents_, [&](const Resident& resident) { return is_new(resident); });
   return false;
 }
 
 void Arena::admit_by_moving(const std::vector<Resident>& arrivals) {
   Arena slid = *this;
-  for (const Resident& resident : arrivals) {
-    if (!slid.put_in_hole(resident)) slid.put_by_sliding(resident);
+  for (auto rest = slid.put_in_holes(arrivals); !rest.empty(); rest = slid.put_in_holes(rest.subspan(1))) {
+    slid.put_by_sliding(rest.front());
   }
   slid.record_slides(*this);
-  const bool displaced = std::ranges::all_of(arrivals, [&](const Resident& resident) {
-    return (put_in_hole(resident) || put_by_displacing(resident)) && moved_ < slid.moved_;
-  });
-  if (!displaced) *this = std::move(slid);
+  auto rest = put_in_holes(arrivals);
+  while (!rest.empty() && put_by_displacing(rest.front()) && moved_ < slid.moved_) rest = put_in_holes(rest.subspan(1));
+  if (!rest.empty() || moved_ >= slid.moved_) *this = std::move(slid);
 }
 
-bool Arena::put_in_hole(Resident resident) {
-  const bool high = fit_ == Fit::kBySize && is_large(resident);
-  const auto badness = [&](std::int64_t i) {
-    if (fit_ == Fit::kBySize) return high ? -i : i;
-    return std::min(mismatch(resident, i - 1), mismatch(resident, i));
-  };
-  std::int64_t best = 0;
-  std::pair best_score(true, kTooDear);
-  for (std::int64_t i = 1, end = std::ssize(residents_); i < end; ++i) {
-    if (hole_below(i) < resident.size) continue;
-    const std::pair score(hole_below(i) > resident.size, badness(i));
-    if (score < best_score) std::tie(best, best_score) = std::pair(i, score);
+std::span<const Resident> Arena::put_in_holes(std::span<const Resident> arrivals) {
+  if (arrivals.empty()) return {};
+  // A full VTCM has far fewer holes than residents, so they are listed once for all the arrivals.
+  const std::int64_t smallest = std::ranges::min(arrivals, {}, &Resident::size).size;
+  std::vector<Hole> holes;
+  for (std::size_t i = 1; i < residents_.size(); ++i) {
+    if (hole_below(i) < smallest) continue;
+    holes.push_back({residents_[i - 1].end(), hole_below(i), residents_[i - 1].last, residents_[i].last, i});
   }
-  if (best == 0) return false;
-  const bool low = fit_ == Fit::kBySize ? !high : mismatch(resident, best - 1) <= mismatch(resident, best);
-  resident.address = low ? residents_[best - 1].end() : residents_[best].address - resident.size;
-  residents_.insert(residents_.begin() + best, resident);
+  std::vector<Insertion> placed;
+  placed.reserve(arrivals.size());
+  while (!arrivals.empty() && take_hole(arrivals.front(), holes, placed)) arrivals = arrivals.subspan(1);
+  insert(placed);
+  return arrivals;
+}
+
+bool Arena::take_hole(Resident resident, std::vector<Hole>& holes, std::vector<Insertion>& placed) const {
+  const bool high = fit_ == Fit::kBySize && is_large(resident, placed);
+  const auto badness = [&](const Hole& hole) {
+    if (fit_ == Fit::kBySize) return high ? -hole.address : hole.address;
+    return std::min(mismatch(resident, hole.last_below), mismatch(resident, hole.last_above));
+  };
+  Hole* best = nullptr;
+  std::pair best_score(true, kTooDear);
+  for (Hole& hole : holes) {
+    if (hole.size < resident.size) continue;
+    const std::pair score(hole.size > resident.size, badness(hole));
+    if (score < best_score) std::tie(best, best_score) = std::pair(&hole, score);
+  }
+  if (best == nullptr) return false;
+  const bool low =
+      fit_ == Fit::kBySize ? !high : mismatch(resident, best->last_below) <= mismatch(resident, best->last_above);
+  best->size -= resident.size;
+  resident.address = low ? best->address : best->address + best->size;
+  if (low) best->address += resident.size;
+  (low ? best->last_below : best->last_above) = resident.last;
+  placed.emplace_back(best->above, resident);
   return true;
 }
 
-/// Whether smaller ones hold over a quarter of the bytes.
-bool Arena::is_large(const Resident& resident) const {
-  std::int64_t smaller = 0;
-  std::int64_t all = 0;
-  for (const Resident& other : residents_) {
-    all += other.size;
-    smaller += other.size < resident.size ? other.size : 0;
+/// From the top down, so that each of the old residents shifts once.
+void Arena::insert(std::vector<Insertion>& placed) {
+  std::ranges::sort(placed, std::greater{}, [](const Insertion& one) { return one.second.address; });
+  residents_.resize(residents_.size() + placed.size());
+  auto to = residents_.end();
+  auto from = to - std::ssize(placed);
+  for (const auto& [above, resident] : placed) {
+    const auto first = residents_.begin() + static_cast<std::ptrdiff_t>(above);
+    to = std::move_backward(first, from, to);
+    from = first;
+    *--to = resident;
   }
-  return 4 * smaller > all;
 }
 
-/// A neighbour that leaves first opens a hole beside it, which is worse than one that stays on.
-std::int64_t Arena::mismatch(const Resident& resident, std::size_t neighbour) const {
-  const std::int64_t later = std::int64_t{residents_[neighbour].last} - resident.last;
-  return later >= 0 ? later : kForever - later;
+/// Whether smaller ones hold over a quarter of the bytes.
+bool Arena::is_large(const Resident& resident, const std::vector<Insertion>& placed) const {
+  std::int64_t smaller = 0;
+  std::int64_t all = 0;
+  const auto count = [&](const Resident& other) {
+    all += other.size;
+    smaller += other.size < resident.size ? other.size : 0;
+  };
+  std::ranges::for_each(residents_, count);
+  std::ranges::for_each(placed, count, &Insertion::second);
+  return 4 * smaller > all;
 }
 
 /// Makes a hole by moving a few residents into other holes.

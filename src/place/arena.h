@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <limits>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "place/layout.h"
@@ -61,7 +62,22 @@ class Arena {
     friend auto operator<=>(const Run&, const Run&) = default;
   };
 
-  bool put_in_hole(Resident resident);
+  /// Free bytes, with the last steps of the two that border them.
+  struct Hole {
+    std::int64_t address = 0;
+    std::int64_t size = 0;
+    std::int32_t last_below = 0;
+    std::int32_t last_above = 0;
+    std::size_t above = 0;  ///< The resident that was above it when it was listed.
+  };
+  /// A resident, and the one that it goes in before.
+  using Insertion = std::pair<std::size_t, Resident>;
+
+  /// Takes them in order, stops at the first that no hole has room for, and returns that one and the rest.
+  std::span<const Resident> put_in_holes(std::span<const Resident> arrivals);
+  bool put_in_hole(const Resident& resident) { return put_in_holes({&resident, 1}).empty(); }
+  bool take_hole(Resident resident, std::vector<Hole>& holes, std::vector<Insertion>& placed) const;
+  void insert(std::vector<Insertion>& placed);
   bool put_by_displacing(const Resident& resident);
   void put_by_sliding(const Resident& resident);
   bool displace(const Run& run, const Resident& resident);
@@ -69,8 +85,7 @@ class Arena {
   void record_slides(const Arena& before);
   [[nodiscard]] std::vector<Run> cheapest_to_clear(std::int64_t size) const;
   [[nodiscard]] Run cheapest_to_slide(std::int64_t size) const;
-  [[nodiscard]] bool is_large(const Resident& resident) const;
-  [[nodiscard]] std::int64_t mismatch(const Resident& resident, std::size_t neighbour) const;
+  [[nodiscard]] bool is_large(const Resident& resident, const std::vector<Insertion>& placed) const;
 
   [[nodiscard]] bool is_new(const Resident& resident) const { return resident.first == step_; }
   [[nodiscard]] std::int64_t held(std::size_t i) const { return is_new(residents_[i]) ? 0 : residents_[i].size; }

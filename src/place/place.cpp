@@ -35,12 +35,12 @@ const char* describe(ResidencyStage stage) {
 
 }  // namespace
 
-Placement place(const Workload& workload, const Memory& memory, const Policy& policy) {
+Placement place(const Workload& workload, const Simulation& simulated, const Memory& memory, const Policy& policy) {
   const Effort effort = policy.search ? policy.effort : Effort::kQuick;
   placing::Solver solver(policy.search ? policy.dump_mps : "");
   const placing::Timeline timeline = placing::make_timeline(workload, memory.capacity);
   const placing::Residency residency =
-      effort == Effort::kQuick ? placing::quick_residency(workload, timeline, memory.capacity)
+      effort == Effort::kQuick ? simulated.residency
                                : placing::best_residency(workload, timeline, memory.capacity, effort, solver);
   const placing::Addressed addressed =
       placing::assign_addresses(workload, timeline, residency.evicted, memory, effort, solver);
@@ -57,9 +57,10 @@ Placement place(const Workload& workload, const Memory& memory, const Policy& po
   return placement;
 }
 
-Traffic simulate_eviction(const Workload& workload, std::int64_t capacity) {
+Simulation simulate_eviction(const Workload& workload, std::int64_t capacity) {
   const placing::Timeline timeline = placing::make_timeline(workload, capacity);
-  return placing::count_traffic(workload, timeline, placing::quick_residency(workload, timeline, capacity).evicted);
+  placing::Residency residency = placing::quick_residency(workload, timeline, capacity);
+  return {placing::count_traffic(workload, timeline, residency.evicted), std::move(residency)};
 }
 
 std::int64_t peak_without_eviction(const Workload& workload) {

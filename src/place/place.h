@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "place/residency.h"
 #include "plan/policy.h"
 #include "plan/workload.h"
 
@@ -28,12 +29,19 @@ struct Placement {
   std::string placed_by;
 };
 
+struct Simulation {
+  Traffic traffic;
+  placing::Residency residency;
+};
+
+/// Furthest-next-use eviction, without addresses: quick enough to compare candidates.
+[[nodiscard]] Simulation simulate_eviction(const Workload& workload, std::int64_t capacity);
+
 /// An operand that arrives from DDR holds its space from one task before its use, so that the transfer overlaps
 /// work. Only where two neighbouring tasks do not fit together does the second wait for its operands.
-[[nodiscard]] Placement place(const Workload& workload, const Memory& memory, const Policy& policy);
-
-/// The traffic under furthest-next-use eviction, without addresses: quick enough to compare candidates.
-[[nodiscard]] Traffic simulate_eviction(const Workload& workload, std::int64_t capacity);
+/// `simulated` is what `simulate_eviction` gave for this workload and capacity.
+[[nodiscard]] Placement place(const Workload& workload, const Simulation& simulated, const Memory& memory,
+                              const Policy& policy);
 
 /// The most that is held at one step if nothing leaves before its last use.
 [[nodiscard]] std::int64_t peak_without_eviction(const Workload& workload);

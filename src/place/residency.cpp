@@ -15,9 +15,6 @@ namespace {
 constexpr std::size_t kSmall = 48;
 constexpr Limits kExactly{.nodes = 5000, .gap = 0.5};
 
-/// A plan without spills wins if it moves at most this much more, unless the problem is small.
-constexpr double kPriceOfFitting = 0.01;
-
 /// A relaxation is left alone once a round closes less than one in this many parts of the gap.
 constexpr std::int64_t kStalled = 16;
 constexpr double kAnyShare = 0.001;

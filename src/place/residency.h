@@ -10,6 +10,9 @@
 
 namespace hexfit::placing {
 
+/// A plan without spills wins over one that has some if it moves at most this share more.
+inline constexpr double kPriceOfFitting = 0.01;
+
 /// The stages, in the order in which they are tried.
 enum class ResidencyStage : std::uint8_t { kNothingEvicted, kFurthestUse, kRounding, kWindows, kExact };
 

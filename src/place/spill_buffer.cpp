@@ -1,9 +1,10 @@
 #include "place/spill_buffer.h"
 
+#include <absl/container/btree_map.h>
+#include <absl/container/btree_set.h>
+
 #include <algorithm>
-#include <map>
 #include <numeric>
-#include <set>
 
 #include "place/timeline.h"
 
@@ -49,7 +50,7 @@ class Heap {
   [[nodiscard]] std::int64_t height() const { return height_; }
 
  private:
-  using Holes = std::map<std::int64_t, std::int64_t>;
+  using Holes = absl::btree_map<std::int64_t, std::int64_t>;
 
   void insert(std::int64_t offset, std::int64_t size) {
     by_offset_.emplace(offset, size);
@@ -61,7 +62,7 @@ class Heap {
   }
 
   Holes by_offset_;
-  std::set<std::pair<std::int64_t, std::int64_t>> by_size_;
+  absl::btree_set<std::pair<std::int64_t, std::int64_t>> by_size_;
   std::int64_t height_ = 0;
 };
 

@@ -21,6 +21,12 @@ struct Grid {
   void touched(const Box& box, std::vector<std::int32_t>& cells) const;
 };
 
+struct Task {
+  TensorId kernel{};
+  std::int32_t cell = 0;  ///< In `Tiling::tasks`.
+  std::int32_t link = 0;  ///< In `Tiling::chain`.
+};
+
 /// How one tensor is cut. Views and unused tensors have no tiles.
 struct Tiling {
   Grid tiles;  ///< Disjoint; each is a buffer.
@@ -30,12 +36,8 @@ struct Tiling {
   /// an equal share of every tile along `stripe_axis` (-1: each core has a whole copy), all at one address.
   int core_axis = -1;
   int stripe_axis = -1;
-};
 
-struct Task {
-  TensorId kernel{};
-  std::int32_t cell = 0;  ///< In `Tiling::tasks`.
-  std::int32_t link = 0;  ///< In `Tiling::chain`.
+  [[nodiscard]] Slice slice(const Task& task) const { return {tasks.box(task.cell), chain.box(task.link)}; }
 };
 
 enum class BufferKind : std::uint8_t {
@@ -125,10 +127,7 @@ struct Plan {
   std::vector<Cast> casts;
 
   [[nodiscard]] bool fits() const { return traffic.spill == 0; }
-  [[nodiscard]] Slice slice(const Task& task) const {
-    const Tiling& tiling = tilings[index(task.kernel)];
-    return {tiling.tasks.box(task.cell), tiling.chain.box(task.link)};
-  }
+  [[nodiscard]] Slice slice(const Task& task) const { return tilings[index(task.kernel)].slice(task); }
 };
 
 }  // namespace hexfit

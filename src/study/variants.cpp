@@ -37,7 +37,7 @@ class ProgressLine {
   std::atomic<std::size_t> done_{0};
 };
 
-/// The words of the settings that `load_model` depends on.
+/// The words of the settings that `load_for_answers` depends on.
 std::vector<std::string> import_words(Settings settings) {
   std::erase_if(settings, [](const Setting& setting) {
     for (const RequestOption& option : request_options()) {
@@ -52,15 +52,15 @@ std::vector<std::string> import_words(Settings settings) {
 class SharedImport {
  public:
   void expect_user() { ++users_; }
-  Model take(const Request& request) {
+  LoadedModel take(const Request& request) {
     const std::scoped_lock lock(mutex_);
-    if (!model_) model_ = load_model(request);
+    if (!model_) model_ = load_for_answers(request);
     return --users_ > 0 ? *model_ : *std::exchange(model_, std::nullopt);
   }
 
  private:
   std::mutex mutex_;
-  std::optional<Model> model_;
+  std::optional<LoadedModel> model_;
   int users_ = 0;
 };
 

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "graph/layer_name.h"
 #include "tile/buffers.h"
 #include "tile/task_grids.h"
 #include "tile/tile_grids.h"
@@ -36,8 +37,8 @@ std::map<TensorId, Oversized> oversized_tasks(const TaskGraph& tasks, std::int64
 Unmet does_not_fit(const Tensor& kernel, std::int64_t need, std::int64_t capacity) {
   constexpr std::int64_t kKiB = 1024;
   return Unmet(fmt::format("node \"{}\": its smallest tile needs {}, and the VTCM budget is {} ({} over)",
-                           printable(kernel.layer.empty() ? kernel.name : kernel.layer), format_bytes(need),
-                           format_bytes(capacity), format_bytes(need - capacity)),
+                           printable(layer_name(kernel)), format_bytes(need), format_bytes(capacity),
+                           format_bytes(need - capacity)),
                fmt::format("pass --vtcm {}KiB or more, or try a narrower --precision", ceil_div(need, kKiB)));
 }
 
@@ -53,17 +54,13 @@ void limit_tasks(const std::vector<Kernel>& kernels, const std::vector<Tiling>& 
   }
 }
 
-Slice slice_of(const Tiling& tiling, const Task& task) {
-  return {tiling.tasks.box(task.cell), tiling.chain.box(task.link)};
-}
-
 /// The search's sizes are estimates. Where a task turns out too large, the kernel is cut until its footprints fit;
 /// then its sources are cut at every edge of a footprint; then it is halved until the tiles it touches fit.
 void mend(const TaskNeed& footprints, const Oversized& worst, std::int64_t capacity, bool sources_exact, int& halvings,
           std::vector<Tiling>& tilings) {
   const Tensor& kernel = footprints.graph[worst.task.kernel];
   Tiling& tiling = tilings[index(worst.task.kernel)];
-  const Slice slice = slice_of(tiling, worst.task);
+  const Slice slice = tiling.slice(worst.task);
   const Slice smallest = smallest_slice(*kernel.op, slice);
   const std::int64_t need = footprints.of(slice);
   if (need > capacity) {
@@ -94,7 +91,7 @@ TaskGraph tile(const Graph& graph, const std::vector<Kernel>& kernels, const std
     for (const Kernel& kernel : kernels) {
       constexpr std::int64_t kModestTasks = 1024;
       Tiling& tiling = tilings[index(kernel.id)];
-      cut_to_fit({graph, kernel, block}, slice_of(tiling, {}), limit, kModestTasks, tiling);
+      cut_to_fit({graph, kernel, block}, tiling.slice({}), limit, kModestTasks, tiling);
     }
   }
 

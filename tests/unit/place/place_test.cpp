@@ -30,7 +30,7 @@ Workload twice_crowded_out(Origin origin) {
 }
 
 Placement checked(const Workload& workload, const Memory& memory, const Policy& policy = {}) {
-  Placement placement = place(workload, memory, policy);
+  Placement placement = place(workload, simulate_eviction(workload, memory.capacity), memory, policy);
   EXPECT_EQ(replay(workload, memory, placement), "");
   EXPECT_LE(placement.bound_bytes, placement.traffic.total());
   return placement;
@@ -117,7 +117,7 @@ TEST(Place, RandomWorkloadsReplayWithoutFault) {
     const Memory memory = memory_for(workload, (seed % 5) / 5.0);
     const Placement quick = checked(workload, memory, {.effort = Effort::kQuick});
     const Placement normal = checked(workload, memory);
-    EXPECT_EQ(quick.traffic, simulate_eviction(workload, memory.capacity));
+    EXPECT_EQ(quick.traffic, simulate_eviction(workload, memory.capacity).traffic);
     EXPECT_LE(normal.traffic.total() - normal.address_bytes, quick.traffic.total());
     EXPECT_LE(200 * normal.address_bytes, normal.traffic.total());
     methods += quick.placed_by + normal.placed_by;
@@ -140,8 +140,10 @@ TEST(Place, IsTheSameOnSeveralThreadsAtOnce) {
   const Workload workload = random_workload(1, 60, 8, 20);
   const Memory memory = memory_for(workload, 0.3);
   std::vector<Placement> placements(3);
-  placements[2] = place(workload, memory, {.threads = 1});
-  parallel_for(2, 2, [&](std::size_t i) { placements[i] = place(workload, memory, {.threads = 2}); });
+  placements[2] = place(workload, simulate_eviction(workload, memory.capacity), memory, {.threads = 1});
+  parallel_for(2, 2, [&](std::size_t i) {
+    placements[i] = place(workload, simulate_eviction(workload, memory.capacity), memory, {.threads = 2});
+  });
   for (const Placement& placement : placements) {
     EXPECT_EQ(placement.traffic, placements[2].traffic);
     EXPECT_TRUE(std::ranges::equal(placement.stays, placements[2].stays, {}, &Stay::address, &Stay::address));
@@ -150,8 +152,10 @@ TEST(Place, IsTheSameOnSeveralThreadsAtOnce) {
 
 TEST(Place, StopsWhenInterrupted) {
   const Workload workload = random_workload(1, 60, 8, 20);
+  const Memory memory = memory_for(workload, 0.3);
+  const Simulation simulated = simulate_eviction(workload, memory.capacity);
   set_interrupted(true);
-  EXPECT_THROW((void)place(workload, memory_for(workload, 0.3), {}), Interrupted);
+  EXPECT_THROW((void)place(workload, simulated, memory, {}), Interrupted);
   set_interrupted(false);
 }
 
