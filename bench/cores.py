@@ -4,18 +4,15 @@ Usage: ./dev bench cores [--cores 4] [--vtcm 2] [WORD...]   (models of large/ wh
 """
 
 import argparse
-import json
-import subprocess
-import sys
 from pathlib import Path
 from typing import Any
 
-from traffic import BINARY, MIB, MODELS
+from running import MIB, MODELS, hexfit, listed_models
 
 
 def plan(model: Path, cores: int, vtcm: str) -> Any:
-    options = ["--target", "sa8797p", "--cores", str(cores), "--vtcm", vtcm, "--no-forecast", "--json"]
-    return json.loads(subprocess.run([BINARY, "plan", model, *options], stdout=subprocess.PIPE, check=True).stdout)
+    options = ["--target", "sa8797p", "--cores", str(cores), "--vtcm", vtcm, "--no-forecast"]
+    return hexfit("plan", model, *options)
 
 
 def ddr_mib(answer: Any) -> float:
@@ -28,13 +25,10 @@ def main() -> None:
     parser.add_argument("--cores", type=int, default=4)
     parser.add_argument("--vtcm", default="2")
     arguments = parser.parse_args()
-    if not MODELS.is_dir():
-        sys.exit(f"this benchmark needs the models in {MODELS}")
+    models = [MODELS / row["file"] for row in listed_models(arguments.words) if row["file"].startswith("large/")]
     titles = ("DDR MiB, 1", f"DDR MiB, {arguments.cores}", "link MiB", "compute path")
     print(f"{'model':28}" + "".join(f"{title:>14}" for title in titles))
-    for model in sorted((MODELS / "large").glob("*.onnx")):
-        if not any(word in model.name for word in arguments.words or [""]):
-            continue
+    for model in models:
         one, several = (plan(model, cores, arguments.vtcm) for cores in (1, arguments.cores))
         sizes = (ddr_mib(one), ddr_mib(several), several["traffic"]["inter_core"] / MIB)
         path = several["time"]["compute_path_ms"] / one["time"]["compute_path_ms"]

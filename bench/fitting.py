@@ -1,20 +1,10 @@
-"""What the two fitting benchmarks share: the data, the families of networks, the binary and the plots."""
+"""What the two fitting benchmarks share: the families of networks, and the plots."""
 
-import csv
-import json
-import os
-import subprocess
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Any
 
-ROOT = Path(__file__).resolve().parents[1]
-BINARY = Path(os.environ.get("HEXFIT_BINARY", ROOT / "build" / "release" / "hexfit"))
-SHARED = ROOT.parent / "shared"
-MODELS = SHARED / "models"
+from running import ROOT
+
 FITTED = ROOT / "targets" / "fitted"
-
-Row = dict[str, str]
 
 # Only for leaving relatives out of a fit together. The first family with a word in the model's name takes it.
 FAMILIES = {
@@ -38,24 +28,6 @@ FAMILIES = {
 
 def family_of(model: str) -> str:
     return next((family for family, words in FAMILIES.items() if any(word in model for word in words)), model)
-
-
-def read_rows(path: Path) -> list[Row]:
-    with path.open(newline="") as file:
-        return list(csv.DictReader(file))
-
-
-def dim_options(row: Row) -> list[str]:
-    return [word for binding in row["dim_bindings"].split(";") if binding for word in ("--dim", binding)]
-
-
-def hexfit(*words: object) -> dict[str, Any]:
-    """The JSON of a call that answers, completely or not."""
-    done = subprocess.run([BINARY, *map(str, words), "--json"], capture_output=True, text=True, check=False)
-    if done.returncode not in (0, 3):
-        raise SystemExit(f"hexfit {' '.join(map(str, words))} failed:\n{done.stderr}")
-    answer: dict[str, Any] = json.loads(done.stdout)
-    return answer
 
 
 def plot(name: str, points: Sequence[tuple[str, float, float]], labels: tuple[str, str], band: float) -> None:

@@ -11,14 +11,14 @@ from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
-from fitting import FITTED, MODELS, ROOT, Row, dim_options, family_of, hexfit, plot, read_rows
+from fitting import FITTED, family_of, plot
 from numpy.typing import NDArray
+from running import MIB, MODELS, ROOT, Row, hexfit, model_words, whole_compiles
 from scipy.optimize import least_squares
 
 Array = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
-MIB = 1 << 20
 CLEAR_SPILL = 2 * MIB  # Less than this, and the vendor's own verdict turns on chip and level.
 SHARES = (0.8, 0.9)
 REGION = 2
@@ -42,7 +42,7 @@ def basis(row: Row, share: float, region: int, vtcm: str) -> dict[str, int]:
     if not path.exists():
         policy.parent.mkdir(parents=True, exist_ok=True)
         policy.write_text(f'base = "sm8650"\n[forecast]\nusable_share = {share}\nlongest_region = {region}\n')
-        answer = hexfit("forecast", MODELS / row["file"], *dim_options(row), "--target", policy, "--vtcm", vtcm)
+        answer = hexfit("forecast", *model_words(row), "--target", policy, "--vtcm", vtcm)
         path.write_text(json.dumps(answer["forecast"]["basis"]))
     counts: dict[str, int] = json.loads(path.read_text())
     return counts
@@ -52,7 +52,7 @@ class Table:
     """The compiles that ran whole on the NPU, as columns."""
 
     def __init__(self) -> None:
-        self.rows = [row for row in read_rows(ROOT / "data" / "vendor_compiler.csv") if row["status"] == "whole"]
+        self.rows = whole_compiles()
         versions = {target["name"]: target["arch"] for target in hexfit("targets")["targets"]}
         self.old = np.array([versions[row["soc"]] in OLD_VERSIONS for row in self.rows])
         self.family = np.array([family_of(row["file"]) for row in self.rows])

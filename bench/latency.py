@@ -16,8 +16,9 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-from fitting import FITTED, MODELS, SHARED, Row, dim_options, family_of, hexfit, plot, read_rows
+from fitting import FITTED, family_of, plot
 from numpy.typing import NDArray
+from running import MODELS, SHARED, Row, hexfit, model_words, read_rows
 from scipy.optimize import nnls
 from scipy.stats import spearmanr
 
@@ -193,7 +194,7 @@ def score_decoders(folder: Path, write: bool) -> None:
 def score_plans() -> None:
     ratios = {}
     for row in read_rows(MODELS / "manifest.csv"):
-        answer = hexfit("plan", MODELS / row["file"], *dim_options(row))
+        answer = hexfit("plan", *model_words(row))
         ratios[row["file"]] = answer["latency_ms"]["expected"] / answer["forecast"]["latency_ms"]["expected"]
         print(f"{row['file']}: {ratios[row['file']]:.3f}", flush=True)
     values = list(ratios.values())

@@ -7,42 +7,22 @@ The baseline is hexfit's own search restricted to MiniMalloc's published rules. 
 
 import argparse
 import csv
-import json
-import os
 import random
-import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-ROOT = Path(__file__).resolve().parents[1]
-BINARY = Path(os.environ.get("HEXFIT_BINARY", ROOT / "build" / "release" / "hexfit"))
-INSTANCES = Path(os.environ.get("HEXFIT_SHARED", ROOT.parent / "shared")) / "packing"
+from running import SHARED, Run, measure
+
+INSTANCES = SHARED / "packing"
 CAPACITY = 1 << 20
 
 Buffer = tuple[int, int, int]  # lower, upper, size
 
 
-@dataclass(frozen=True)
-class Run:
-    answer: dict[str, Any]
-    cpu: float
-    wall: float
-    megabytes: float
-
-
 def pack(path: Path, *flags: str) -> Run:
-    start = time.monotonic()
-    command = [str(BINARY), "pack", str(path), "--json", *flags]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
-        assert process.stdout is not None
-        output = process.stdout.read()
-        _, _, usage = os.wait4(process.pid, 0)
-    return Run(json.loads(output), usage.ru_utime + usage.ru_stime, time.monotonic() - start, usage.ru_maxrss / 1024)
+    return measure("pack", path, *flags)
 
 
 def read(path: Path) -> list[Buffer]:

@@ -1,25 +1,16 @@
-"""DDR traffic of our plans beside the floor, the bound and Qualcomm's compiler, with planning time.
+"""DDR traffic of our plans beside the floor, the bound and Qualcomm's compiler.
 
 Usage: ./dev bench traffic [--sizes 1,2,3,4,6,8,16] [WORD...]   (models whose path holds one of the words)
 """
 
 import argparse
-import csv
 import itertools
-import json
-import os
 import statistics
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-ROOT = Path(__file__).resolve().parents[1]
-BINARY = Path(os.environ.get("HEXFIT_BINARY", ROOT / "build" / "release" / "hexfit"))
-MODELS = ROOT.parent / "shared" / "models"
-MIB = 1 << 20
+from running import MIB, listed_models, measure, model_words, whole_compiles
 
 
 @dataclass(frozen=True)
@@ -35,8 +26,6 @@ class Row:
     file: str
     vtcm: int
     plan: dict[str, Any]
-    seconds: float
-    megabytes: float
     vendor: Vendor | None
 
     @property
@@ -53,16 +42,9 @@ class Row:
         return self.total / int(self.plan["bounds"]["this_order_bytes"]) - 1
 
 
-def read_rows(path: Path) -> list[dict[str, str]]:
-    with path.open(newline="") as file:
-        return list(csv.DictReader(file))
-
-
 def vendor_figures() -> dict[tuple[str, int], Vendor]:
     best: dict[tuple[str, int], Vendor] = {}
-    for row in read_rows(ROOT / "data" / "vendor_compiler.csv"):
-        if row["status"] != "whole":
-            continue
+    for row in whole_compiles():
         key = (row["file"], int(row["vtcm_mb"]))
         total = int(row["read_total_bytes"]) + int(row["write_total_bytes"])
         detour = int(row["spill_bytes"]) + int(row["fill_bytes"])
@@ -72,16 +54,11 @@ def vendor_figures() -> dict[tuple[str, int], Vendor]:
 
 
 def plan(model: dict[str, str], vtcm: int, options: list[str], vendor: Vendor | None) -> Row | None:
-    dims = [word for binding in model["dim_bindings"].split(";") if binding for word in ("--dim", binding)]
-    call = [str(BINARY), "plan", str(MODELS / model["file"]), "--vtcm", str(vtcm), "--json", *dims, *options]
-    with subprocess.Popen(call, stdout=subprocess.PIPE, text=True) as process:
-        assert process.stdout is not None
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status != 0:
-        print(f"{model['file']} at {vtcm} MB: exit {os.waitstatus_to_exitcode(status)}", flush=True)
+    run = measure("plan", *model_words(model), "--vtcm", vtcm, *options)
+    if run.exit_code != 0:
+        print(f"{model['file']} at {vtcm} MiB: exit {run.exit_code}", flush=True)
         return None
-    return Row(model["file"], vtcm, json.loads(output), usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, vendor)
+    return Row(model["file"], vtcm, run.answer, vendor)
 
 
 def show(row: Row) -> None:
@@ -90,9 +67,7 @@ def show(row: Row) -> None:
     cells = "".join(f"{value / MIB:9.1f}" for value in figures)
     vendor = f"{row.vendor.total / MIB:9.1f}{row.vendor.detour / MIB:9.1f}" if row.vendor else " " * 18
     name = row.file.removesuffix(".onnx")[:34]
-    print(
-        f"{name:34}{row.vtcm:3}{cells}{vendor}{row.plan['tasks']:8}{row.seconds:6.2f}{row.megabytes:5.0f}", flush=True
-    )
+    print(f"{name:34}{row.vtcm:3}{cells}{vendor}{row.plan['tasks']:8}", flush=True)
 
 
 def worst(title: str, values: list[tuple[float, Row]], form: str) -> None:
@@ -116,8 +91,6 @@ def summarize(rows: list[Row]) -> None:
     worst("Above the bound, from 2 MB", [(row.gap, row) for row in rows if row.vtcm >= 2], ".2%")
     rises = [(b.total / a.total - 1, b) for a, b in itertools.pairwise(rows) if a.file == b.file]
     worst("Change from one size to the next", rises, "+.2%")
-    worst("CPU seconds", [(row.seconds, row) for row in rows], ".2f")
-    worst("Peak memory, MB", [(row.megabytes, row) for row in rows], ".0f")
 
 
 def main() -> None:
@@ -127,23 +100,19 @@ def main() -> None:
     parser.add_argument("--options", default="--no-forecast", help="passed on to hexfit plan")
     parser.add_argument("--jobs", type=int, default=1)
     arguments = parser.parse_args()
-    if not MODELS.is_dir():
-        sys.exit(f"this benchmark needs the models in {MODELS}")
     vendor = vendor_figures()
-    models = [
-        row for row in read_rows(MODELS / "manifest.csv") if any(w in row["file"] for w in arguments.words or [""])
-    ]
+    models = listed_models(arguments.words)
     points = [(model, int(size)) for model in models for size in arguments.sizes.split(",")]
     titles = "".join(f"{title:>9}" for title in ("ours", "floor", "bound", "spill", "vendor", "its s+f"))
-    print(f"{'MiB of DDR traffic':34}{'MB':>3}{titles}{'tasks':>8}{'CPU s':>6}{'RSS':>5}")
+    print(f"{'MiB of DDR traffic':34}{'MB':>3}{titles}{'tasks':>8}")
 
-    def measure(point: tuple[dict[str, str], int]) -> Row | None:
+    def plan_point(point: tuple[dict[str, str], int]) -> Row | None:
         model, size = point
         return plan(model, size, arguments.options.split(), vendor.get((model["file"], size)))
 
     rows = []
     with ThreadPoolExecutor(arguments.jobs) as pool:
-        for row in filter(None, pool.map(measure, points)):
+        for row in filter(None, pool.map(plan_point, points)):
             show(row)
             rows.append(row)
     summarize(rows)

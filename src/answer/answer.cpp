@@ -7,6 +7,7 @@
 #include "answer/remarks.h"
 #include "base/error.h"
 #include "base/parallel.h"
+#include "base/stage_clock.h"
 #include "forecast/vendor_plan.h"
 #include "target/keys.h"
 
@@ -14,6 +15,7 @@ namespace hexfit {
 namespace {
 
 Model import_file(const Request& request) {
+  const StageClock clock(Stage::kImport);
   const ModelSource& source = request.model;
   Model model = source.bytes ? import_bytes(source.bytes, source.path, request.import)
                              : import_model(source.path, request.import);

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/interrupt.h"
+#include "base/stage_clock.h"
 #include "check/buffers.h"
 #include "check/calendar.h"
 #include "check/form.h"
@@ -388,6 +389,7 @@ class Replay {
 }  // namespace
 
 void check_plan(const Plan& plan) {
+  const StageClock clock(Stage::kCheck);
   check_form(plan);
   Replay(plan).run();
 }

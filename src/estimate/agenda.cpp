@@ -9,6 +9,7 @@
 #include <string_view>
 #include <tuple>
 
+#include "base/stage_clock.h"
 #include "estimate/prefetch.h"
 #include "plan/cores.h"
 #include "plan/sizes.h"
@@ -153,6 +154,7 @@ void add_transfers(const Plan& plan, std::span<const KvCache> caches, double pre
 }  // namespace
 
 Agenda make_agenda(const Plan& plan, std::span<const KvCache> caches, double prefetch_share) {
+  const StageClock clock(Stage::kEstimate);
   Agenda agenda;
   DemandTable table(agenda.demands);
   add_steps(plan, table, agenda);

@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <utility>
 
+#include "base/stage_clock.h"
 #include "estimate/simulate.h"
 #include "graph/layer_name.h"
 
@@ -51,6 +52,7 @@ Estimate estimate(const Plan& plan, std::span<const KvCache> caches) {
 }
 
 Estimate estimate(const Plan& plan, const Agenda& agenda) {
+  const StageClock clock(Stage::kEstimate);
   const UnitPrices prices = prices_of(plan.target);
   const Playback playback = simulate(agenda, prices);
   Estimate result;

@@ -1,5 +1,6 @@
 #include "lower/lower.h"
 
+#include "base/stage_clock.h"
 #include "lower/fusion.h"
 #include "lower/layout.h"
 #include "lower/two_pass.h"
@@ -28,6 +29,7 @@ Graph copy_untouched_outputs(Graph graph) {
 }  // namespace
 
 Graph lower(Graph graph, const Target& target, std::int64_t capacity, const Policy& policy) {
+  const StageClock clock(Stage::kLower);
   graph = split_large_normalizations(std::move(graph), capacity);
   graph = fuse_elementwise(std::move(graph), {policy.fuse_chains, policy.fuse_epilogues, policy.fuse_residuals});
   graph = copy_untouched_outputs(std::move(graph));

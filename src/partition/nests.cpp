@@ -1,5 +1,7 @@
 #include "partition/nests.h"
 
+#include <absl/container/flat_hash_map.h>
+
 #include <algorithm>
 #include <tuple>
 
@@ -73,11 +75,13 @@ class LoneSearch {
     double cost = 0;
   };
 
+  /// For each loop, its step's place on its ladder.
+  using Rungs = std::array<int, kMaxLoops>;
+
   struct Descent {
     Member member;
     double cost = 0;
-    std::array<Steps, kMaxLoops> ladders;
-    std::array<int, kMaxLoops> rungs{};
+    Rungs rungs{};
   };
 
   /// One loop a rung coarser (none if -1), and another `by` rungs finer.
@@ -89,15 +93,24 @@ class LoneSearch {
   };
 
   /// Its cost if nothing around it is resident.
-  double cost_of(const Member& member, const Prices& prices) {
-    model_.start(kernel_, member);
-    return advance({.slack = prices.capacity}, model_.demand(), {}, prices).cost;
+  static double cost_of(const Demand& demand, const Prices& prices) {
+    return advance({.slack = prices.capacity}, demand, {}, prices).cost;
+  }
+
+  /// Descents over the same loops pass many of the same points, so their demands are kept.
+  double cost_at(const Member& member, const Rungs& rungs, const Prices& prices) {
+    const auto [entry, is_new] = visited_.try_emplace({rungs, member.pieces}, demands_.size());
+    if (is_new) {
+      model_.start(kernel_, member);
+      demands_.push_back(model_.demand());
+    }
+    return cost_of(demands_[entry->second], prices);
   }
 
   void consider(const Member& member) {
-    const double cost = cost_of(member, prices_);
+    model_.start(kernel_, member);
     const Demand& demand = model_.demand();
-    found_.push_back({{member, demand}, cost});
+    found_.push_back({{member, demand}, cost_of(demand, prices_)});
     constexpr double kRoomy = 0.25;
     settled_ |= demand.fixed + demand.reuse_bytes - demand.inputs / 2 <= kRoomy * prices_.capacity &&
                 demand.largest_task <= prices_.largest_task && demand.refetched == 0;
@@ -116,6 +129,9 @@ class LoneSearch {
 
   void descend_from_all_orders(Member& member, int depth) {
     if (member.depth == depth) {
+      for (int i = 0; i < depth; ++i) ladders_[i] = ladder(kernel_.axes[member.loops[i].axis], 8, 1.4);
+      visited_.clear();
+      demands_.clear();
       // Less room gives nests that leave some for the tensors around them.
       for (const double share : {1.0, 0.5, 0.2}) {
         Prices prices = prices_;
@@ -141,14 +157,11 @@ class LoneSearch {
   /// accumulator the block of the output grows first, since it alone decides how often the operands are read.
   Member descend(const Member& member, const Prices& prices) {
     Descent descent{.member = member};
-    for (int i = 0; i < member.depth; ++i) {
-      descent.ladders[i] = ladder(kernel_.axes[member.loops[i].axis], 8, 1.4);
-      descent.rungs[i] = static_cast<int>(descent.ladders[i].size()) - 1;
-    }
+    for (int i = 0; i < member.depth; ++i) descent.rungs[i] = static_cast<int>(ladders_[i].size()) - 1;
     const bool drains = member.depth > 2 && member.loops[member.depth - 1].axis >= kernel_.out_rank;
     const std::vector<int> pieces = drains ? std::vector{4, 2, 1} : std::vector{1};
     descent.member.pieces = pieces[0];
-    descent.cost = cost_of(descent.member, prices);
+    descent.cost = cost_at(descent.member, descent.rungs, prices);
     std::vector<Move> moves;
     for (int coarser = 0; coarser < member.depth; ++coarser) {
       if (drains && coarser == member.depth - 1) take_moves(descent, moves, prices);
@@ -171,16 +184,16 @@ class LoneSearch {
   void take_moves(Descent& descent, const std::vector<Move>& moves, const Prices& prices) {
     for (double before = -1; descent.cost != before;) {
       before = descent.cost;
-      const std::array<int, kMaxLoops> start = descent.rungs;
+      const Rungs start = descent.rungs;
       Member trial = descent.member;
       for (const Move& move : moves) {
-        std::array<int, kMaxLoops> rungs = start;
+        Rungs rungs = start;
         rungs[move.finer] += move.by;
         if (move.coarser >= 0 && --rungs[move.coarser] < 0) continue;
-        if (rungs[move.finer] >= std::ssize(descent.ladders[move.finer])) continue;
+        if (rungs[move.finer] >= std::ssize(ladders_[move.finer])) continue;
         trial.pieces = move.pieces;
-        for (int i = 0; i < trial.depth; ++i) trial.loops[i].step = descent.ladders[i][rungs[i]];
-        const double cost = cost_of(trial, prices);
+        for (int i = 0; i < trial.depth; ++i) trial.loops[i].step = ladders_[i][rungs[i]];
+        const double cost = cost_at(trial, rungs, prices);
         if (cost < descent.cost) std::tie(descent.cost, descent.member, descent.rungs) = std::tuple(cost, trial, rungs);
       }
     }
@@ -192,6 +205,10 @@ class LoneSearch {
   std::vector<int> axes_;
   std::vector<Found> found_;
   bool settled_ = false;
+  // For the present order of loops.
+  std::array<Steps, kMaxLoops> ladders_;
+  absl::flat_hash_map<std::pair<Rungs, int>, std::size_t> visited_;
+  std::vector<Demand> demands_;
 };
 
 void add_inner_loops(const Kernel& sink, const Member& outer, double capacity, std::vector<FusedNest>& nests) {

@@ -7,6 +7,7 @@
 #include <map>
 
 #include "base/interrupt.h"
+#include "base/stage_clock.h"
 #include "partition/lifetimes.h"
 #include "partition/nests.h"
 
@@ -158,6 +159,7 @@ class Search {
 
 Partition partition(const Graph& graph, const std::vector<Kernel>& kernels, const Sequence& sequence,
                     const Prices& prices, const Policy& policy) {
+  const StageClock clock(Stage::kPartition);
   return Search(graph, kernels, sequence, prices, policy).run();
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/parallel.h"
+#include "base/stage_clock.h"
 #include "partition/partition.h"
 
 namespace hexfit {
@@ -91,6 +92,7 @@ class Search {
                         .largest_piece = capacity * attempt.room * attempt.piece};
     const Partition parts = partition(graph_, kernels_, sequences_[attempt.sequence], prices, policy_);
     TaskGraph tasks = tile(graph_, kernels_, parts.regions, memory_.capacity, memory_.block, policy_);
+    const StageClock clock(Stage::kOrder);
     const Dependencies dependencies = find_dependencies(tasks, parts.regions);
     const auto simulate = [&](const Order& order) {
       Candidate candidate{.schedule = make_schedule(tasks, order)};
@@ -119,6 +121,7 @@ class Search {
 }  // namespace
 
 Candidate best_schedule(const Graph& graph, const Memory& memory, const Policy& policy) {
+  const StageClock clock(Stage::kPartition);
   return Search(graph, memory, policy).run();
 }
 

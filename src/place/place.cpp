@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "base/stage_clock.h"
 #include "base/text.h"
 #include "place/addresses.h"
 #include "place/residency.h"
@@ -36,6 +37,7 @@ const char* describe(ResidencyStage stage) {
 }  // namespace
 
 Placement place(const Workload& workload, const Simulation& simulated, const Memory& memory, const Policy& policy) {
+  const StageClock clock(Stage::kAddress);
   const Effort effort = policy.search ? policy.effort : Effort::kQuick;
   placing::Solver solver(policy.search ? policy.dump_mps : "");
   const placing::Timeline timeline = placing::make_timeline(workload, memory.capacity);
@@ -58,6 +60,7 @@ Placement place(const Workload& workload, const Simulation& simulated, const Mem
 }
 
 Simulation simulate_eviction(const Workload& workload, std::int64_t capacity) {
+  const StageClock clock(Stage::kEvict);
   const placing::Timeline timeline = placing::make_timeline(workload, capacity);
   placing::Residency residency = placing::quick_residency(workload, timeline, capacity);
   return {placing::count_traffic(workload, timeline, residency.evicted), std::move(residency)};

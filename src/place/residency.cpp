@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 
+#include "base/stage_clock.h"
 #include "place/eviction.h"
 #include "place/relaxation.h"
 #include "place/windows.h"
@@ -274,6 +275,7 @@ Residency quick_residency(const Workload& workload, const Timeline& timeline, st
 
 Residency best_residency(const Workload& workload, const Timeline& timeline, std::int64_t capacity, Effort effort,
                          Solver& solver) {
+  const StageClock clock(Stage::kSolve);
   return choose(workload, timeline, capacity, [&](const Cover& cover, std::int64_t compulsory) {
     return Search(cover, compulsory, effort == Effort::kMax ? kMax : kNormal, solver).run();
   });

@@ -1,6 +1,7 @@
 #include "place/transfers.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "place/spill_buffer.h"
 
@@ -37,10 +38,31 @@ Pieces add_stays(const Workload& workload, const std::vector<Span>& spans, const
   return pieces;
 }
 
+constexpr int kPhases = 3;
+
 /// The part of a step's preamble in which a transfer starts.
 int phase(TransferKind kind) {
   if (kind == TransferKind::kStore || kind == TransferKind::kSpill) return 0;
   return kind == TransferKind::kMove ? 1 : 2;
+}
+
+/// By step, then phase, then wait. Equal ones keep their order, on which moves rely.
+std::vector<Transfer> in_issue_order(const std::vector<Transfer>& transfers, std::size_t steps) {
+  const auto slot = [](const Transfer& transfer) {
+    return std::size_t{kPhases} * transfer.issue + phase(transfer.kind);
+  };
+  std::vector<std::size_t> ends(kPhases * (steps + 1) + 1);
+  for (const Transfer& transfer : transfers) ++ends[slot(transfer) + 1];
+  std::partial_sum(ends.begin(), ends.end(), ends.begin());
+  std::vector<Transfer> sorted(transfers.size());
+  for (const Transfer& transfer : transfers) sorted[ends[slot(transfer)]++] = transfer;
+  std::size_t begin = 0;
+  for (const std::size_t end : ends) {
+    const std::span together(sorted.data() + begin, end - begin);
+    if (!std::ranges::is_sorted(together, {}, &Transfer::wait)) std::ranges::stable_sort(together, {}, &Transfer::wait);
+    begin = end;
+  }
+  return sorted;
 }
 
 /// The step at which a span that begins with a transfer is first used.
@@ -82,9 +104,7 @@ Placement write_transfers(const Workload& workload, const std::vector<Span>& spa
     if (origin == Origin::kComputed && !returns && evicted) send(TransferKind::kSpill, stay, span.first);
     if (origin == Origin::kAccumulator && evicted) send(TransferKind::kSpill, pieces.last[i], span.last);
   }
-  std::ranges::stable_sort(placement.transfers, {}, [](const Transfer& transfer) {
-    return std::tuple(transfer.issue, phase(transfer.kind), transfer.wait);
-  });
+  placement.transfers = in_issue_order(placement.transfers, workload.tasks());
   placement.spill_buffer_bytes = assign_spill_offsets(workload, buffer_of, placement.transfers);
   return placement;
 }

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/stage_clock.h"
 #include "base/text.h"
 #include "simplify/passes.h"
 
@@ -78,6 +79,7 @@ std::vector<std::string> simplify_passes() {
 }
 
 Model simplify(Model model, const SimplifyOptions& options) {
+  const StageClock clock(Stage::kSimplify);
   require_known_passes(options.disabled);
   model.graph = run_passes(tidy(std::move(model.graph)), kRecognition, options);
   model = count_patterns(recognize_caches(std::move(model), options.append_kv_cache));

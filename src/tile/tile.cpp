@@ -5,6 +5,7 @@
 #include <map>
 
 #include "base/error.h"
+#include "base/stage_clock.h"
 #include "base/text.h"
 #include "graph/layer_name.h"
 #include "tile/buffers.h"
@@ -82,6 +83,7 @@ void mend(const TaskNeed& footprints, const Oversized& worst, std::int64_t capac
 
 TaskGraph tile(const Graph& graph, const std::vector<Kernel>& kernels, const std::vector<Region>& regions,
                std::int64_t capacity, std::int64_t block, const Policy& policy) {
+  const StageClock clock(Stage::kTile);
   std::vector<const Kernel*> kernel_of(graph.size());
   for (const Kernel& kernel : kernels) kernel_of[index(kernel.id)] = &kernel;
   std::vector<Tiling> tilings(graph.size());
