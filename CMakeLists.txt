@@ -41,8 +41,7 @@ target_include_directories(hexfit PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}
                                          $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>)
 target_include_directories(hexfit SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_link_libraries(hexfit PUBLIC fmt::fmt
-                             PRIVATE absl::btree absl::flat_hash_map CLI11::CLI11 Eigen3::Eigen highs::highs
-                                     Iconv::Iconv nlohmann_json::nlohmann_json
+                             PRIVATE CLI11::CLI11 Eigen3::Eigen highs::highs Iconv::Iconv nlohmann_json::nlohmann_json
                                      ONNX::onnx_proto protobuf::libprotobuf Threads::Threads
                                      tomlplusplus::tomlplusplus ZLIB::ZLIB ${XXHASH_LIBRARY})
 set_source_files_properties(src/commands/invoke.cpp PROPERTIES COMPILE_DEFINITIONS HEXFIT_VERSION="${PROJECT_VERSION}")

@@ -13,7 +13,6 @@ dependencies:
   - eigen=5.0
   - fmt=12.2
   - highs=1.15
-  - libabseil=20260526
   - libiconv=1.18
   - libonnx=1.22
   - libprotobuf=7.35

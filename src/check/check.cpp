@@ -1,8 +1,8 @@
 #include "check/check.h"
 
-#include <absl/container/btree_map.h>
 #include <fmt/format.h>
 
+#include <map>
 #include <utility>
 
 #include "base/interrupt.h"
@@ -25,8 +25,11 @@ struct BufferState {
   bool crossed = false;  ///< A tile that has been loaded or stored before.
 };
 
+using Claims = std::map<std::int64_t, std::int32_t>;
+
 /// What the VTCM bytes of one stay hold. A stay's claim on them proves nothing: only writes give them a version.
 struct Contents {
+  Claims::iterator claim;
   BufferSize size;
   std::int64_t end = 0;
   std::int32_t version = 0;
@@ -55,6 +58,7 @@ class Replay {
         is_output_(output_flags(plan.graph)),
         buffers_(table_.count()),
         contents_(plan.stays.size()),
+        ranges_(plan.transfers.size()),
         gathered_(plan.graph.size()) {}
 
   void run() {
@@ -90,6 +94,8 @@ class Replay {
   BufferState& state(const BufferRef& buffer) { return buffers_[table_.number(buffer)]; }
   [[nodiscard]] const BufferRef& buffer_of(const Transfer& transfer) const { return plan_.stays[transfer.stay].buffer; }
 
+  Spilled*& range_of(const Transfer& transfer) { return ranges_[&transfer - plan_.transfers.data()]; }
+
   // Space in VTCM.
 
   void claim(std::int32_t id) {
@@ -114,8 +120,7 @@ class Replay {
                                       table_.describe(plan_.stays[other].buffer), plan_.stays[other].address));
       }
     }
-    vtcm_.emplace_hint(above, stay.address, id);
-    contents_[id] = {.size = size, .end = stay.address + bytes};
+    contents_[id] = {.claim = vtcm_.emplace_hint(above, stay.address, id), .size = size, .end = stay.address + bytes};
     state(stay.buffer).stay = id;
     held_ += bytes;
   }
@@ -123,7 +128,7 @@ class Replay {
   void release(std::int32_t id) {
     const Stay& stay = plan_.stays[id];
     if (contents_[id].arriving || contents_[id].readers > 0) fail(stay.buffer, "leaves VTCM during a transfer");
-    vtcm_.erase(stay.address);
+    vtcm_.erase(contents_[id].claim);
     state(stay.buffer).stay = kNone;
     held_ -= contents_[id].end - stay.address;
   }
@@ -238,7 +243,8 @@ class Replay {
       if (old.arriving || old.readers > 0) fail(buffer, "is spilled over bytes that another transfer is using");
       above = spilled_.erase(std::prev(above));
     }
-    spilled_.emplace_hint(above, start, Spilled{end, table_.number(buffer), contents.version});
+    range_of(transfer) =
+        &spilled_.emplace_hint(above, start, Spilled{end, table_.number(buffer), contents.version})->second;
     spill_top_ = std::max(spill_top_, end);
     count(traffic_.spill, contents.size.whole);
   }
@@ -290,6 +296,7 @@ class Replay {
     }
     if (found->second.arriving) fail(buffer, "is filled before its spill has completed");
     ++found->second.readers;
+    range_of(transfer) = &found->second;
     count(traffic_.fill, bytes);
   }
 
@@ -301,8 +308,8 @@ class Replay {
       contents.arriving = false;
     }
     if (transfer.kind == TransferKind::kStore) state(buffer_of(transfer)).in_ddr = true;
-    if (transfer.kind == TransferKind::kSpill) spilled_.at(transfer.spill_offset).arriving = false;
-    if (transfer.kind == TransferKind::kFill) --spilled_.at(transfer.spill_offset).readers;
+    if (transfer.kind == TransferKind::kSpill) range_of(transfer)->arriving = false;
+    if (transfer.kind == TransferKind::kFill) --range_of(transfer)->readers;
   }
 
   // Tasks.
@@ -375,9 +382,10 @@ class Replay {
   std::int32_t step_ = 0;
 
   std::vector<BufferState> buffers_;
-  std::vector<Contents> contents_;                    ///< For each stay.
-  absl::btree_map<std::int64_t, std::int32_t> vtcm_;  ///< The stays that hold bytes now, by address.
-  absl::btree_map<std::int64_t, Spilled> spilled_;    ///< By offset.
+  std::vector<Contents> contents_;           ///< For each stay.
+  Claims vtcm_;                              ///< The stays that hold bytes now, by address.
+  std::map<std::int64_t, Spilled> spilled_;  ///< By offset.
+  std::vector<Spilled*> ranges_;             ///< For each spill or fill under way; nothing may overwrite its range.
 
   Traffic traffic_;
   std::vector<std::int64_t> gathered_;  ///< For each kernel, the rows counted as first reads.

@@ -1,6 +1,5 @@
 #include "estimate/agenda.h"
 
-#include <absl/container/flat_hash_map.h>
 #include <xxhash.h>
 
 #include <algorithm>
@@ -8,6 +7,7 @@
 #include <set>
 #include <string_view>
 #include <tuple>
+#include <unordered_map>
 
 #include "base/stage_clock.h"
 #include "estimate/prefetch.h"
@@ -45,9 +45,9 @@ class DemandTable {
   };
 
   std::vector<UnitCounts>* demands_;
-  absl::flat_hash_map<UnitCounts, std::int32_t, Hash> known_;
-  absl::flat_hash_map<std::tuple<std::int64_t, Payload, int>, std::int32_t> transfers_;
-  absl::flat_hash_map<std::int64_t, std::int32_t> moves_;
+  std::unordered_map<UnitCounts, std::int32_t, Hash> known_;
+  std::map<std::tuple<std::int64_t, Payload, int>, std::int32_t> transfers_;
+  std::map<std::int64_t, std::int32_t> moves_;
 };
 
 std::vector<Payload> payloads(const Plan& plan, std::span<const KvCache> caches) {
@@ -68,10 +68,22 @@ bool on_every_core(const Plan& plan, const BufferRef& buffer) {
   return buffer.kind == BufferKind::kTile && plan.tilings[index(buffer.tensor)].stripe_axis < 0;
 }
 
-/// What a buffer takes of one core's VTCM.
-std::int64_t held_bytes(const Plan& plan, const BufferRef& buffer) {
-  return round_up(size_on_core(plan, buffer), plan.target.block_bytes);
-}
+/// For each buffer, the step that awaited its latest store or spill, or 0.
+class Writes {
+ public:
+  explicit Writes(const Graph& graph) : tiles_(graph.size()), accumulators_(graph.size()) {}
+
+  std::int32_t& operator[](const BufferRef& buffer) {
+    std::vector<std::int32_t>& cells =
+        (buffer.kind == BufferKind::kTile ? tiles_ : accumulators_)[index(buffer.tensor)];
+    if (buffer.cell >= cells.size()) cells.resize(buffer.cell + 1);
+    return cells[buffer.cell];
+  }
+
+ private:
+  std::vector<std::vector<std::int32_t>> tiles_;
+  std::vector<std::vector<std::int32_t>> accumulators_;
+};
 
 std::vector<std::int64_t> spare_room(const Plan& plan, std::span<const std::int64_t> held, double share) {
   std::vector<std::int64_t> room(plan.steps.size() + 2, 0);
@@ -124,26 +136,25 @@ void add_transfers(const Plan& plan, std::span<const KvCache> caches, double pre
   const std::vector<Payload> payload = payloads(plan, caches);
   std::vector<std::int64_t> held;
   held.reserve(plan.stays.size());
-  for (const Stay& stay : plan.stays) held.push_back(held_bytes(plan, stay.buffer));
+  for (const Stay& stay : plan.stays)
+    held.push_back(round_up(size_on_core(plan, stay.buffer), plan.target.block_bytes));
 
-  absl::flat_hash_map<std::tuple<TensorId, BufferKind, std::int32_t>, std::int32_t> written_by;
+  Writes written(plan.graph);
   std::vector<PlannedRead> reads;
   for (std::size_t i = 0; i < plan.transfers.size(); ++i) {
     const Transfer& transfer = plan.transfers[i];
     const BufferRef& buffer = plan.stays[transfer.stay].buffer;
-    const std::tuple key{buffer.tensor, buffer.kind, buffer.cell};
     const Errand errand{.demand = demand_of(plan, transfer, held[transfer.stay], payload, table),
                         .release = transfer.issue,
                         .wait = transfer.wait,
                         .transfer = static_cast<std::int32_t>(i),
                         .spill = transfer.kind == TransferKind::kSpill || transfer.kind == TransferKind::kFill};
     if (transfer.kind == TransferKind::kLoad || transfer.kind == TransferKind::kFill) {
-      const auto written = written_by.find(key);
-      reads.push_back({transfer.issue, written == written_by.end() ? 0 : written->second, held[transfer.stay]});
+      reads.push_back({transfer.issue, written[buffer], held[transfer.stay]});
       agenda.reads.push_back(errand);
       continue;
     }
-    if (transfer.kind == TransferKind::kSpill || transfer.kind == TransferKind::kStore) written_by[key] = transfer.wait;
+    if (transfer.kind == TransferKind::kSpill || transfer.kind == TransferKind::kStore) written[buffer] = transfer.wait;
     agenda.others.push_back(errand);
   }
 

@@ -1,3 +1,4 @@
+// What the forecast reads from a plan, before any fitted factor, and its verdict.
 #include <algorithm>
 #include <vector>
 

@@ -3,8 +3,8 @@
 
 #include <vector>
 
-#include "partition/residency.h"
 #include "partition/sequence.h"
+#include "partition/standing.h"
 
 namespace hexfit {
 

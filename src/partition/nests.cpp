@@ -1,9 +1,8 @@
 #include "partition/nests.h"
 
-#include <absl/container/flat_hash_map.h>
-
 #include <algorithm>
 #include <tuple>
+#include <unordered_map>
 
 namespace hexfit {
 namespace {
@@ -99,12 +98,14 @@ class LoneSearch {
 
   /// Descents over the same loops pass many of the same points, so their demands are kept.
   double cost_at(const Member& member, const Rungs& rungs, const Prices& prices) {
-    const auto [entry, is_new] = visited_.try_emplace({rungs, member.pieces}, demands_.size());
-    if (is_new) {
+    std::uint64_t point = member.pieces;
+    for (const int rung : rungs) point = point << 12 | rung;  // A ladder's steps shrink geometrically, so it is short.
+    auto found = demands_.find(point);
+    if (found == demands_.end()) {
       model_.start(kernel_, member);
-      demands_.push_back(model_.demand());
+      found = demands_.emplace(point, model_.demand()).first;
     }
-    return cost_of(demands_[entry->second], prices);
+    return cost_of(found->second, prices);
   }
 
   void consider(const Member& member) {
@@ -130,7 +131,6 @@ class LoneSearch {
   void descend_from_all_orders(Member& member, int depth) {
     if (member.depth == depth) {
       for (int i = 0; i < depth; ++i) ladders_[i] = ladder(kernel_.axes[member.loops[i].axis], 8, 1.4);
-      visited_.clear();
       demands_.clear();
       // Less room gives nests that leave some for the tensors around them.
       for (const double share : {1.0, 0.5, 0.2}) {
@@ -207,8 +207,7 @@ class LoneSearch {
   bool settled_ = false;
   // For the present order of loops.
   std::array<Steps, kMaxLoops> ladders_;
-  absl::flat_hash_map<std::pair<Rungs, int>, std::size_t> visited_;
-  std::vector<Demand> demands_;
+  std::unordered_map<std::uint64_t, Demand> demands_;
 };
 
 void add_inner_loops(const Kernel& sink, const Member& outer, double capacity, std::vector<FusedNest>& nests) {

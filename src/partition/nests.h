@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "partition/residency.h"
+#include "partition/standing.h"
 
 namespace hexfit {
 

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "partition/region.h"
-#include "partition/residency.h"
 #include "partition/sequence.h"
+#include "partition/standing.h"
 #include "plan/policy.h"
 
 namespace hexfit {

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <limits>
 
 #include "base/stage_clock.h"
 #include "base/text.h"
@@ -40,7 +39,7 @@ Placement place(const Workload& workload, const Simulation& simulated, const Mem
   const StageClock clock(Stage::kAddress);
   const Effort effort = policy.search ? policy.effort : Effort::kQuick;
   placing::Solver solver(policy.search ? policy.dump_mps : "");
-  const placing::Timeline timeline = placing::make_timeline(workload, memory.capacity);
+  const placing::Timeline& timeline = simulated.timeline;
   const placing::Residency residency =
       effort == Effort::kQuick ? simulated.residency
                                : placing::best_residency(workload, timeline, memory.capacity, effort, solver);
@@ -61,13 +60,11 @@ Placement place(const Workload& workload, const Simulation& simulated, const Mem
 
 Simulation simulate_eviction(const Workload& workload, std::int64_t capacity) {
   const StageClock clock(Stage::kEvict);
-  const placing::Timeline timeline = placing::make_timeline(workload, capacity);
+  placing::Timeline timeline = placing::make_timeline(workload, capacity);
   placing::Residency residency = placing::quick_residency(workload, timeline, capacity);
-  return {placing::count_traffic(workload, timeline, residency.evicted), std::move(residency)};
+  return {placing::count_traffic(workload, timeline, residency.evicted), std::move(timeline), std::move(residency)};
 }
 
-std::int64_t peak_without_eviction(const Workload& workload) {
-  return highest(placing::make_timeline(workload, std::numeric_limits<std::int64_t>::max()).load);
-}
+std::int64_t peak_without_eviction(const Workload& workload) { return highest(placing::load_without_limit(workload)); }
 
 }  // namespace hexfit

@@ -31,6 +31,7 @@ struct Placement {
 
 struct Simulation {
   Traffic traffic;
+  placing::Timeline timeline;
   placing::Residency residency;
 };
 

@@ -1,10 +1,9 @@
 #include "place/spill_buffer.h"
 
-#include <absl/container/btree_map.h>
-#include <absl/container/btree_set.h>
-
 #include <algorithm>
+#include <map>
 #include <numeric>
+#include <set>
 
 #include "place/timeline.h"
 
@@ -18,51 +17,51 @@ class Heap {
     const auto fit = by_size_.lower_bound({size, 0});
     if (fit != by_size_.end()) {
       const auto [room, offset] = *fit;
-      erase(by_offset_.find(offset));
-      if (room > size) insert(offset + size, room - size);
+      by_size_.erase(fit);
+      const auto hole = by_end_.find(offset + room);
+      if (room == size) {
+        by_end_.erase(hole);
+      } else {
+        hole->second = by_size_.emplace(room - size, offset + size).first;
+      }
       return offset;
     }
     std::int64_t offset = height_;
-    if (!by_offset_.empty() && by_offset_.rbegin()->first + by_offset_.rbegin()->second == height_) {
-      offset = by_offset_.rbegin()->first;
-      erase(std::prev(by_offset_.end()));
+    if (!by_end_.empty() && by_end_.rbegin()->first == height_) {
+      offset = by_end_.rbegin()->second->second;
+      erase(std::prev(by_end_.end()));
     }
     height_ = offset + size;
     return offset;
   }
 
   void give_back(std::int64_t offset, std::int64_t size) {
-    if (const auto above = by_offset_.find(offset + size); above != by_offset_.end()) {
-      size += above->second;
-      erase(above);
+    std::int64_t end = offset + size;
+    auto next = by_end_.lower_bound(offset);
+    if (next != by_end_.end() && next->first == offset) {
+      offset = next->second->second;
+      next = erase(next);
     }
-    if (auto below = by_offset_.lower_bound(offset); below != by_offset_.begin()) {
-      --below;
-      if (below->first + below->second == offset) {
-        offset = below->first;
-        size += below->second;
-        erase(below);
-      }
+    if (next != by_end_.end() && next->second->second == end) {
+      end = next->first;
+      next = erase(next);
     }
-    insert(offset, size);
+    by_end_.emplace_hint(next, end, by_size_.emplace(end - offset, offset).first);
   }
 
   [[nodiscard]] std::int64_t height() const { return height_; }
 
  private:
-  using Holes = absl::btree_map<std::int64_t, std::int64_t>;
+  using BySize = std::set<std::pair<std::int64_t, std::int64_t>>;  ///< Each hole's size and offset.
+  using ByEnd = std::map<std::int64_t, BySize::iterator>;
 
-  void insert(std::int64_t offset, std::int64_t size) {
-    by_offset_.emplace(offset, size);
-    by_size_.emplace(size, offset);
-  }
-  void erase(Holes::iterator hole) {
-    by_size_.erase({hole->second, hole->first});
-    by_offset_.erase(hole);
+  ByEnd::iterator erase(ByEnd::iterator hole) {
+    by_size_.erase(hole->second);
+    return by_end_.erase(hole);
   }
 
-  Holes by_offset_;
-  absl::btree_set<std::pair<std::int64_t, std::int64_t>> by_size_;
+  BySize by_size_;
+  ByEnd by_end_;
   std::int64_t height_ = 0;
 };
 

@@ -61,6 +61,23 @@ Timeline make_timeline(const Workload& workload, std::int64_t capacity) {
   return timeline;
 }
 
+std::vector<std::int64_t> load_without_limit(const Workload& workload) {
+  std::vector<Span> lives(workload.buffers.size());
+  for (std::int32_t step = 0; step < static_cast<std::int32_t>(workload.tasks()); ++step) {
+    for (const auto& list : {workload.reads[step], workload.creates[step]}) {
+      for (const std::int32_t id : list) {
+        if (lives[id].size == 0) {
+          const Buffer& buffer = workload.buffers[id];
+          lives[id] = {id, step > 0 && starts_in_ddr(buffer) ? step - 1 : step, step, buffer.size};
+        }
+        lives[id].last = step;
+      }
+    }
+  }
+  std::erase_if(lives, [](const Span& life) { return life.size == 0; });
+  return load_of(lives, workload.tasks());
+}
+
 std::vector<Span> resident_spans(const Workload& workload, const Timeline& timeline, const Evicted& evicted) {
   std::vector<Span> spans = timeline.lives;
   std::vector<std::size_t> latest(workload.buffers.size());

@@ -44,6 +44,9 @@ struct Timeline {
 /// A step holds its task's buffers and, if they fit in `capacity` beside those, all that the next task reads.
 [[nodiscard]] Timeline make_timeline(const Workload& workload, std::int64_t capacity);
 
+/// The `load` of a timeline with room for everything.
+[[nodiscard]] std::vector<std::int64_t> load_without_limit(const Workload& workload);
+
 /// The lives with the evicted gaps cut out, by first step.
 [[nodiscard]] std::vector<Span> resident_spans(const Workload& workload, const Timeline& timeline,
                                                const Evicted& evicted);

@@ -1,3 +1,4 @@
+// The cells of a Grid, which plan.h declares.
 #include <algorithm>
 #include <numeric>
 

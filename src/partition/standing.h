@@ -2,7 +2,7 @@
 // and takes those to be the ones needed soonest.
 #pragma once
 
-#include "partition/demand.h"
+#include "partition/region_demand.h"
 
 namespace hexfit {
 

@@ -1,4 +1,4 @@
-#include "partition/residency.h"
+#include "partition/standing.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "partition/demand.h"
+#include "partition/region_demand.h"
 
 #include <algorithm>
 #include <bit>
