@@ -53,7 +53,7 @@ def call(kind: type[AnswerType], command: str, arguments: Sequence[Model], optio
     words, serialised = [command], None
     for argument in arguments:
         if isinstance(argument, (str, os.PathLike)):
-            path = os.fspath(argument)
+            path = os.fsdecode(argument)
             words.append(f"./{path}" if path.startswith("-") else path)
         elif hasattr(argument, "SerializeToString") and len(arguments) == 1:
             words.append("model")

@@ -23,6 +23,9 @@ void rebind(std::vector<std::pair<std::string, Value>>& bindings, const std::str
 
 void bind_length(ImportOptions::Named& lengths, const Setting& setting) {
   const auto [name, value] = split_binding(setting);
+  if (name.find_first_of(",; ", name.find('=')) != std::string::npos) {
+    throw bad_value(setting, "binds more than one name", fmt::format("repeat {} for each", setting.name));
+  }
   rebind(lengths, name, parse_integer(value, 0, kMaxElements));
 }
 

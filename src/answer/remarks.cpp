@@ -37,12 +37,16 @@ std::vector<Warning> warnings_for(const Model& model, const Deployment& deployme
   return warnings;
 }
 
+std::vector<std::string> target_notes(const Request& request) {
+  if (request.target) return {};
+  return {fmt::format("The target is the default, {}; --target chooses another.", kDefaultTarget)};
+}
+
 std::vector<std::string> notes_for(const Answer& answer) {
   std::vector<std::string> notes = answer.model.notes;
   notes.insert(notes.end(), answer.deployment.notes.begin(), answer.deployment.notes.end());
   const Request& request = answer.request;
-  if (!request.target)
-    notes.push_back(fmt::format("The target is the default, {}; --target chooses another.", kDefaultTarget));
+  for (std::string& note : target_notes(request)) notes.push_back(std::move(note));
   const std::int64_t rewritten = request.simplify.append_kv_cache ? 0 : rewritten_cache_bytes(answer);
   if (rewritten > 0) {
     notes.push_back(

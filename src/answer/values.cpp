@@ -29,7 +29,8 @@ std::optional<double> unit_bytes(const std::string& unit) {
   if (unit == "b" || unit == "bytes") return 1;
   const std::size_t power = std::string_view("kmgt").find(unit[0]);
   const std::string rest = unit.substr(1);
-  if (power == std::string_view::npos || !(rest.empty() || rest == "b" || rest == "ib")) return std::nullopt;
+  if (power == std::string_view::npos || !(rest.empty() || rest == "b" || rest == "i" || rest == "ib"))
+    return std::nullopt;
   return std::ldexp(1, 10 * static_cast<int>(power + 1));
 }
 
@@ -47,11 +48,11 @@ std::int64_t parse_integer(const Setting& setting, std::int64_t least, std::int6
                   fmt::format("give a whole number from {} to {}", least, most));
 }
 
-double parse_number(const Setting& setting) {
+double parse_number(const Setting& setting, std::string_view unit) {
   std::string_view text = setting.value;
   const auto number = take_number<double>(text);
-  if (number && text.empty() && *number >= 0) return *number;
-  throw bad_value(setting, "is not a number of 0 or more", "write it like 12 or 0.5, with no unit");
+  if (number && (text.empty() || lower_case(text) == unit) && *number >= 0) return *number;
+  throw bad_value(setting, "is not a number of 0 or more", fmt::format("write it like 12 or 0.5{}", unit));
 }
 
 std::int64_t parse_size(const Setting& setting, std::int64_t unit) {

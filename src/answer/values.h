@@ -13,12 +13,12 @@
 
 namespace hexfit {
 
-/// `--vtcm 0: it is not above zero`.
+/// `--vtcm: "0" is less than one byte`.
 [[nodiscard]] BadInput bad_value(const Setting& setting, std::string_view cause, std::string fix);
 
 [[nodiscard]] std::int64_t parse_integer(const Setting& setting, std::int64_t least, std::int64_t most);
-/// Finite, and at least zero.
-[[nodiscard]] double parse_number(const Setting& setting);
+/// Finite, and at least zero. It may be followed by its `unit`.
+[[nodiscard]] double parse_number(const Setting& setting, std::string_view unit = {});
 /// A positive count of bytes from "8MiB", "384 KB" or "2048B"; every prefix is binary. A bare number counts `unit`s.
 [[nodiscard]] std::int64_t parse_size(const Setting& setting, std::int64_t unit = 1 << 20);
 /// The position of the value among `choices`, in any case.

@@ -19,6 +19,7 @@ constexpr std::size_t kMostShown = 40;  // Bytes of a bad cell.
 
 std::string column_name(std::string_view cell) {
   std::string name = lower_case(trimmed(cell));
+  std::erase_if(name, [](char c) { return std::string_view("()[]").find(c) != std::string_view::npos; });
   std::ranges::replace_if(name, [](char c) { return c == ' ' || c == '-'; }, '_');
   return name;
 }
@@ -33,6 +34,26 @@ std::errc parse_whole(std::string_view text, Number& number) {
   return end == text.data() + text.size() ? error : std::errc::invalid_argument;
 }
 
+bool all_digits(std::string_view text) { return text.find_first_not_of("0123456789") == std::string_view::npos; }
+
+/// 4.096E+03 as 4096. Nothing if it has a fraction, or may have been rounded to fit a cell, as 1.05E+06 may.
+std::optional<std::string> without_exponent(std::string_view text) {
+  const std::size_t letter = text.find_first_of("eE");
+  std::size_t exponent = 0;
+  if (letter == std::string_view::npos || parse_whole(text.substr(letter + 1), exponent) != std::errc{})
+    return std::nullopt;
+  const std::size_t point = std::min(text.find('.'), letter);
+  const std::string_view fraction = text.substr(0, letter).substr(std::min(point + 1, letter));
+  if (fraction.size() < exponent || fraction.find_first_not_of('0', exponent) != std::string_view::npos)
+    return std::nullopt;
+  return std::string(text.substr(0, point)).append(fraction.substr(0, exponent));
+}
+
+/// Whether the mark at `at` could stand between thousands, as in 1,250.
+bool may_part_thousands(std::string_view number, std::size_t at) {
+  return at >= 1 && at <= 3 && number[0] != '0' && number.size() == at + 4 && all_digits(number.substr(at + 1));
+}
+
 }  // namespace
 
 CsvReader::CsvReader(std::string text, std::string_view source, std::span<const std::string_view> known)
@@ -40,6 +61,7 @@ CsvReader::CsvReader(std::string text, std::string_view source, std::span<const 
   find_header(known);
   std::ranges::transform(cells_, std::back_inserter(header_), column_name);
   while (header_.back().empty()) header_.pop_back();
+  used_.resize(header_.size());
 }
 
 void CsvReader::find_header(std::span<const std::string_view> known) {
@@ -109,7 +131,7 @@ void CsvReader::read_quoted(std::string& cell) {
   next_line_ += std::ranges::count(cell, '\n');
 }
 
-std::optional<std::size_t> CsvReader::find(std::initializer_list<std::string_view> names) const {
+std::optional<std::size_t> CsvReader::find(std::initializer_list<std::string_view> names) {
   std::optional<std::size_t> found;
   for (std::size_t column = 0; column < header_.size(); ++column) {
     if (std::ranges::count(names, header_[column]) == 0) continue;
@@ -118,13 +140,24 @@ std::optional<std::size_t> CsvReader::find(std::initializer_list<std::string_vie
                   "remove one of them");
     }
     found = column;
+    used_[column] = true;
   }
   return found;
 }
 
-std::size_t CsvReader::require(std::initializer_list<std::string_view> names) const {
+std::size_t CsvReader::require(std::initializer_list<std::string_view> names) {
   if (const auto column = find(names)) return *column;
-  throw error(fmt::format(R"(the header has no column "{}")", fmt::join(names.begin(), names.end(), R"(" or ")")));
+  throw error(fmt::format(R"(the header has no column "{}")", fmt::join(names.begin(), names.end(), R"(" or ")")),
+              fmt::format("add it, or rename one of: {}",
+                          printable(fmt::format("{}", fmt::join(header_, ", ")).substr(0, 10 * kMostShown))));
+}
+
+std::vector<std::string> CsvReader::ignored_columns() const {
+  std::vector<std::string> names;
+  for (std::size_t column = 0; column < header_.size(); ++column) {
+    if (!used_[column] && !header_[column].empty()) names.push_back(printable(header_[column].substr(0, kMostShown)));
+  }
+  return names;
 }
 
 bool CsvReader::next() {
@@ -134,10 +167,11 @@ bool CsvReader::next() {
   } while (is_comment());
   while (cells_.size() > header_.size() && is_blank(cells_.back())) cells_.pop_back();
   if (cells_.size() != header_.size()) {
-    throw error(
-        fmt::format("the row has {} cell{}, and the header has {}", cells_.size(), cells_.size() == 1 ? "" : "s",
-                    header_.size()),
-        cells_.size() > header_.size() ? fmt::format("put quotes around a cell that holds a '{}'", delimiter_) : "");
+    throw error(fmt::format("the row has {} cell{}, and the header has {}", cells_.size(),
+                            cells_.size() == 1 ? "" : "s", header_.size()),
+                cells_.size() > header_.size() ? fmt::format("put quotes around a cell that holds a '{}'", delimiter_)
+                                               : fmt::format(R"(complete or remove the row that starts with "{}")",
+                                                             printable(cells_[0].substr(0, kMostShown))));
   }
   return true;
 }
@@ -146,25 +180,35 @@ bool CsvReader::empty(std::size_t column) const { return is_blank(cells_[column]
 
 std::int64_t CsvReader::integer(std::size_t column) const {
   std::string_view digits = trimmed(cells_[column]);
-  // Data frames write 8 as 8.0. Three zeros could be a thousand, and 1.05E+06 has lost its digits.
+  // Data frames write 8 as 8.0. Three zeros could be a thousand.
   for (const std::string_view zeros : {".0", ".00", ",0", ",00"}) {
     if (!digits.ends_with(zeros)) continue;
     digits.remove_suffix(zeros.size());
     break;
   }
   std::int64_t number = 0;
-  const std::errc result = parse_whole(digits, number);
+  const std::errc result = parse_whole(without_exponent(digits).value_or(std::string(digits)), number);
   if (result == std::errc::result_out_of_range) throw bad_cell(column, "a number that fits 64 bits", "");
-  if (result != std::errc{}) throw bad_cell(column, "a whole number", "write digits only: no separators or units");
+  if (result != std::errc{})
+    throw bad_cell(column, "a whole number", "write all its digits, with no separators or units");
   return number;
 }
 
-double CsvReader::real(std::size_t column) const {
-  std::string digits(trimmed(cells_[column]));
+double CsvReader::real(std::size_t column) {
+  const std::string_view cell = trimmed(cells_[column]);
+  std::string digits(cell);
   if (delimiter_ != ',') std::ranges::replace(digits, ',', '.');
   double number = 0;
   if (parse_whole(digits, number) != std::errc{} || !std::isfinite(number)) {
     throw bad_cell(column, "a number", "write it like 1234.5: no separators or units");
+  }
+  if (const std::size_t at = cell.find_first_of(".,"); at != std::string_view::npos) {
+    if (marks_.find(cell[at]) == std::string::npos) marks_ += cell[at];
+    has_thousands_ |= may_part_thousands(cell, at);
+  }
+  if (marks_.size() > 1 && has_thousands_) {
+    throw error("the numbers up to here have both points and commas, so one like 1,250 or 1.250 could mean two things",
+                "use one decimal mark, and none between thousands");
   }
   return number;
 }

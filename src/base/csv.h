@@ -15,7 +15,8 @@
 namespace hexfit {
 
 /// Takes commas, semicolons, tabs or bars; any line ending; quotes; blank rows; and title rows above the header.
-/// Column names are matched in lower case, with underscores for inner spaces and hyphens.
+/// Column names are matched in lower case, with underscores for inner spaces and hyphens and without brackets:
+/// "Latency (ms)" is latency_ms.
 class CsvReader {
  public:
   /// `text` comes from `read_text`, and `source` names it in errors. The header is the row near the top that holds
@@ -25,9 +26,11 @@ class CsvReader {
   [[nodiscard]] const std::vector<std::string>& header() const { return header_; }
 
   /// The column with one of these names. Throws if there are two.
-  [[nodiscard]] std::optional<std::size_t> find(std::initializer_list<std::string_view> names) const;
+  [[nodiscard]] std::optional<std::size_t> find(std::initializer_list<std::string_view> names);
   /// Also throws if there is none.
-  [[nodiscard]] std::size_t require(std::initializer_list<std::string_view> names) const;
+  [[nodiscard]] std::size_t require(std::initializer_list<std::string_view> names);
+  /// The printable names of the columns that neither of those has returned.
+  [[nodiscard]] std::vector<std::string> ignored_columns() const;
 
   /// Moves to the next row, if there is one. Throws if its cells do not match the header's.
   bool next();
@@ -36,8 +39,9 @@ class CsvReader {
   [[nodiscard]] const std::string& text(std::size_t column) const { return cells_[column]; }
   [[nodiscard]] bool empty(std::size_t column) const;
   [[nodiscard]] std::int64_t integer(std::size_t column) const;
-  /// Finite. A decimal comma is taken where commas do not separate the cells.
-  [[nodiscard]] double real(std::size_t column) const;
+  /// Finite. A decimal comma is taken where commas do not separate the cells. Throws if a table has both
+  /// marks and one may stand between thousands: 1,250 beside 0.5.
+  [[nodiscard]] double real(std::size_t column);
 
   /// Where the row starts, from 1.
   [[nodiscard]] std::int64_t line() const { return line_; }
@@ -56,6 +60,9 @@ class CsvReader {
   std::size_t position_ = 0;
   std::int64_t line_ = 1, next_line_ = 1;
   std::vector<std::string> header_, cells_;
+  std::vector<bool> used_;      ///< By column.
+  std::string marks_;           ///< Which of the point and the comma the reals so far have had.
+  bool has_thousands_ = false;  ///< Whether one of those could stand between thousands.
 };
 
 /// Whether to put an apostrophe before text that a spreadsheet would run as a formula. Numbers never get one.

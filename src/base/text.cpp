@@ -94,7 +94,11 @@ std::string nearest(std::string_view word, std::span<const std::string> candidat
   std::string best;
   std::size_t least = SIZE_MAX;
   for (const std::string& candidate : candidates) {
-    const std::size_t distance = edit_distance(wanted, lower_case(std::string_view(candidate).substr(0, kCompared)));
+    const std::string offered = lower_case(std::string_view(candidate).substr(0, kCompared));
+    std::size_t distance = 2 * edit_distance(wanted, offered);
+    // A name cut short is nearer than any slip but that of one letter.
+    if (wanted.size() >= 3 && offered.starts_with(wanted))
+      distance = std::min<std::size_t>(distance - (distance > 0 ? 1 : 0), 3);
     if (distance < least) {
       least = distance;
       best = candidate;

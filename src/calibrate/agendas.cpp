@@ -46,7 +46,8 @@ class ModelPlanner {
     std::shared_ptr<const Agenda>& agenda = agendas_[plan_key(request, machine)];
     if (!agenda) {
       const Model model = choose_precision(*loaded_, request.precision);
-      agenda = std::make_shared<Agenda>(make_forecast(model, machine, request.vendor_level).agenda);
+      agenda = std::make_shared<Agenda>(
+          make_forecast(model, machine, request.vendor_level, {.threads = request.policy.threads}).agenda);
     }
     return agenda;
   }

@@ -26,6 +26,7 @@ struct Measurements {
   std::vector<Target> chips;
   std::vector<Measurement> rows;
   std::vector<std::string> skipped;  ///< For each row left out, its line and the cause.
+  std::vector<std::string> ignored_columns;
 };
 
 /// Models are sought in `folder`, or else beside the table. A row's columns override `defaults`. Rows marked suspect

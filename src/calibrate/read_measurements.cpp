@@ -54,6 +54,7 @@ class TableReader {
       const std::string suspect = lower_case(cell(suspect_));
       if (suspect.empty() || suspect == "0" || suspect == "false" || suspect == "no") add_row();
     }
+    result_.ignored_columns = csv_.ignored_columns();
     return std::move(result_);
   }
 
@@ -68,7 +69,7 @@ class TableReader {
       const Setting setting{option, cell(column)};
       if (setting.value.empty()) continue;
       if (option == "--dim") {
-        for (const Setting& binding : split_list(setting, ";")) settings.push_back(binding);
+        for (const Setting& binding : split_list(setting, ";,")) settings.push_back(binding);
       } else if (option == "--precision" && lower_case(setting.value) == "float") {
         settings.push_back({option, "native"});
       } else {

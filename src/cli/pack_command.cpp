@@ -3,21 +3,20 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cerrno>
-#include <cstdio>
-#include <cstring>
+#include <filesystem>
 #include <vector>
 
 #include "base/error.h"
 #include "base/files.h"
-#include "base/interrupt.h"
+#include "base/json.h"
+#include "base/output_files.h"
 #include "base/text.h"
 #include "cli/pack_flags.h"
+#include "cli/streams.h"
 #include "pack/baseline.h"
 #include "pack/drawing.h"
 #include "pack/table.h"
 #include "pack/validate.h"
-#include "report/json.h"
 
 namespace hexfit::cli {
 namespace {
@@ -27,14 +26,6 @@ using pack::Status;
 using pack::Table;
 
 constexpr std::size_t kMostBuffersShown = 12;
-
-void print(std::string_view text) {
-  const bool written = std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0;
-  if (!written && errno != EPIPE)
-    throw BadInput(fmt::format("cannot write to standard output: {}", std::strerror(errno)));
-}
-
-void log(const std::string& line) { std::fprintf(stderr, "%s\n", line.c_str()); }
 
 Result solve(const Table& table, const PackFlags& flags) {
   // Minimising can go on for ever, so it gets a budget if it has no other end.
@@ -68,7 +59,7 @@ std::string summary(const Result& result) {
 
 std::string describe(const Table& table, std::size_t index) {
   const pack::Buffer& buffer = table.buffers[index];
-  std::string line = fmt::format("\n    {}: {} bytes during [{}, {})", printable(table.ids[index]), buffer.size,
+  std::string line = fmt::format("\n  {}: {} bytes during [{}, {})", printable(table.ids[index]), buffer.size,
                                  buffer.lower, buffer.upper);
   if (buffer.alignment != 1) line += fmt::format(", aligned to {}", buffer.alignment);
   if (buffer.pin) line += fmt::format(", pinned at {}", *buffer.pin);
@@ -87,11 +78,11 @@ Unmet failure(const Table& table, const PackFlags& flags, const Result& result) 
                                         result.lower_bound, result.lower_bound - *flags.capacity, *flags.capacity)
                           : "impossible: no packing exists";
   if (!result.conflict.empty())
-    cause += result.conflict.size() == 1 ? "\n  This cannot fit:" : "\n  These cannot fit together:";
+    cause += result.conflict.size() == 1 ? "\nThis cannot fit:" : "\nThese cannot fit together:";
   const std::size_t shown = std::min(result.conflict.size(), kMostBuffersShown);
   for (const std::size_t index : std::span(result.conflict).first(shown)) cause += describe(table, index);
   if (shown < result.conflict.size())
-    cause += fmt::format("\n    and {} more (see --json)", result.conflict.size() - shown);
+    cause += fmt::format("\n  and {} more (see --json)", result.conflict.size() - shown);
   return Unmet(cause, too_small ? "raise --capacity" : "move or free a pinned offset");
 }
 
@@ -115,9 +106,11 @@ Json to_json(const Table& table, const PackFlags& flags, const Result& result) {
 
 void write_outputs(const Table& table, const PackFlags& flags, const Result& result, bool as_minimalloc) {
   const std::int64_t frame = flags.minimize_capacity ? result.height : flags.capacity.value_or(result.height);
-  if (!flags.svg.empty()) write_file(flags.svg, pack::draw_svg(table, result.offsets, frame));
+  OutputFiles files;
+  if (!flags.svg.empty()) files.add(flags.svg, pack::draw_svg(table, result.offsets, frame));
   const bool to_stdout = flags.output == "-" || (flags.output.empty() && !as_minimalloc);
-  if (!flags.output.empty() && !to_stdout) write_file(flags.output, pack::format_table(table, result.offsets));
+  if (!flags.output.empty() && !to_stdout) files.add(flags.output, pack::format_table(table, result.offsets));
+  files.commit();
   if (flags.json) {
     print(to_json(table, flags, result).dump(-1) + '\n');
   } else if (flags.print_solution) {
@@ -135,11 +128,28 @@ void warn_of_total_row(const Table& table) {
   if (sum == table.buffers.back().size) log("warning: the last row looks like a total, but is packed as a buffer");
 }
 
-void run(PackFlags flags, bool as_minimalloc) {
+/// Refuses before the search what would fail after it. The table may replace its input, whose rows it keeps.
+void require_outputs(const PackFlags& flags) {
+  if (!flags.output.empty() && flags.output != "-") require_writable(flags.output);
+  if (flags.svg.empty()) return;
+  require_writable(flags.svg);
+  std::error_code ignored;
+  if (std::filesystem::equivalent(flags.svg, flags.input, ignored)) {
+    throw BadInput(fmt::format("--svg would overwrite the input {}", flags.input), "choose another name");
+  }
+}
+
+}  // namespace
+
+void run_pack(const std::vector<std::string_view>& words, bool as_minimalloc) {
+  PackFlags flags = parse_pack_flags(words);
   if (flags.help) return print(pack_help());
   if (as_minimalloc && !flags.capacity) flags.capacity = 0;
+  require_outputs(flags);
   const Table table = pack::parse_table(read_text(flags.input == "-" ? "/dev/stdin" : flags.input), flags.input);
   warn_of_total_row(table);
+  for (const std::string& name : table.ignored_columns)
+    log(fmt::format(R"(warning: the column "{}" is ignored)", name));
   const Result result = solve(table, flags);
   if (result.status != Status::kPacked) {
     if (flags.json) print(to_json(table, flags, result).dump(-1) + '\n');
@@ -150,32 +160,6 @@ void run(PackFlags flags, bool as_minimalloc) {
   write_outputs(table, flags, result, as_minimalloc);
   log(summary(result));
   if (flags.validate) log("PASS");
-}
-
-int report(const Error& error, int code) {
-  log(fmt::format("error: {}", error.what()));
-  if (!error.fix().empty()) log("  fix: " + error.fix());
-  return code;
-}
-
-}  // namespace
-
-int run_pack(int argc, char** argv, bool as_minimalloc) {
-  try {
-    const std::vector<std::string_view> words(argv + 1, argv + argc);
-    run(parse_pack_flags(words), as_minimalloc);
-    return 0;
-  } catch (const Unmet& error) {
-    return report(error, 1);
-  } catch (const Error& error) {
-    return interrupted() ? 130 : report(error, as_minimalloc ? 1 : 2);
-  } catch (const Interrupted&) {
-    return 130;
-  } catch (const std::bad_alloc&) {
-    return report(BadInput("out of memory"), as_minimalloc ? 1 : 2);
-  } catch (const std::exception& error) {
-    return report(Error(fmt::format("a bug in hexfit: {}", error.what()), "please report it"), as_minimalloc ? 1 : 70);
-  }
 }
 
 }  // namespace hexfit::cli

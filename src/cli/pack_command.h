@@ -1,10 +1,12 @@
-// `hexfit pack`, which is also a stand-in for MiniMalloc's binary.
+// `hexfit pack`, which also answers to the name minimalloc.
 #pragma once
+
+#include <string_view>
+#include <vector>
 
 namespace hexfit::cli {
 
-/// `argv[0]` is skipped. Prints its own errors and returns the exit code. As MiniMalloc, the capacity defaults to 0,
-/// standard output stays empty unless asked for, and every failure is 1.
-int run_pack(int argc, char** argv, bool as_minimalloc);
+/// `words` follow the command's name. Prints its own answer; throws Unmet if there is no packing, or BadInput.
+void run_pack(const std::vector<std::string_view>& words, bool as_minimalloc);
 
 }  // namespace hexfit::cli

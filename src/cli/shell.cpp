@@ -2,14 +2,12 @@
 
 #include <unistd.h>
 
-#include <cerrno>
 #include <csignal>
-#include <cstdio>
-#include <cstring>
 
 #include "base/interrupt.h"
 #include "cli/pack_command.h"
-#include "hexfit/hexfit.h"
+#include "cli/streams.h"
+#include "commands/failure.h"
 
 namespace hexfit::cli {
 namespace {
@@ -32,19 +30,19 @@ void handle_signals() {
   std::signal(SIGXFSZ, SIG_IGN);
 }
 
-int show(const Result& result) {
-  const std::string& answer = result.json_asked ? result.json : result.text;
-  const bool written =
-      std::fwrite(answer.data(), 1, answer.size(), stdout) == answer.size() && std::fflush(stdout) == 0;
-  if (!written && errno != EPIPE) {  // A reader such as `head` may leave early.
-    std::fprintf(stderr, "error: cannot write to standard output: %s\n", std::strerror(errno));
-    return static_cast<int>(Status::kBadInput);
+/// Runs the command and prints its answer, if it has one.
+Result answer_words(const std::vector<std::string>& words, bool as_minimalloc) {
+  try {
+    if (as_minimalloc || (!words.empty() && words[0] == "pack")) {
+      run_pack({words.begin() + (as_minimalloc ? 0 : 1), words.end()}, as_minimalloc);
+      return {};
+    }
+    Result result = invoke(words);
+    print(result.json_asked ? result.json : result.text);
+    return result;
+  } catch (const std::exception&) {
+    return failed_result();
   }
-  if (!result.error.empty()) {
-    const bool failed = result.status != Status::kIncomplete && result.status != Status::kInterrupted;
-    std::fprintf(stderr, "%s: %s\n", failed ? "error" : "hexfit", result.error.c_str());
-  }
-  return static_cast<int>(result.status);
 }
 
 }  // namespace
@@ -52,9 +50,12 @@ int show(const Result& result) {
 int run_shell(int argc, char** argv) {
   handle_signals();
   const std::string_view path = argc > 0 ? argv[0] : "";
-  if (path.substr(path.rfind('/') + 1) == "minimalloc") return run_pack(argc, argv, true);
-  if (argc > 1 && std::string_view(argv[1]) == "pack") return run_pack(argc - 1, argv + 1, false);
-  return show(invoke({argv + (argc > 0 ? 1 : 0), argv + argc}));
+  const bool as_minimalloc = path.substr(path.rfind('/') + 1) == "minimalloc";
+  const Result result = answer_words({argv + (argc > 0 ? 1 : 0), argv + argc}, as_minimalloc);
+  const bool failed = result.status != Status::kIncomplete && result.status != Status::kInterrupted;
+  if (!result.error.empty()) log((failed ? "error: " : "hexfit: ") + result.error);
+  if (as_minimalloc && failed && result.status != Status::kAnswered) return 1;
+  return static_cast<int>(result.status);
 }
 
 }  // namespace hexfit::cli

@@ -1,11 +1,11 @@
 #include "calibrate/calibrate.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
 
-#include "base/files.h"
 #include "base/text.h"
 #include "commands/command.h"
 #include "report/layout.h"
@@ -76,6 +76,12 @@ std::string skipped_text(const std::vector<std::string>& skipped) {
   return text;
 }
 
+/// A misspelt column would otherwise change the fit without a word.
+std::vector<std::string> ignored_notes(const std::vector<std::string>& columns) {
+  if (columns.empty()) return {};
+  return {fmt::format("These columns mean nothing to hexfit, and were ignored: {}.", fmt::join(columns, ", "))};
+}
+
 Json rows_json(const Measurements& measurements, const std::vector<Latency>& fitted,
                const std::vector<Latency>& left_out) {
   Json::List list;
@@ -114,19 +120,22 @@ Reply run(const Call& call) {
     left_out = left_out_predictions(measurements, request.policy.threads);
     errors.push_back(error_row("each family left out", measurements, left_out));
   }
-  write_file(output, shared ? shared_values_toml(measurements, calibration, source) : to_toml(after));
 
   Json values = Json::object();
   for (const Knob& knob : knobs()) values[knob.key] = after.number(knob.key);
   const auto own = std::ranges::count_if(
       measurements.rows, [&](const Measurement& row) { return measurements.chips[row.chip].name == after.name; });
-  return {paragraph(fmt::format("Fitted {} to {} timings, {} of them its own, and wrote {}.", full_name(after),
-                                fitted.size(), own, output)) +
-              "\n" + table(errors, "lrr") + "\n" + values_text(before, after) + skipped_text(measurements.skipped),
-          Json::object({{"target", after.name},
-                        {"values", values},
-                        {"timings", rows_json(measurements, fitted, left_out)},
-                        {"skipped", Json::list(measurements.skipped)}})};
+  const std::vector<std::string> notes = ignored_notes(measurements.ignored_columns);
+  return {.text = paragraph(fmt::format("Fitted {} to {} timing{}, {} of them its own, and wrote {}.", full_name(after),
+                                        fitted.size(), fitted.size() == 1 ? "" : "s", own, output)) +
+                  "\n" + table(errors, "lrr") + "\n" + values_text(before, after) + skipped_text(measurements.skipped) +
+                  note_lines(notes),
+          .json = Json::object({{"target", after.name},
+                                {"values", values},
+                                {"timings", rows_json(measurements, fitted, left_out)},
+                                {"skipped", Json::list(measurements.skipped)},
+                                {"notes", Json::list(notes)}}),
+          .files = {{output, shared ? shared_values_toml(measurements, calibration, source) : to_toml(after)}}};
 }
 
 }  // namespace

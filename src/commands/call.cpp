@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "answer/values.h"
+#include "base/output_files.h"
 #include "commands/command.h"
 
 namespace hexfit {
@@ -22,15 +23,21 @@ std::string Call::value(std::string_view name) const {
 
 Request Call::request() const { return parse_request({value("MODEL"), model_bytes}, settings); }
 
+std::vector<std::string> Call::paths() const {
+  std::vector<std::string> values;
+  for (const Setting& setting : settings) {
+    if (setting.name != "MODEL" || !model_bytes) values.push_back(setting.value);
+  }
+  return values;
+}
+
 std::optional<std::string> Call::output(std::string_view name) const {
   namespace fs = std::filesystem;
   const std::optional<Setting> setting = find(name);
   if (!setting) return std::nullopt;
+  require_writable(setting->value);
+  const fs::path path = setting->value;
   std::error_code ignored;
-  const fs::path path = fs::absolute(setting->value, ignored);
-  if (!fs::is_directory(path.parent_path(), ignored) || fs::is_directory(path, ignored)) {
-    throw bad_value(*setting, "cannot be written", "name a file in a folder that exists");
-  }
   for (const Setting& other : settings) {
     if (other.name != name && fs::is_regular_file(path, ignored) && fs::equivalent(path, other.value, ignored)) {
       throw bad_value(*setting, fmt::format("would overwrite the file given as {}", other.name), "choose another name");

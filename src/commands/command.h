@@ -10,8 +10,8 @@
 
 #include "answer/request.h"
 #include "base/error.h"
+#include "base/json.h"
 #include "hexfit/hexfit.h"
-#include "report/json.h"
 
 namespace hexfit {
 
@@ -25,8 +25,10 @@ struct Call {
   [[nodiscard]] std::string value(std::string_view name) const;
   /// For a command with a MODEL.
   [[nodiscard]] Request request() const;
-  /// The path given to an option that names a file to write, if any. Throws BadInput, before any long work, if its
-  /// folder is missing or if another word of the call names the same file.
+  /// Every word that may name a file.
+  [[nodiscard]] std::vector<std::string> paths() const;
+  /// The path given to an option that names a file to write, if any. Throws BadInput, before any long work, if it
+  /// cannot be written or if another word of the call names the same file.
   [[nodiscard]] std::optional<std::string> output(std::string_view name) const;
 };
 
@@ -36,6 +38,7 @@ struct Reply {
   Json json;
   bool complete = true;        ///< Otherwise exit code 3.
   std::optional<Unmet> unmet;  ///< A condition that fails although there is an answer to show: exit code 1.
+  std::vector<std::pair<std::string, std::string>> files;  ///< Paths and their bytes, to be written all or none.
 };
 
 struct Option {
@@ -44,6 +47,9 @@ struct Option {
   std::string value;  ///< What help calls the value; empty for a flag or an argument.
   std::string help;
   bool required = false;
+
+  [[nodiscard]] std::string first_name() const { return name.substr(0, name.find(',')); }
+  [[nodiscard]] bool is_argument() const { return name[0] != '-'; }
 };
 
 /// Which of a request's options a command's help shows. With any, it accepts them all.

@@ -39,7 +39,7 @@ std::vector<VendorGraph> read_files(const std::optional<Setting>& log, const std
 CompileOptions compile_options(const Call& call) {
   CompileOptions options;
   if (const auto python = call.find("--python")) options.python = python->value;
-  if (const auto timeout = call.find("--timeout")) options.seconds = parse_number(*timeout);
+  if (const auto timeout = call.find("--timeout")) options.seconds = parse_number(*timeout, "s");
   return options;
 }
 

@@ -5,11 +5,14 @@
 #include <map>
 
 #include "answer/culprits.h"
+#include "answer/remarks.h"
 #include "answer/values.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "check/check.h"
 #include "commands/command.h"
+#include "import/decoder_config.h"
+#include "import/file_bytes.h"
 #include "plan/plan_file.h"
 #include "plan/plan_format.h"
 #include "report/layout.h"
@@ -27,13 +30,17 @@ struct Side {
   Json json;
 };
 
-bool is_plan_file(const std::string& path) {
-  return !path.ends_with(".onnx") &&
-         read_text(path).find(fmt::format("\"{}\"", plan_format::kFormat)) != std::string::npos;
+/// The file's text if it is a saved plan. Only what starts as JSON is read, as a model may have gigabytes.
+std::optional<std::string> plan_text(const std::string& path) {
+  const FileBytes bytes = map_file(path);
+  if (!looks_like_config(bytes.view)) return std::nullopt;
+  std::string text = read_text(path);
+  if (text.find(fmt::format("\"{}\"", plan_format::kFormat)) == std::string::npos) return std::nullopt;
+  return text;
 }
 
-Side side_of_plan(const std::string& path) {
-  const Plan plan = parse_plan(read_text(path), path);
+Side side_of_plan(const std::string& text, const std::string& path) {
+  const Plan plan = parse_plan(text, path);
   check_plan(plan);
   const Estimate time = estimate(plan);
   return {judged(plan, time), plan.traffic.weights, traffic_by_layer(plan), true,
@@ -82,20 +89,27 @@ std::string figures_table(const Side& a, const Side& b) {
                "lrrr");
 }
 
+std::optional<Unmet> failed_limit(bool complete, double traffic, double latency, double allowed) {
+  if (!complete) return Unmet("an incomplete answer passes no gate", "`hexfit plan` names what is missing");
+  if (std::max(traffic, latency) <= allowed) return std::nullopt;
+  return Unmet(fmt::format("{} grew by {:.1f}%, over the limit of {:g}%", traffic > latency ? "traffic" : "latency",
+                           std::max(traffic, latency), allowed),
+               "`hexfit explain` on B shows where");
+}
+
 Reply diff(const Call& call) {
   const std::optional<Setting> limit = call.find("--max-growth");
-  const double allowed = limit ? parse_number({limit->name, limit->value.substr(0, limit->value.find('%'))}) : 0;
+  const double allowed = limit ? parse_number(*limit, "%") : 0;
   const std::string first = call.value("A");
   const std::string second = call.value("B");
   Request request = parse_request({}, call.settings);
   request.outlook = false;
+  const std::optional<std::string> first_plan = plan_text(first);
+  const std::optional<std::string> second_plan = plan_text(second);
   // A saved plan holds no forecast, so beside one a model is judged by our plan too.
-  request.forecast &= !is_plan_file(first) && !is_plan_file(second);
-  const auto side = [&](const std::string& path) {
-    return is_plan_file(path) ? side_of_plan(path) : side_of_model(path, request);
-  };
-  const Side a = side(first);
-  const Side b = side(second);
+  request.forecast &= !first_plan && !second_plan;
+  const Side a = first_plan ? side_of_plan(*first_plan, first) : side_of_model(first, request);
+  const Side b = second_plan ? side_of_plan(*second_plan, second) : side_of_model(second, request);
 
   const bool of_forecast = request.forecast && !request.judge_plan;
   const double traffic = growth(static_cast<double>(a.figures.traffic), static_cast<double>(b.figures.traffic));
@@ -108,20 +122,15 @@ Reply diff(const Call& call) {
   Reply reply{
       paragraph(fmt::format("A is {} and B is {}. The figures are {}.", first, second,
                             of_forecast ? "forecasts for Qualcomm's compiler" : "those of hexfit's own plans")) +
-          "\n" + figures_table(a, b) + (rows.empty() ? "" : "\nTraffic changed most at\n" + table(rows, "r")),
+          "\n" + figures_table(a, b) + (rows.empty() ? "" : "\nTraffic changed most at\n" + table(rows, "r")) +
+          (first_plan && second_plan ? "" : note_lines(target_notes(request))),
       Json::object({{"judged", of_forecast ? "forecast" : "plan"},
                     {"growth_percent", Json::object({{"traffic", traffic}, {"latency", latency}})},
                     {"layers", std::move(layers)},
                     {"a", a.json},
                     {"b", b.json}}),
       a.complete && b.complete};
-  if (limit && !reply.complete) {
-    reply.unmet = Unmet("an incomplete answer passes no gate", "`hexfit plan` names what is missing");
-  } else if (limit && std::max(traffic, latency) > allowed) {
-    reply.unmet = Unmet(fmt::format("{} grew by {:.1f}%, over the limit of {:g}%",
-                                    traffic > latency ? "traffic" : "latency", std::max(traffic, latency), allowed),
-                        "`hexfit explain` on B shows where");
-  }
+  if (limit) reply.unmet = failed_limit(reply.complete, traffic, latency, allowed);
   return reply;
 }
 

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "answer/answer.h"
+#include "answer/remarks.h"
 #include "base/text.h"
 #include "commands/command.h"
 #include "report/forecast_report.h"
@@ -27,7 +28,8 @@ Reply run(const Call& call) {
   const std::string title = fmt::format("Qualcomm's compiler is expected to {} {} in {} on {}, at level {}.",
                                         forecast.fits() ? "fit" : "spill", model.name, format_bytes(machine.vtcm_bytes),
                                         full_name(machine.target), forecast.level);
-  return {paragraph(title) + table(rows, "lr") + warning_lines("Incomplete", model.missing) + note_lines(notes),
+  return {paragraph(title) + table(rows, "lr") + warning_lines("Incomplete", model.missing) + note_lines(notes) +
+              note_lines(target_notes(request)) + "Estimated, not measured.\n",
           Json::object({{"forecast", forecast_json(forecast)},
                         {"complete", model.missing.empty()},
                         {"warnings", warnings_json(model, model.warnings)},

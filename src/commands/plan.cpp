@@ -2,7 +2,6 @@
 
 #include "answer/gates.h"
 #include "answer/values.h"
-#include "base/files.h"
 #include "plan/plan_file.h"
 #include "report/first_screen.h"
 #include "report/forecast_report.h"
@@ -15,10 +14,6 @@ namespace {
 struct PlanFile {
   Option option;
   std::string (*contents)(const Answer& answer);
-
-  [[nodiscard]] std::optional<std::string> path(const Call& call) const {
-    return call.output(option.name.substr(0, option.name.find(',')));
-  }
 };
 
 std::vector<PlanFile> plan_files() {
@@ -32,7 +27,7 @@ std::vector<PlanFile> plan_files() {
 
 Gates gates_of(const Call& call) {
   Gates gates{.fit = call.find("--require-fit").has_value(), .npu = call.find("--require-npu").has_value()};
-  if (const auto limit = call.find("--max-latency")) gates.latency_ms = parse_number(*limit);
+  if (const auto limit = call.find("--max-latency")) gates.latency_ms = parse_number(*limit, "ms");
   return gates;
 }
 
@@ -49,15 +44,16 @@ std::vector<Option> plan_options() {
 
 Answer answer_call(const Call& call) {
   (void)gates_of(call);
-  for (const PlanFile& file : plan_files()) (void)file.path(call);
+  for (const PlanFile& file : plan_files()) (void)call.output(file.option.first_name());
   return answer(call.request());
 }
 
 Reply plan_reply(const Call& call, const Answer& answer) {
+  Reply reply{first_screen(answer), plan_json(answer), answer.complete(), failed_gate(answer, gates_of(call))};
   for (const PlanFile& file : plan_files()) {
-    if (const auto path = file.path(call)) write_file(*path, file.contents(answer));
+    if (const auto path = call.output(file.option.first_name())) reply.files.emplace_back(*path, file.contents(answer));
   }
-  return {first_screen(answer), plan_json(answer), answer.complete(), failed_gate(answer, gates_of(call))};
+  return reply;
 }
 
 Command plan_command() {

@@ -14,7 +14,7 @@ namespace hexfit {
 /// Refuses a bad value of those options before the search, and returns the call's answer.
 [[nodiscard]] Answer answer_call(const Call& call);
 
-/// Writes the files asked for, judges the gates, and gives the first screen and the JSON.
+/// The first screen, the JSON, the verdict of the gates, and the files asked for.
 [[nodiscard]] Reply plan_reply(const Call& call, const Answer& answer);
 
 }  // namespace hexfit

@@ -31,7 +31,7 @@ Reply run(const Call& call) {
     return reply;
   }
   const RunResult result = run_plan(answer.plan, inputs);
-  write_npz(path, result.outputs);
+  reply.files.emplace_back(path, to_npz(result.outputs));
   reply.text += outputs_text(result, path);
   const Json counted = Json::object(
       {{"read_total", result.read_total}, {"write_total", result.write_total}, {"inter_core", result.inter_core}});

@@ -4,8 +4,9 @@
 #include <atomic>
 
 #include "answer/culprits.h"
-#include "base/files.h"
+#include "answer/remarks.h"
 #include "commands/command.h"
+#include "report/layout.h"
 #include "report/page.h"
 #include "report/plan_json.h"
 #include "report/sweep_report.h"
@@ -43,10 +44,11 @@ Reply sweep(const Call& call) {
   for (std::size_t i = 0; i < points.size(); ++i) points[i].error = failures[i].message;
 
   const Request first = parse_request(model, variants[0]);
-  Reply reply{sweep_text(grid, points, first.forecast && !first.judge_plan), sweep_json(grid, points), complete};
-  if (csv) write_file(*csv, sweep_csv(grid, points));
-  if (chart) write_file(*chart, charts_svg(sweep_charts(grid, points)));
-  if (html) write_file(*html, html_page("hexfit sweep", reply.text, sweep_charts(grid, points), {}));
+  Reply reply{sweep_text(grid, points, first.forecast && !first.judge_plan) + note_lines(target_notes(first)),
+              sweep_json(grid, points), complete};
+  if (csv) reply.files.emplace_back(*csv, sweep_csv(grid, points));
+  if (chart) reply.files.emplace_back(*chart, charts_svg(sweep_charts(grid, points)));
+  if (html) reply.files.emplace_back(*html, html_page("hexfit sweep", reply.text, sweep_charts(grid, points), {}));
   return reply;
 }
 

@@ -2,11 +2,11 @@
 
 #include <fmt/format.h>
 
-#include <CLI/CLI.hpp>
-#include <map>
+#include <algorithm>
 
 #include "answer/options.h"
 #include "base/text.h"
+#include "commands/option_parser.h"
 #include "report/layout.h"
 
 namespace hexfit {
@@ -27,8 +27,8 @@ std::string help(const Command& command) {
   std::string usage = "hexfit " + command.name;
   std::vector<std::pair<std::string, Rows>> groups{{"Options", {}}};
   for (const Option& option : command.options) {
-    const std::string typed(trimmed(option.name.substr(0, option.name.find(',')) + " " + option.value));
-    if (option.required || option.name[0] != '-') usage += option.required ? " " + typed : " [" + typed + "]";
+    const std::string typed(trimmed(option.first_name() + " " + option.value));
+    if (option.required || option.is_argument()) usage += option.required ? " " + typed : " [" + typed + "]";
     groups[0].second.push_back({typed, option.help});
   }
   groups[0].second.push_back({"--json", "Print one JSON object and nothing else"});
@@ -67,8 +67,11 @@ std::vector<Option> options_of(const Command& command) {
 
 BadInput unexpected(const std::vector<std::string>& extras, const Command& command) {
   std::vector<std::string> names;
-  for (const Option& option : options_of(command)) names.push_back(option.name.substr(0, option.name.find(',')));
+  for (const Option& option : options_of(command)) names.push_back(option.first_name());
   for (const std::string& word : extras) {
+    if (word.starts_with("\u2013") || word.starts_with("\u2014") || word.starts_with("\u2212")) {
+      return BadInput(fmt::format("\"{}\" starts with a dash from a word processor", word), "type plain hyphens: --");
+    }
     if (!word.starts_with('-')) continue;
     const std::string name = word.substr(0, word.find('='));
     return BadInput(fmt::format("{} has no option {}", command.name, name),
@@ -78,36 +81,43 @@ BadInput unexpected(const std::vector<std::string>& extras, const Command& comma
                   "put a value with spaces in quotes, and repeat an option for each value");
 }
 
-ParsedWords parse_options(const Command& command, std::vector<std::string> reversed_words) {
-  CLI::App app;
-  app.allow_extras();
-  std::map<const CLI::Option*, std::pair<Option, std::size_t>> known;  // With the count of its values taken so far.
-  for (const Option& option : options_of(command)) {
-    const bool argument = option.name[0] != '-';
-    CLI::Option* added = !argument && option.value.empty() ? app.add_flag(option.name)->disable_flag_override()
-                                                           : app.add_option(option.name)->expected(1);
-    if (!argument) added->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
-    known[added].first = option;
+/// CLI11 would take the next word as the value of `--vtcm=`, and keep the `=` of `-o=FILE`.
+std::vector<std::string> with_values_apart(const std::vector<std::string>& words, const std::vector<Option>& options) {
+  const auto takes_value = [&](const std::string& name) {
+    return std::ranges::any_of(options, [&](const Option& option) {
+      return !option.value.empty() && (name == option.first_name() || option.name.ends_with("," + name));
+    });
+  };
+  std::vector<std::string> apart;
+  for (const std::string& word : words) {
+    const std::size_t equals = word.find('=');
+    if (equals != std::string::npos && takes_value(word.substr(0, equals))) {
+      apart.insert(apart.end(), {word.substr(0, equals), word.substr(equals + 1)});
+    } else {
+      apart.push_back(word);
+    }
   }
-  try {
-    app.parse(reversed_words);
-  } catch (const CLI::CallForHelp&) {
-    return {.help = help(command)};
-  } catch (const CLI::ParseError& error) {
-    throw BadInput(error.what(), fmt::format("see `hexfit {} --help`", command.name));
+  return apart;
+}
+
+ParsedWords parse_options(const Command& command, const std::vector<std::string>& words) {
+  const std::vector<Option> options = options_of(command);
+  std::vector<OptionSyntax> syntax;
+  syntax.reserve(options.size());
+  for (const Option& option : options) syntax.push_back({option.name, !option.is_argument() && option.value.empty()});
+  const SplitWords split = split_words(syntax, with_values_apart(words, options));
+  if (split.asks_help) return {.help = help(command)};
+  if (!split.error.empty()) {
+    const bool lacks_value = split.error.ends_with(" missing");
+    throw BadInput(lacks_value ? words.back() + " needs a value" : split.error,
+                   fmt::format("see `hexfit {} --help`", command.name));
   }
-  std::vector<std::string> extras = app.remaining();
-  std::erase(extras, "--");
-  if (!extras.empty()) throw unexpected(extras, command);
+  if (!split.extras.empty()) throw unexpected(split.extras, command);
 
   ParsedWords parsed{.command = &command};
-  for (const CLI::Option* given : app.parse_order()) {
-    auto& [option, taken] = known.at(given);
-    const bool flag = option.name[0] == '-' && option.value.empty();
-    parsed.settings.push_back({option.name.substr(0, option.name.find(',')), flag ? "" : given->results().at(taken++)});
-  }
+  for (const auto& [index, value] : split.given) parsed.settings.push_back({options[index].first_name(), value});
   for (const Option& option : command.options) {
-    const std::string name = option.name.substr(0, option.name.find(','));
+    const std::string name = option.first_name();
     if (option.required && !Call{parsed.settings}.find(name)) {
       throw BadInput(fmt::format("{} needs {}", command.name, trimmed(name + " " + option.value)),
                      "for example: hexfit " + command.examples.at(0));
@@ -120,6 +130,9 @@ ParsedWords parse_options(const Command& command, std::vector<std::string> rever
 
 ParsedWords parse_words(const std::vector<std::string>& words) {
   if (words.empty()) throw BadInput("no command was given", "try `hexfit plan model.onnx`, or `hexfit --help`");
+  for (const std::string& word : words) {  // Only a program can pass one, and a path would silently end there.
+    if (word.find('\0') != std::string::npos) throw BadInput(fmt::format("\"{}\" holds a NUL", printable(word)));
+  }
   if (words[0] == "--version") return {.help = fmt::format("hexfit {}\n", version())};
   const bool asks_help = words[0] == "--help" || words[0] == "-h" || words[0] == "help";
   if (asks_help && words.size() == 1) return {.help = overview()};
@@ -129,7 +142,7 @@ ParsedWords parse_words(const std::vector<std::string>& words) {
                    fmt::format("see `hexfit {} --help`", command.name));
   }
   if (asks_help) return {.help = help(command)};
-  return parse_options(command, {words.rbegin(), words.rend() - 1});
+  return parse_options(command, {words.begin() + 1, words.end()});
 }
 
 }  // namespace hexfit

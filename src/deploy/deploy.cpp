@@ -9,6 +9,7 @@
 #include "deploy/cuts.h"
 #include "deploy/nodes.h"
 #include "deploy/rules.h"
+#include "import/decoder_config.h"
 #include "plan/sizes.h"
 #include "target/keys.h"
 
@@ -214,7 +215,7 @@ Deployment check_deployment(const Model& model, const Machine& machine, std::int
   check_machine(machine, result);
   check_size(model, result);
   // The nodes of a decoder built from its config are ours, and say nothing of how it will be exported.
-  if (lower_case(model.name).ends_with(".json")) return result;
+  if (is_from_config(model)) return result;
   check_fallback(model, index, target, result);
   check_tiling(model, index, machine.vtcm_bytes, result);
   check_ranks(model, result);

@@ -10,7 +10,7 @@
 #include <set>
 
 #include "base/error.h"
-#include "base/large_files.h"
+#include "base/output_files.h"
 #include "base/text.h"
 #include "import/skim.h"
 
@@ -268,7 +268,9 @@ void prepare_folder(const std::string& folder, const std::vector<PendingFile>& f
   // "new/.." does not exist until it is made, and may then be the model's own folder.
   fs::create_directories(folder, error);
   if (error || !fs::is_directory(folder, error)) {
-    throw BadInput(fmt::format("-o {}: it cannot be made a folder", printable(folder)), "name a writable folder");
+    throw BadInput(
+        fmt::format("-o {}: it cannot be made a folder{}", printable(folder), error ? ": " + error.message() : ""),
+        "name a writable folder");
   }
   for (const PendingFile& file : files) {
     for (const std::string& input : inputs) {
@@ -312,10 +314,12 @@ Written write_parts(const StaticModel& model, const std::vector<PartToWrite>& pa
   }
   for (const TextToWrite& text : texts) files.push_back({.path = path_of(text.file_name), .contents = text.text});
   prepare_folder(folder, files, inputs);
+  OutputFiles output;
   for (const PendingFile& file : files) {
-    write_pieces(file.path, file.pieces.empty() ? std::vector<std::string_view>{file.contents} : file.pieces);
+    output.add(file.path, file.pieces.empty() ? std::vector<std::string_view>{file.contents} : file.pieces);
     written.files.push_back(file.path);
   }
+  output.commit();
   return written;
 }
 

@@ -24,8 +24,8 @@ struct Written {
   std::vector<std::string> absent;  ///< The files of weights that are still referred to, as they are not there to copy.
 };
 
-/// Makes `folder` if it is missing. Throws BadInput, before it writes anything, if that would replace one of `inputs`
-/// or a file of the model's weights.
+/// Makes `folder` if it is missing, and writes all of the files or none. Throws BadInput, before it writes anything, if
+/// that would replace one of `inputs` or a file of the model's weights.
 Written write_parts(const StaticModel& model, const std::vector<PartToWrite>& parts,
                     const std::vector<TextToWrite>& texts, const std::string& folder, std::vector<std::string> inputs);
 

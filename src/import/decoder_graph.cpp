@@ -16,6 +16,9 @@
 namespace hexfit {
 namespace {
 
+constexpr std::string_view kFromConfig =
+    "Built from the config alone, as a float16 export with logits for every token would be.";
+
 constexpr DType kReal = DType::kFloat16;
 constexpr std::int64_t kDefaultContext = 1024;
 constexpr double kEpsilon = 1e-6;
@@ -268,9 +271,11 @@ std::int64_t count_macs(const Graph& graph) {
 
 }  // namespace
 
+bool is_from_config(const Model& model) { return std::ranges::count(model.notes, kFromConfig) > 0; }
+
 Model build_decoder(const DecoderConfig& config, const ImportOptions& options) {
   Model model;
-  model.notes.emplace_back("Built from the config alone, as a float16 export with logits for every token would be.");
+  model.notes.emplace_back(kFromConfig);
   const Lengths lengths = lengths_of(config, options, model.notes);
   DecoderBuilder(config, lengths, model).build();
   model.nodes = std::ssize(model.source);

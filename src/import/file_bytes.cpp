@@ -75,7 +75,7 @@ FileBytes map_file(const std::string& path) {
               std::shared_ptr<void>(address, [size](void* mapped) { munmap(mapped, size); })};
     }
   }
-  auto bytes = std::make_shared<const std::string>(read_file(path));
+  const auto bytes = read_shared(path);
   return {*bytes, bytes};
 }
 

@@ -80,7 +80,10 @@ Model import_config(std::string_view bytes, const std::string& path, const std::
 Model import_model(const std::string& path, const ImportOptions& options) {
   const FileBytes bytes = map_file(path);
   const std::size_t name_start = path.rfind('/') + 1;  // 0 if there is no slash.
-  if (looks_like_config(bytes.view)) return import_config(bytes.view, path, path.substr(name_start), options);
+  // JSON with a comment or a Markdown fence above it is better refused as JSON than as ONNX.
+  const bool marked_up = path.ends_with(".json") && bytes.view.substr(0, 1).find_first_of("/#`") == 0;
+  if (marked_up || looks_like_config(bytes.view))
+    return import_config(bytes.view, path, path.substr(name_start), options);
   return import_onnx(bytes, path.substr(name_start), path.substr(0, name_start), options);
 }
 

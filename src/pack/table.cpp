@@ -18,7 +18,7 @@ constexpr auto kColumns = std::to_array<std::string_view>({"id", "lower", "upper
                                                            "offset", "buffer", "buffer_id", "start", "begin", "end"});
 
 struct Columns {
-  explicit Columns(const CsvReader& csv)
+  explicit Columns(CsvReader& csv)
       : id(csv.require({"id", "buffer", "buffer_id"})),
         lower(csv.require({"lower", "start", "begin"})),
         upper(csv.require({"upper", "end"})),
@@ -106,7 +106,7 @@ std::string gaps_cell(const Buffer& buffer) {
 Table parse_table(std::string text, const std::string& source) {
   CsvReader csv(std::move(text), source, kColumns);
   const Columns columns(csv);
-  Table table;
+  Table table{.ignored_columns = csv.ignored_columns()};
   while (csv.next()) {
     table.buffers.push_back(parse_buffer(csv, columns));
     table.ids.push_back(csv.text(columns.id));

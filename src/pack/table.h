@@ -10,11 +10,11 @@
 
 namespace hexfit::pack {
 
-/// One entry in each list for each row.
 struct Table {
-  std::vector<Buffer> buffers;
+  std::vector<Buffer> buffers;  ///< One for each row, as are the ids and the hints.
   std::vector<std::string> ids;
   std::vector<std::int64_t> hints;  ///< Only echoed; -1 for none.
+  std::vector<std::string> ignored_columns;
 };
 
 /// Throws BadInput with `source` and the line number.

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "answer/answer.h"
-#include "report/json.h"
+#include "base/json.h"
 #include "vendor/compile.h"
 
 namespace hexfit {

@@ -19,8 +19,8 @@ class Explainer {
  public:
   Explainer(const Answer& answer, std::size_t most_rows)
       : forecast_(answer.judged_forecast()),
-        plan_(forecast_ != nullptr ? forecast_->plan : answer.plan),
-        estimate_(forecast_ != nullptr ? forecast_->estimate : answer.estimate),
+        plan_(answer.judged_plan()),
+        estimate_(answer.judged_estimate()),
         most_rows_(most_rows) {}
 
   Explanation run(const Model& model, const std::optional<std::string>& layer) {

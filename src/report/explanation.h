@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "answer/answer.h"
-#include "report/json.h"
+#include "base/json.h"
 #include "report/layout.h"
 
 namespace hexfit {

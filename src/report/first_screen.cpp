@@ -157,16 +157,20 @@ std::string cast_lines(const Plan& plan) {
   return "\nRelaxed precision casts, which change the outputs slightly\n" + table(rows);
 }
 
-std::string search_lines(const Plan& plan) {
+std::string quality_sentence(const Plan& plan, Effort effort) {
   const std::int64_t gap = plan.traffic.total() - plan.bound_bytes;
-  const std::string quality = plan.traffic.avoidable() == 0 ? "No plan moves less"
-                              : gap == 0
-                                  ? "No placement of these tiles in this order moves less"
-                                  : fmt::format("It is within {} of the least traffic for these tiles in this order",
-                                                format_share(gap, plan.bound_bytes));
+  if (plan.traffic.avoidable() == 0) return "No plan moves less";
+  if (gap == 0) return "No placement of these tiles in this order moves less";
+  // The quick search proves only a loose bound, so its gap would say more about the bound than about the plan.
+  if (effort == Effort::kQuick) return "--effort normal searches further, and says how near the least traffic it comes";
+  return fmt::format("It is within {} of the least traffic for these tiles in this order",
+                     format_share(gap, plan.bound_bytes));
+}
+
+std::string search_lines(const Plan& plan, Effort effort) {
   return paragraph(fmt::format("hexfit's plan has {} tasks in a {} schedule (peak {}). Placement: {}. {}.",
                                format_count(std::ssize(plan.steps)), schedule_size(plan),
-                               format_bytes(plan.schedule_peak_bytes), plan.placed_by, quality));
+                               format_bytes(plan.schedule_peak_bytes), plan.placed_by, quality_sentence(plan, effort)));
 }
 
 }  // namespace
@@ -183,7 +187,7 @@ std::string first_screen(const Answer& answer) {
   const std::string remarks = warning_lines("Incomplete", answer.model.missing) +
                               warning_lines("Warning", answer.warnings) + note_lines(answer.notes);
   return headline(answer) + "\n" + verdict_lines(answer) + "\n" + traffic_lines(plan) + "\n" + blame_lines(answer) +
-         cast_lines(plan) + "\n" + search_lines(plan) + remarks +
+         cast_lines(plan) + "\n" + search_lines(plan, answer.request.policy.effort) + remarks +
          "\nEstimated, not measured; the plan is hexfit's, not Qualcomm's.\n"
          "Next: hexfit advise | explain | sweep | compare --compile\n";
 }

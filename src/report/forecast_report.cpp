@@ -12,7 +12,6 @@ namespace hexfit {
 namespace {
 
 std::string milliseconds(const Estimate& estimate) { return format_figure(estimate.latency.expected) + " ms"; }
-std::string bytes_or_none(std::int64_t bytes) { return bytes == 0 ? "nothing" : format_bytes(bytes); }
 
 LlmFigures figures_of(const Answer& answer) {
   return llm_figures(answer.model, answer.device_estimate().latency.expected, answer.request.simplify.append_kv_cache);
@@ -50,18 +49,18 @@ std::string forecast_table(const Answer& answer) {
   Rows rows{{"", "time", "spilled and read back"}};
   if (const std::optional<Forecast>& other = answer.outlook.unconfigured) {
     rows.push_back({"Qualcomm's compiler, unconfigured", milliseconds(other->estimate),
-                    bytes_or_none(other->traffic.spilled()),
+                    bytes_or_nothing(other->traffic.spilled()),
                     fmt::format("(it uses {}{})", other->plan.vtcm_bytes < forecast.plan.vtcm_bytes ? "only " : "",
                                 format_bytes(other->plan.vtcm_bytes))});
   }
   rows.push_back(
       {fmt::format("Qualcomm's compiler, vtcm_mb={:g}{}", static_cast<double>(forecast.plan.vtcm_bytes) / (1 << 20),
                    forecast.level == 3 ? ", level 3" : ""),
-       milliseconds(forecast.estimate), bytes_or_none(forecast.traffic.spilled()),
+       milliseconds(forecast.estimate), bytes_or_nothing(forecast.traffic.spilled()),
        forecast.fits() ? "(forecast)"
                        : fmt::format("(forecast: {} to {})", format_bytes(forecast.spilled_low),
                                      format_bytes(forecast.spilled_high))});
-  rows.push_back({"Best plan hexfit found", milliseconds(answer.estimate), bytes_or_none(ours.spill + ours.fill),
+  rows.push_back({"Best plan hexfit found", milliseconds(answer.estimate), bytes_or_nothing(ours.spill + ours.fill),
                   "(not what a device runs)"});
   return table(rows, "lrr");
 }

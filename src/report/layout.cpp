@@ -63,6 +63,8 @@ std::string table(const Rows& rows, std::string_view alignment) {
   return text;
 }
 
+std::string bytes_or_nothing(std::int64_t bytes) { return bytes > 0 ? format_bytes(bytes) : "nothing"; }
+
 std::string format_count(std::int64_t count) {
   std::string digits = std::to_string(count);
   for (auto at = std::ssize(digits) - 3; at > (count < 0 ? 1 : 0); at -= 3) digits.insert(at, ",");

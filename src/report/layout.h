@@ -19,6 +19,8 @@ using Rows = std::vector<std::vector<std::string>>;
 
 /// With two or three significant digits and no unit: "0.42", "1.5", "14", "1,230".
 [[nodiscard]] std::string format_figure(double value);
+/// "2.3 MiB", or "nothing".
+[[nodiscard]] std::string bytes_or_nothing(std::int64_t bytes);
 /// "1,234,567".
 [[nodiscard]] std::string format_count(std::int64_t count);
 /// "48%", or "0.4%" for a small share.

@@ -57,8 +57,7 @@ std::vector<std::string> figure_cells(const SweepPoint& point, bool decoder) {
   const Judged& figures = *point.figures;
   const auto value = [&](std::string_view path) { return number(member(point.plan, path)); };
   const auto bytes = [&](std::string_view path) { return format_bytes(static_cast<std::int64_t>(value(path))); };
-  std::vector<std::string> cells{format_figure(figures.ms) + " ms",
-                                 figures.spilled > 0 ? format_bytes(figures.spilled) : "nothing",
+  std::vector<std::string> cells{format_figure(figures.ms) + " ms", bytes_or_nothing(figures.spilled),
                                  format_bytes(figures.traffic)};
   if (decoder) {
     cells.insert(cells.end(),

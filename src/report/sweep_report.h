@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "base/json.h"
 #include "report/chart.h"
-#include "report/json.h"
 #include "study/sweep.h"
 #include "study/variants.h"
 

@@ -152,11 +152,11 @@ std::vector<Array> read_npz(const std::string& path) {
   return arrays;
 }
 
-void write_npz(const std::string& path, const std::vector<Array>& arrays) {
+std::string to_npz(const std::vector<Array>& arrays) {
   std::vector<ZipMember> members;
   members.reserve(arrays.size());
   for (const Array& array : arrays) members.push_back({array.name + std::string(kSuffix), write_npy(array)});
-  write_file(path, zip(members));
+  return zip(members);
 }
 
 }  // namespace hexfit

@@ -14,7 +14,7 @@ namespace hexfit {
 /// The type itself if NumPy has it; otherwise float32 or int8, which hold all its values.
 [[nodiscard]] DType numpy_type(DType type);
 
-/// Each array is written in its `numpy_type`.
-void write_npz(const std::string& path, const std::vector<Array>& arrays);
+/// The bytes of an archive, with each array in its `numpy_type`.
+[[nodiscard]] std::string to_npz(const std::vector<Array>& arrays);
 
 }  // namespace hexfit

@@ -29,6 +29,10 @@ std::optional<SweepAxis> axis_of(const Setting& setting) {
   Setting list = setting;
   if (setting.name == "--dim") std::tie(axis.title, list) = split_binding(setting);
   for (const Setting& item : split_list(list)) {
+    if (item.value.size() == 3 && item.value[0] == '0' &&
+        item.value.find_first_not_of("0123456789") == std::string::npos) {
+      throw bad_value(list, "seems to have a comma between thousands", "here commas part the values: write 2048,4096");
+    }
     axis.settings.push_back({setting.name, (setting.name == "--dim" ? axis.title + "=" : "") + item.value});
     if (counts) axis.sizes.push_back(parse_integer(item, 0, kMaxElements));
     if (setting.name == kBudget) axis.sizes.push_back(parse_size(item));

@@ -50,11 +50,13 @@ std::optional<Target> known_as(const std::string& name, std::vector<std::string>
 }
 
 BadInput unknown_target(const std::string& name, std::vector<std::string> known) {
-  // Of names equally near, one that was only cut short is the likeliest.
-  std::stable_partition(known.begin(), known.end(),
-                        [&](const auto& full) { return plain(full).starts_with(plain(name)); });
+  // A chip that is further from the name than the name's own first half is no likely slip.
+  known.push_back(name.substr(0, name.size() / 2));
+  const std::string meant = nearest(name, known);
   return BadInput(fmt::format("unknown target \"{}\"", name),
-                  fmt::format("did you mean \"{}\"? `hexfit targets` lists them all", nearest(name, known)));
+                  meant == known.back()
+                      ? "`hexfit targets` lists the chips that are known; describe another in a target file"
+                      : fmt::format("did you mean \"{}\"? `hexfit targets` lists them all", meant));
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 // Reads and writes target files.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <toml++/toml.h>
 
 #include <algorithm>
@@ -22,6 +23,10 @@ using Keys = std::map<std::string, TargetKey, std::less<>>;
 
 BadInput fault(const toml::node& node, const std::string& origin, const std::string& cause, std::string fix) {
   return BadInput(fmt::format("{}, line {}: {}", origin, node.source().begin.line, cause), std::move(fix));
+}
+
+std::string suggestion(std::string_view word, const std::vector<std::string>& choices) {
+  return fmt::format("did you mean {}? Use one of {}", nearest(word, choices), fmt::join(choices, ", "));
 }
 
 toml::table parse_toml(std::string_view text, const std::string& origin) {
@@ -83,47 +88,76 @@ double read_value(const toml::node& node, const std::string& key, const std::str
       (!rule.whole || value == std::floor(value))) {
     return value;
   }
-  throw fault(
-      node, origin,
-      fmt::format("{} must be a {}number from {} to {}", key, rule.whole ? "whole " : "", rule.least, rule.most),
-      fmt::format("write, say, {} = {} ({})", key, spell_value(key, rule.fallback.value), rule.about));
+  throw fault(node, origin,
+              fmt::format("{} must be a {}number from {} to {}{}", key, rule.whole ? "whole " : "", rule.least,
+                          rule.most, node.is_string() && key != "arch" ? ", without quotes or a unit" : ""),
+              fmt::format("write, say, {} = {} ({})", key, spell_value(key, rule.fallback.value), rule.about));
 }
 
 Fact read_fact(const toml::node& node, const std::string& key, const std::string& origin) {
   Fact fact{.basis = "assumed", .source = printable(origin)};
-  const toml::table* table = node.as_table();
-  if (table != nullptr && !table->contains("value")) {
+  const toml::node* value = node.is_table() ? nullptr : &node;
+  if (const toml::table* table = node.as_table()) {
+    for (const auto& [field, entry] : *table) {
+      if (field == "value") {
+        value = &entry;
+      } else if (field == "basis" || field == "source") {
+        (field == "basis" ? fact.basis : fact.source) = read_string(entry, field.str(), origin);
+      } else {
+        throw fault(entry, origin, fmt::format("unknown key {}.{}", key, field.str()),
+                    suggestion(field.str(), {"value", "basis", "source"}));
+      }
+    }
+  }
+  if (value == nullptr) {
     throw fault(node, origin, key + " has no value",
                 "write a bare number, or { value = ..., basis = ..., source = ... }");
   }
-  fact.value = read_value(table == nullptr ? node : *table->get("value"), key, origin);
-  if (table == nullptr) return fact;
-  for (const auto& [field, entry] : *table) {
-    if (field == "basis") {
-      fact.basis = read_string(entry, "basis", origin);
-    } else if (field == "source") {
-      fact.source = read_string(entry, "source", origin);
-    } else if (field != "value") {
-      throw fault(entry, origin, fmt::format("unknown key {}.{}", key, field.str()), "use value, basis and source");
-    }
-  }
-  if (std::find(kBases.begin(), kBases.end(), fact.basis) == kBases.end()) {
+  fact.value = read_value(*value, key, origin);
+  if (std::ranges::count(kBases, fact.basis) == 0) {
     throw fault(node, origin, fmt::format("unknown basis \"{}\"", fact.basis),
-                "use published, derived, fitted or assumed");
+                suggestion(fact.basis, {kBases.begin(), kBases.end()}));
   }
   return fact;
 }
 
+/// The keys whose names start with this section's.
+std::vector<std::string> keys_of_section(const std::string& section) {
+  std::vector<std::string> keys;
+  for (const auto& entry : target_keys()) {
+    if (entry.first.starts_with(section + ".")) keys.push_back(entry.first);
+  }
+  return keys;
+}
+
 BadInput unknown_key(const toml::node& node, const std::string& key, const std::string& origin) {
+  if (const std::vector<std::string> inside = keys_of_section(key); !inside.empty()) {
+    return fault(node, origin, key + " is a section, not a value",
+                 fmt::format("write [{}] above its keys, or name one, such as {}", key, inside[0]));
+  }
   std::vector<std::string> known(kHeaderKeys.begin(), kHeaderKeys.end());
   for (const auto& entry : target_keys()) known.push_back(entry.first);
-  // A key written below a [section] falls into it, which is easy to miss.
+  // A key written below the wrong [section] falls into it, which is easy to miss.
   const std::string leaf = key.substr(key.rfind('.') + 1);
-  const bool misplaced = std::find(known.begin(), known.end(), leaf) != known.end();
+  if (std::ranges::count(known, leaf) > 0) {
+    return fault(node, origin, "unknown key " + key, fmt::format("move {} above the first [section]", leaf));
+  }
+  const auto elsewhere = std::ranges::find_if(known, [&](const auto& name) { return name.ends_with("." + leaf); });
+  const std::string meant = nearest(key, known);
   return fault(node, origin, "unknown key " + key,
-               misplaced
-                   ? fmt::format("move {} above the first [section]", leaf)
-                   : fmt::format("did you mean {}? `hexfit targets sm8650` lists every key", nearest(key, known)));
+               fmt::format("did you mean {}? `hexfit targets sm8650` lists every key",
+                           elsewhere == known.end() || meant.ends_with("." + leaf) ? meant : *elsewhere));
+}
+
+/// A table that is empty would otherwise pass under any name.
+void check_section(const toml::node& node, const std::string& name, const std::string& origin) {
+  if (!node.as_table()->empty() || !keys_of_section(name).empty()) return;
+  std::vector<std::string> sections;
+  for (const auto& [key, rule] : target_keys()) {
+    if (const std::size_t dot = key.rfind('.'); dot != std::string::npos) sections.push_back(key.substr(0, dot));
+  }
+  throw fault(node, origin, fmt::format("unknown section [{}]", name),
+              fmt::format("did you mean [{}]?", nearest(name, sections)));
 }
 
 void read_facts(const toml::table& table, const std::string& prefix, const std::string& origin, Target& target) {
@@ -133,6 +167,7 @@ void read_facts(const toml::table& table, const std::string& prefix, const std::
     if (target_keys().contains(key)) {
       target.facts[key] = read_fact(node, key, origin);
     } else if (node.is_table() && !node.as_table()->contains("value")) {
+      check_section(node, key, origin);
       read_facts(*node.as_table(), key + ".", origin, target);
     } else {
       throw unknown_key(node, key, origin);
@@ -163,9 +198,17 @@ void fill_defaults(Target& target) {
 
 void check_format(const toml::table& file, const std::string& origin) {
   const toml::node* format = file.get("format");
-  if (format != nullptr && format->value_exact<std::int64_t>() != kFormat) {
-    throw fault(*format, origin, fmt::format("this hexfit reads only target format {}", kFormat),
-                fmt::format("write format = {}, or update hexfit", kFormat));
+  if (format == nullptr) return;
+  const std::int64_t version = format->value_exact<std::int64_t>().value_or(0);
+  if (version < 1) {
+    throw fault(*format, origin, "format must be a whole number from 1 up, without quotes",
+                fmt::format("write format = {}", kFormat));
+  }
+  if (version > kFormat) {
+    throw fault(*format, origin,
+                fmt::format("it is a target of format {}, newer than this hexfit, which reads up to format {}", version,
+                            kFormat),
+                "upgrade hexfit");
   }
 }
 

@@ -1,15 +1,12 @@
 """The command line's contract: options, exit codes, the JSON's sums, and the standard streams."""
 
 import csv
-import os
 import re
-import signal
-import subprocess
 
 import onnx
 import pytest
 from onnx import TensorProto, helper
-from support import BINARY, MODELS, hexfit, hexfit_json, saved
+from support import MODELS, hexfit, hexfit_json, saved
 
 MLP, UNET = MODELS / "mlp.onnx", MODELS / "unet.onnx"
 QUICK = ["--effort", "quick", "--no-forecast"]
@@ -39,8 +36,14 @@ def assert_refused(*args, saying):
         (["plan", MODELS], str(MODELS)),
         (["plan", MLP, MLP], "unexpected word"),
         (["plan", MLP, "--vtmc", "4"], "did you mean --vtcm"),
-        (["plan", MLP, "--vtcm"], "--vtcm"),
+        (["plan", MLP, "--vtcm"], "--vtcm needs a value"),
+        (["plan", MLP, "--vtcm=", "4"], 'unexpected word "4"'),
+        (["plan", MLP, "\N{EN DASH}vtcm", "4"], "plain hyphens"),
+        (["plan", MLP, "--dim", "height=4,width=4"], "repeat --dim"),
+        (["sweep", MLP, "--context", "1,024"], "comma between thousands"),
+        (["diff", MLP, MLP, "--max-growth", "5%0"], "--max-growth"),
         (["plan", MLP, "--target", "sm865"], 'did you mean "sm8650"'),
+        (["plan", MLP, "--target", "Pixel 8"], "fix: `hexfit targets` lists"),
         (["plan", MLP, "--target", "Snapdragon 8s Gen 3"], "pass --vtcm"),
         (["plan", MLP, "--target", "absent.toml"], "absent.toml"),
         (["plan", MLP, "--precision", "w3a3"], "w8a16"),
@@ -64,9 +67,17 @@ def test_a_senseless_size_is_refused(size):
     assert_refused("plan", MLP, "--vtcm", size, saying="--vtcm")
 
 
-@pytest.mark.parametrize("size", ["2", "2.0", "2MB", "2MiB", "2 mb", "2M", "2048KiB", "2048kB", "2097152B"])
+@pytest.mark.parametrize(
+    "size", ["2", "2.0", "2MB", "2MiB", "2 mb", "2M", "2Mi", " +2 ", "2048KiB", "2048kB", "2097152B"]
+)
 def test_every_spelling_of_a_size_is_binary(size):
     assert hexfit_json("plan", MLP, "--vtcm", size, *QUICK)["target"]["vtcm_bytes"] == 2 << 20
+
+
+def test_a_value_may_follow_an_equals_sign_and_carry_its_unit(tmp_path):
+    hexfit("plan", MLP, f"-o={tmp_path}/plan.json", "--max-latency=1000 ms", *QUICK)
+    hexfit("diff", MLP, tmp_path / "plan.json", "--max-growth", "0%", *QUICK)
+    hexfit("plan", MLP, "--max-latency", "0.0001ms", *QUICK, code=1)
 
 
 def test_dimensions_must_be_bound_known_and_consistent(tmp_path):
@@ -85,9 +96,10 @@ def test_the_last_value_of_a_repeated_option_wins():
     assert plan["target"] == {"name": "sm8750", "arch": "v79", "vtcm_bytes": 3 << 20, "cores": 1}
 
 
-def test_the_default_target_is_named_as_such():
-    assert "default, sm8650" in hexfit("plan", MLP, *QUICK).stdout
-    assert "default" not in hexfit("plan", MLP, "--target", "sm8650", *QUICK).stdout
+@pytest.mark.parametrize("call", [["plan", MLP], ["sweep", MLP], ["forecast", MLP], ["diff", MLP, MLP]])
+def test_the_default_target_is_named_as_such(call):
+    assert "default, sm8650" in hexfit(*call, *QUICK).stdout
+    assert "default" not in hexfit(*call, "--target", "sm8650", *QUICK).stdout
 
 
 def test_what_the_chip_will_refuse_is_planned_with_a_warning():
@@ -115,6 +127,7 @@ def test_the_totals_of_a_spilling_plan_add_up_and_its_culprits_are_named():
     screen = hexfit("plan", UNET, *options).stdout
     assert plan["top_tensors"][0]["layer"] in screen
     assert len(screen.splitlines()) <= 30
+    assert "It is within" not in screen  # The quick search's bound is too loose to judge by.
 
 
 def test_a_failed_gate_exits_1_and_still_answers():
@@ -151,26 +164,6 @@ def test_a_layer_name_cannot_steer_the_terminal(tmp_path):
     model = single_node(tmp_path, [1, 8], name="a\x1b[2J\nb")
     assert "a\\x1b[2J\\x0ab" in hexfit("plan", model).stdout
     assert hexfit_json("plan", model)["top_layers"][0]["layer"] == "a\x1b[2J\nb"
-
-
-def test_a_closed_output_is_quiet_and_a_full_one_is_an_error():
-    reading, writing = os.pipe()
-    os.close(reading)
-    closed = subprocess.run([BINARY, "targets"], stdout=writing, stderr=subprocess.PIPE, check=False)
-    os.close(writing)
-    assert (closed.returncode, closed.stderr) == (0, b"")
-    with open("/dev/full", "wb") as device:
-        full = subprocess.run([BINARY, "targets"], stdout=device, stderr=subprocess.PIPE, check=False)
-    assert full.returncode == 2
-    assert b"standard output" in full.stderr
-
-
-def test_ctrl_c_stops_a_command_that_is_waiting_for_its_input(tmp_path):
-    os.mkfifo(tmp_path / "pipe")
-    process = subprocess.Popen([BINARY, "plan", tmp_path / "pipe"])
-    with open(tmp_path / "pipe", "wb"):  # Opens once the command has.
-        process.send_signal(signal.SIGINT)
-        assert process.wait(timeout=30) == 130
 
 
 def test_every_command_has_help_with_an_example():

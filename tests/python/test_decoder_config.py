@@ -24,6 +24,15 @@ def written(folder, config, encoding="utf-8"):
     return folder / "config.json"
 
 
+def test_a_config_is_known_by_its_contents_not_by_its_name(tmp_path):
+    config = written(tmp_path, TINY)
+    call = ["--context", 8, "--effort", "quick", "--no-forecast"]
+    plan = hexfit_json("plan", config, *call)
+    assert hexfit_json("plan", config.rename(tmp_path / "llama"), *call) == plan | {"model": "llama"}
+    config.write_text("// My model\n" + json.dumps(TINY))
+    assert "not valid JSON: parse error at line 1" in hexfit("plan", config, code=2).stderr
+
+
 @pytest.mark.parametrize(
     ("config", "parameters"),
     [

@@ -138,6 +138,25 @@ def test_external_data_is_copied_so_that_the_folder_stands_alone(tmp_path):
         assert_chain_matches(paths, layers(tmp_path, [33] * 5))
 
 
+@pytest.mark.parametrize("command", [["export"], ["split", "--parts", 2]])
+def test_weights_are_copied_through_the_links_of_a_hub_cache_but_not_from_outside_the_folder(command, tmp_path):
+    blobs, snapshot = tmp_path / "blobs", tmp_path / "snapshot"
+    blobs.mkdir()
+    snapshot.mkdir()
+    original = layers(blobs, [33] * 5, external=True)
+    for name in ("net.onnx", "net.data"):
+        (snapshot / name).symlink_to(f"../blobs/{name}")
+    files = hexfit_json(*command, snapshot / "net.onnx", "-o", tmp_path / "out")["files"]
+    assert_chain_matches([path for path in files if path.endswith(".onnx")], original)
+    for location in ("../blobs/net.data", str(blobs / "net.data")):
+        model = onnx.load(original, load_external_data=False)
+        model.graph.initializer[-1].external_data[0].value = location
+        (snapshot / "leaving.onnx").write_bytes(model.SerializeToString())
+        error = hexfit(*command, snapshot / "leaving.onnx", "-o", tmp_path / "never", code=2).stderr
+        assert "out of the model's folder" in error
+    assert not (tmp_path / "never").exists()
+
+
 def test_absent_weights_can_be_put_beside_the_parts_later(tmp_path):
     model = layers(tmp_path, [32] * 5, external=True)
     data = (tmp_path / "net.data").rename(tmp_path / "elsewhere")

@@ -97,6 +97,13 @@ def test_calibrate_reads_a_spreadsheets_export_and_names_the_rows_that_it_skips(
     assert [cause[:7] for cause in answer["skipped"]] == ["line 4:", "line 5:"]
 
 
+def test_calibrate_reads_units_in_brackets_and_names_a_column_that_it_ignores(tmp_path):
+    (tmp_path / "t.csv").write_text("Model,Latency (ms),VTCM [MB],precison\nmlp,0.25,4,w8a8\n")
+    answer = hexfit_json("calibrate", tmp_path / "t.csv", "--models", MODELS, "-o", tmp_path / "fit.toml")
+    assert answer["timings"][0]["measured_ms"] == 0.25
+    assert answer["notes"][0].endswith("were ignored: precison.")
+
+
 @pytest.mark.parametrize(
     ("text", "complaint"),
     [

@@ -107,6 +107,11 @@ def test_a_bad_row_is_named_by_its_line(table, row, message):
     assert message in done.stderr
 
 
+def test_a_misspelt_column_gets_a_warning(table):
+    done = hexfit("pack", table("id,lower,upper,size,alignement\na,0,1,4,8\n"))
+    assert 'warning: the column "alignement" is ignored' in done.stderr
+
+
 def test_a_row_of_totals_gets_a_warning(table):
     assert "looks like a total" in hexfit("pack", table(THREE + "Total,5,15,16\n")).stderr
     assert "warning" not in hexfit("pack", table(THREE + "Total,5,15,17\n")).stderr

@@ -23,10 +23,10 @@ std::string error_of(const std::string& text) {
 }
 
 TEST(Csv, EveryWayOfSavingGivesTheSameRow) {
-  for (const char* text :
-       {"model_name,time\na b,12\n", "model_name,time\r\na b,12", "model_name,time\ra b,12\r",
-        "Time;Model Name\n12,0;a b\n", "model-name\ttime\t\na b\t +12 \t\n", "sep=;\nmodel_name;time\na b;12.0\n",
-        "Time, by model\n\n,,\n\"model_name\", \"time\"\n\n\"a b\", \"12\" \n,\n# the end\n"}) {
+  for (const char* text : {"model_name,time\na b,12\n", "model_name,time\r\na b,12", "model_name,time\ra b,12\r",
+                           "Time;Model Name\n12,0;a b\n", "model-name\ttime\t\na b\t +12 \t\n",
+                           "Model name,[Time]\na b,1.200e+01\n", "sep=;\nmodel_name;time\na b;12.0\n",
+                           "Time, by model\n\n,,\n\"model_name\", \"time\"\n\n\"a b\", \"12\" \n,\n# the end\n"}) {
     SCOPED_TRACE(text);
     CsvReader csv = open(text);
     const std::size_t name = csv.require({"model_name"});
@@ -45,9 +45,29 @@ TEST(Csv, LineNumbersCountBlankLinesAndBreaksInsideQuotes) {
 }
 
 TEST(Csv, NumbersThatAreAmbiguousOrInexactAreRefused) {
-  for (const std::string number : {"1.000", "1,000", "1.05E+06", "1.5", "+-1", "9223372036854775808"}) {
+  for (const std::string number :
+       {"1.000", "1,000", "1.05E+06", "1.5", "1.25e1", "1e-1", "+-1", "9223372036854775808"}) {
     EXPECT_TRUE(error_of("model_name;time\na;" + number).starts_with("t.csv, line 2: time is \"" + number)) << number;
   }
+}
+
+TEST(Csv, AMarkThatMayPartThousandsIsRefusedBesideTheOtherMark) {
+  const auto sum = [](const std::string& rows) {
+    CsvReader csv = open("model_name;time\n" + rows);
+    double total = 0;
+    while (csv.next()) total += csv.real(1);
+    return total;
+  };
+  EXPECT_EQ(sum("a;1,250\nb;0,5"), 1.75);
+  EXPECT_EQ(sum("a;1.25\nb;0,500"), 1.75);
+  EXPECT_THROW(sum("a;1,250\nb;0.5"), BadInput);
+  EXPECT_THROW(sum("a;0,5\nb;1.250"), BadInput);
+}
+
+TEST(Csv, ColumnsThatWereNotAskedForAreListed) {
+  CsvReader csv = open("model_name,tiem,,time\n");
+  ASSERT_TRUE(csv.find({"model_name"}) && csv.find({"time"}));
+  EXPECT_EQ(csv.ignored_columns(), std::vector<std::string>{"tiem"});
 }
 
 TEST(Csv, BrokenShapesAreNamed) {

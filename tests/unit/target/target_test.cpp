@@ -50,6 +50,15 @@ TEST(Target, AFileChangesOnlyWhatItNamesInItsBase) {
   EXPECT_EQ(mine.facts.at("vtcm_mb").basis, "assumed");
 }
 
+TEST(Target, EveryKeyWithALetterDoubledIsRefusedAndSuggested) {
+  for (const auto& [key, rule] : target_keys()) {
+    for (const std::size_t at : {std::size_t{0}, key.size() - 1}) {
+      const std::string said = refusal(std::string(key).insert(at, 1, key[at]) + " = 1");
+      EXPECT_NE(said.find("did you mean " + key + "?"), std::string::npos) << said;
+    }
+  }
+}
+
 TEST(Target, AFaultyFileIsRefusedWithItsLineAndAFix) {
   for (const auto& [toml, expected] : std::vector<std::pair<std::string, std::string>>{
            {"cores = 1\nvtcm_md = 4", "line 2: unknown key vtcm_md | did you mean vtcm_mb?"},
@@ -58,7 +67,19 @@ TEST(Target, AFaultyFileIsRefusedWithItsLineAndAFix) {
            {"vtcm_mb = nan", "from 0 to"},
            {"cores = 1.5", "whole number"},
            {"fp16 = 'yes'", "true or false"},
-           {"format = 2", "only target format 1"},
+           {"format = 2\nnew_key = [1]", "format 2, newer than this hexfit"},
+           {"format = '1'", "without quotes"},
+           {"vtcm_mb = '8MB'", "without quotes or a unit"},
+           {"vtcm = 4", "did you mean vtcm_mb?"},
+           {"fromat = 1", "did you mean format?"},
+           {"[drr]", "unknown section [drr] | did you mean [ddr]?"},
+           {"ddr = 4", "ddr is a section"},
+           {"efficiency = 0.5", "did you mean ddr.efficiency?"},
+           {"cores = { valeu = 2 }", "unknown key cores.valeu | did you mean value?"},
+           {"[ddr.channels]\nvalue = 2\nsuorce = 'x'",
+            "line 3: unknown key ddr.channels.suorce | did you mean source?"},
+           {"cores = { value = 2, basis = 'publishd' }", "did you mean published?"},
+           {"cores = { basis = 'published' }", "cores has no value"},
            {"base = 'mine.toml'", "built-in"},
            {"layout.block_bytes = 100", "multiple of 1024"},
            {"vtcm_mb = ", "not valid TOML"}}) {
