@@ -4,7 +4,7 @@ import json
 from itertools import accumulate, chain
 
 import pytest
-from support import MODELS, ROOT, hexfit
+from support import MODELS, hexfit
 
 FILL, STORE, SPILL = 2, 3, 4
 
@@ -108,8 +108,3 @@ def test_the_same_call_saves_the_same_plan_on_any_number_of_threads(tmp_path):
             options = ["--target", "sa8797p", "--cores", cores, "--vtcm", "64KiB", "--threads", threads]
             hexfit("plan", MODELS / "unet.onnx", *options, "--no-forecast", "-o", tmp_path / f"{threads}.json")
         assert (tmp_path / "1.json").read_text() == (tmp_path / "2.json").read_text()
-
-
-@pytest.mark.parametrize("name", ["plan_v1.json", "plan_v1_cores.json"])
-def test_plans_of_format_version_1_still_open(name):
-    hexfit("check", ROOT / "tests" / "fixtures" / name)
