@@ -129,11 +129,14 @@ void Solver::dump(void* highs, std::string_view name, const Solution& solution) 
   const fs::path unfinished = folder / ("." + file);
   std::error_code error;
   fs::create_directories(folder, error);
-  const bool written = !error && Highs_writeModel(highs, unfinished.c_str()) != kHighsStatusError;
+  // HiGHS does not report a write that fails part way, so the file's last word is checked.
+  const bool written = !error && Highs_writeModel(highs, unfinished.c_str()) != kHighsStatusError &&
+                       trimmed(read_file(unfinished)).ends_with("ENDATA");
   if (written) fs::rename(unfinished, folder / file, error);
   if (!written || error) {
+    fs::remove(unfinished, error);
     throw BadInput(fmt::format("cannot write {}", printable((folder / file).string())),
-                   "give --dump-mps a folder that you can write to");
+                   "give --dump-mps a folder that you can write to and that has room");
   }
   if (solution.values.empty()) {
     index_ += fmt::format("{},unsolved,\n", file);

@@ -100,6 +100,10 @@ def contents():
     return {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
 
 
+def with_room(size):
+    return lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
+
+
 def with_old(outputs):
     """Gives each output an earlier version, and returns all that the folder then holds."""
     for path in map(Path, outputs):
@@ -138,9 +142,15 @@ def test_a_full_disk_leaves_every_old_file_and_no_new_one(call, outputs):
     assert finished(call).returncode == 0
     room = max(Path(path).stat().st_size for path in outputs) - 1
     before = with_old(outputs)
-    done = finished(call, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)))
+    done = finished(call, preexec_fn=with_room(room))
     assert_one_message(done, "File too large")
     assert contents() == before
+
+
+def test_a_full_disk_leaves_no_problem_cut_short():
+    call = "plan IN --vtcm 96KiB --no-forecast --dump-mps mps"
+    assert_one_message(finished(call, MODELS / "unet.onnx", preexec_fn=with_room(100)), "has room")
+    assert list(Path("mps").iterdir()) == []
 
 
 def without_roots_privilege():
