@@ -9,6 +9,7 @@
 #include <tuple>
 #include <unordered_map>
 
+#include "base/interrupt.h"
 #include "base/stage_clock.h"
 #include "estimate/prefetch.h"
 #include "plan/cores.h"
@@ -111,6 +112,7 @@ void add_steps(const Plan& plan, DemandTable& table, Agenda& agenda) {
   std::vector<bool> begun(plan.graph.size(), false);
   agenda.steps.reserve(plan.steps.size());
   for (const Task& task : plan.steps) {
+    throw_if_interrupted();
     UnitCounts demand = task_demand(plan.graph, plan.graph[task.kernel], core_slice(plan, task, 0), plan.target);
     demand[Term::kLayer] = begun[index(task.kernel)] ? 0 : 1;
     begun[index(task.kernel)] = true;
@@ -142,6 +144,7 @@ void add_transfers(const Plan& plan, std::span<const KvCache> caches, double pre
   Writes written(plan.graph);
   std::vector<PlannedRead> reads;
   for (std::size_t i = 0; i < plan.transfers.size(); ++i) {
+    throw_if_interrupted();
     const Transfer& transfer = plan.transfers[i];
     const BufferRef& buffer = plan.stays[transfer.stay].buffer;
     const Errand errand{.demand = demand_of(plan, transfer, held[transfer.stay], payload, table),

@@ -5,6 +5,8 @@
 #include <queue>
 #include <tuple>
 
+#include "base/interrupt.h"
+
 namespace hexfit {
 namespace {
 
@@ -17,6 +19,7 @@ Walk walk_depth_first(const Dependencies& dependencies) {
   Walk walk{.rank = std::vector<std::int32_t>(dependencies.needs.size(), -1)};
   std::vector<std::pair<std::int32_t, std::size_t>> stack;
   for (std::int32_t rank = 0; rank < static_cast<std::int32_t>(dependencies.drivers.size()); ++rank) {
+    throw_if_interrupted();
     const auto visit = [&](std::int32_t task) {
       if (walk.rank[task] >= 0) return;
       walk.rank[task] = rank;
@@ -77,6 +80,7 @@ Order priority_bfs(const Dependencies& dependencies) {
   // Nothing of a better rank waits for a worse one, so the ranks can be taken one at a time.
   Order order;
   for (std::size_t i = 0; i < walk.order.size(); ++i) {
+    throw_if_interrupted();
     const std::int32_t task = walk.order[i];
     for (const std::int32_t other : dependencies.needs[task]) {
       if (walk.rank[other] != walk.rank[task]) continue;
@@ -99,6 +103,7 @@ Order priority_bfs(const Dependencies& dependencies) {
 Schedule make_schedule(const TaskGraph& tasks, const Order& order) {
   Schedule schedule{.workload = {.buffers = tasks.workload.buffers}};
   for (const std::int32_t task : order) {
+    throw_if_interrupted();
     for (const std::int32_t buffer : tasks.workload.creates[task]) {
       BufferRef& ref = schedule.workload.buffers[buffer].ref;
       if (ref.kind == BufferKind::kScratch || ref.kind == BufferKind::kRows) {

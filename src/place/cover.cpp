@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/interrupt.h"
+
 namespace hexfit::placing {
 namespace {
 
@@ -71,6 +73,7 @@ Part make_cover(const Workload& workload, const Timeline& timeline, std::int64_t
   for (const Buffer& buffer : workload.buffers) all.cover.stores.push_back(eviction_cost(buffer).once);
   all.cover.choices.reserve(timeline.gaps.size());
   for (const Gap& gap : timeline.gaps) {
+    throw_if_interrupted();
     const Buffer& buffer = workload.buffers[gap.buffer];
     const EvictionCost cost = eviction_cost(buffer);
     all.cover.choices.push_back({.begin = gap.first,
@@ -105,6 +108,7 @@ Part reduce(const Part& part) {
   result.cover.choices.resize(position.back());
   result.source.resize(position.back());
   for (std::size_t i = 0; i < cover.choices.size(); ++i) {
+    throw_if_interrupted();
     Choice choice = cover.choices[i];
     if (!useful(choice)) continue;
     choice.begin = rows_before[choice.begin];

@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "base/error.h"
+#include "base/interrupt.h"
 #include "place/range_min.h"
 
 namespace hexfit::placing {
@@ -94,6 +95,7 @@ void evict_until_met(const Cover& cover, Evicted& evicted) {
   Victims victims;
   std::int32_t next = 0;
   for (std::int32_t row = 0; row < std::ssize(cover.excess); ++row) {
+    throw_if_interrupted();
     freed -= returning[row];
     for (; next < std::ssize(cover.choices) && cover.choices[next].begin == row; ++next) {
       const Choice& choice = cover.choices[next];
@@ -141,6 +143,7 @@ void undo_needless(const Cover& cover, Evicted& evicted) {
   std::ranges::sort(by_saving);
   RangeMin room(room_at_first);
   for (const auto& [saving, id] : by_saving) {
+    throw_if_interrupted();
     const Choice& choice = cover.choices[id];
     if (room.least(choice.begin, choice.end) < choice.size) continue;
     room.add(choice.begin, choice.end, -choice.size);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/interrupt.h"
+
 namespace hexfit::placing {
 namespace {
 
@@ -41,6 +43,7 @@ Timeline make_timeline(const Workload& workload, std::int64_t capacity) {
   };
 
   for (std::int32_t step = 0; step < steps; ++step) {
+    throw_if_interrupted();
     std::int64_t needed = 0;
     for (const std::int32_t buffer : workload.reads[step]) needed += hold(buffer, step);
     for (const std::int32_t buffer : workload.creates[step]) needed += hold(buffer, step);
@@ -83,6 +86,7 @@ std::vector<Span> resident_spans(const Workload& workload, const Timeline& timel
   std::vector<std::size_t> latest(workload.buffers.size());
   for (std::size_t i = 0; i < spans.size(); ++i) latest[spans[i].buffer] = i;
   for (std::size_t i = 0; i < timeline.gaps.size(); ++i) {
+    throw_if_interrupted();
     if (!evicted[i]) continue;
     const Gap& gap = timeline.gaps[i];
     Span rest = spans[latest[gap.buffer]];

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/interrupt.h"
 #include "place/spill_buffer.h"
 
 namespace hexfit::placing {
@@ -82,6 +83,7 @@ Placement write_transfers(const Workload& workload, const std::vector<Span>& spa
   std::vector<std::int32_t> buffer_of(placement.stays.size());
 
   for (std::size_t i = 0; i < spans.size(); ++i) {
+    throw_if_interrupted();
     const Span& span = spans[i];
     const Origin origin = workload.buffers[span.buffer].origin;
     const bool returns = seen[span.buffer];
