@@ -31,7 +31,9 @@ void bind_length(ImportOptions::Named& lengths, const Setting& setting) {
 
 void bind_shape(Request& request, const Setting& setting) {
   auto [name, value] = split_binding(setting);
-  std::erase_if(value.value, [](char letter) { return std::string_view("[]() ").find(letter) != std::string::npos; });
+  std::erase_if(value.value, [](char letter) { return std::string_view("[]()").find(letter) != std::string::npos; });
+  value.value = trimmed(value.value);
+  if (value.value.ends_with(',')) value.value.pop_back();  // Python writes a shape of one axis as (8,).
   Dims shape;
   if (!value.value.empty()) {
     for (const Setting& extent : split_list(value, ",xX")) shape.push_back(parse_integer(extent, 0, kMaxElements));

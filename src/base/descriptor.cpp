@@ -19,9 +19,12 @@ constexpr int kWaitMs = 50;
 
 void await(int fd, short event) {
   pollfd wanted{.fd = fd, .events = event};
-  do {
+  while (true) {
     throw_if_interrupted();
-  } while (::poll(&wanted, 1, kWaitMs) == 0);
+    // A pipe with no writer yet reads as ended, so a wait that a signal cut short must not pass for readiness.
+    const int ready = ::poll(&wanted, 1, kWaitMs);
+    if (ready > 0 || (ready < 0 && errno != EINTR)) return;
+  }
 }
 
 bool may_retry() { return errno == EINTR || errno == EAGAIN; }

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <filesystem>
 
 #include "base/text.h"
 #include "commands/command.h"
@@ -18,10 +19,19 @@ namespace {
 constexpr const char* kTable = "MEASUREMENTS.csv";
 constexpr std::size_t kSkippedShown = 5;
 
+void refuse_overwrite(const std::string& output, const Measurements& measurements) {
+  std::error_code ignored;
+  for (const Measurement& row : measurements.rows) {
+    if (!std::filesystem::equivalent(output, row.request.model.path, ignored)) continue;
+    throw BadInput(fmt::format("-o {} would overwrite the model of line {}", output, row.line), "choose another name");
+  }
+}
+
 Measurements usable_measurements(const Call& call) {
   const std::optional<Setting> folder = call.find("--models");
-  Measurements measurements =
-      with_agendas(read_measurements(call.value(kTable), folder ? folder->value : "", call.settings));
+  Measurements listed = read_measurements(call.value(kTable), folder ? folder->value : "", call.settings);
+  refuse_overwrite(call.value("-o"), listed);
+  Measurements measurements = with_agendas(std::move(listed));
   if (measurements.rows.empty()) {
     const std::vector<std::string>& skipped = measurements.skipped;
     throw BadInput(fmt::format("{} has no timing that can be used{}", call.value(kTable),

@@ -91,6 +91,13 @@ def test_dimensions_must_be_bound_known_and_consistent(tmp_path):
     assert bound["inputs"] == [{"name": "x", "dtype": "float32", "shape": [1, 3, 6, 8]}]
 
 
+def test_a_shape_is_taken_as_it_is_printed_but_spaces_join_no_digits(tmp_path):
+    model = single_node(tmp_path, ["rows", "columns"])
+    for shape in ("8,64", "8x64", "8 X 64", "[8, 64]", "(8, 64,)"):
+        assert hexfit_json("inspect", model, "--shape", f"x={shape}")["inputs"][0]["shape"] == [8, 64]
+    assert_refused("inspect", model, "--shape", "x=1,8 64", saying='"8 64" is not a whole number')
+
+
 def test_the_last_value_of_a_repeated_option_wins():
     plan = hexfit_json("plan", MLP, "--vtcm", 1, "--target", "sm8350", "--vtcm", 3, "--target", "GALAXY s25", *QUICK)
     assert plan["target"] == {"name": "sm8750", "arch": "v79", "vtcm_bytes": 3 << 20, "cores": 1}

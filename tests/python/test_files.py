@@ -54,6 +54,14 @@ WRITERS = [
     ("calibrate timings.csv -o a", ["a"]),
     ("pack buffers.csv --svg a --output b", ["a", "b"]),
 ]
+PYTHON_CALL = """
+import hexfit, signal
+signal.signal(signal.SIGINT, signal.default_int_handler)
+try:
+    hexfit.plan("pipe")
+except KeyboardInterrupt:
+    raise SystemExit(130)
+"""
 readers = pytest.mark.parametrize(("call", "name"), READERS)
 writers = pytest.mark.parametrize(("call", "outputs"), WRITERS, ids=[call.split()[0] for call, _ in WRITERS])
 
@@ -211,6 +219,7 @@ def test_a_run_that_fails_saves_no_plan():
     [
         (f"plan model.onnx -o new --html ./new {QUICK}", "two different outputs"),
         ("pack buffers.csv --svg new --output new", "two different outputs"),
+        ("calibrate timings.csv -o model.onnx", "overwrite the model of line 2"),
         ("pack buffers.csv --svg buffers.csv", "overwrite the input"),
     ],
 )
@@ -257,13 +266,24 @@ def test_python_takes_any_path_and_refuses_one_that_would_be_cut_short():
     [
         [BINARY, "plan", "pipe"],
         [BINARY, "pack", "pipe"],
-        [sys.executable, "-c", "import hexfit\ntry: hexfit.plan('pipe')\nexcept KeyboardInterrupt: exit(130)"],
+        [sys.executable, "-c", PYTHON_CALL],
     ],
     ids=["plan", "pack", "python"],
 )
 def test_ctrl_c_stops_a_call_that_is_waiting_for_its_input(command):
     os.mkfifo("pipe")
-    process = subprocess.Popen(command, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    process = subprocess.Popen(command)
     with open("pipe", "wb"):  # Opens once the command has.
         process.send_signal(signal.SIGINT)
         assert process.wait(timeout=30) == 130
+
+
+def test_ctrl_c_is_not_mistaken_for_the_end_of_a_pipe_that_has_no_writer_yet():
+    for name in ("first", "second"):
+        os.mkfifo(name)
+    process = subprocess.Popen([BINARY, "diff", "first", "second"])
+    Path("first").write_bytes(Path("plan.json").read_bytes())
+    with pytest.raises(subprocess.TimeoutExpired):
+        process.wait(timeout=0.2)
+    process.send_signal(signal.SIGINT)
+    assert process.wait(timeout=30) == 130
