@@ -8,6 +8,7 @@
 
 #include "base/interrupt.h"
 #include "base/stage_clock.h"
+#include "partition/fused_regions.h"
 #include "partition/lifetimes.h"
 #include "partition/nests.h"
 
@@ -34,6 +35,7 @@ class Search {
         prices_(prices),
         policy_(policy),
         model_(graph),
+        fused_(graph, kernels, sequence, prices.capacity, policy.longest_region),
         lifetimes_(graph, kernels, sequence),
         ways_(sequence.size() + 1) {
     ways_[0][0].standing = {.slack = prices.capacity};
@@ -106,18 +108,11 @@ class Search {
     if (length == 0) return;
     const std::vector<Crossing> crossings = lifetimes_.crossings(sink, length);
     const double oldest = ways_[sink + 1 - length][0].standing.cost;
-    for (const FusedNest& nest : fused_nests(at(sink), prices_.capacity, depth)) {
-      model_.start(at(sink), nest.member);
-      for (int size = 2; size <= length && model_.extend(at(sink + 1 - size), nest.grain); ++size) {
-        const Demand& demand = model_.demand();
-        // Most of the demand only grows with the region, but what it reads from outside may shrink.
-        if (demand.fixed - demand.inputs + demand.pinned > prices_.capacity) break;
-        const double overflow = demand.fixed - demand.inputs + demand.reuse_bytes - prices_.capacity;
-        if (overflow > prices_.capacity) break;
-        if (oldest + demand.tasks * prices_.task >= key(ways_[sink + 1][1].standing, 1)) break;
-        if (fits(demand, prices_)) offer(sink + 1 - size, sink, demand, crossings[size - 1], nest);
-      }
-    }
+    fused_.for_each(sink, depth, [&](const FusedNest& nest, int size, const Demand& demand) {
+      if (oldest + demand.tasks * prices_.task >= key(ways_[sink + 1][1].standing, 1)) return false;
+      if (fits(demand, prices_)) offer(sink + 1 - size, sink, demand, crossings[size - 1], nest);
+      return true;
+    });
   }
 
   Region rebuild(const Way& way, int sink) {
@@ -150,6 +145,7 @@ class Search {
   const Prices& prices_;
   const Policy& policy_;
   DemandModel model_;
+  FusedRegions fused_;
   Lifetimes lifetimes_;
   std::map<std::size_t, std::vector<LoneNest>> lone_;  ///< Repeated layers are solved once.
   std::vector<Ways> ways_;                             ///< For the cut before each position, and the end.

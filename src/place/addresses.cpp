@@ -67,6 +67,13 @@ Addressed mended_sweep(const std::vector<Span>& spans, const Memory& memory, Fit
                        (solved ? ", the full MILP on windows" : ""));
 }
 
+/// The steps of all spans, summed. A sweep's time follows it.
+std::int64_t total_length(const std::vector<Span>& spans) {
+  std::int64_t length = 0;
+  for (const Span& span : spans) length += span.last - span.first + 1;
+  return length;
+}
+
 int count_jams(const Layout& layout) {
   int jams = 0;
   for (std::size_t i = 0; i < layout.moves.size(); ++i) {
@@ -101,9 +108,11 @@ Addressed assign_addresses(const Workload& workload, const Timeline& timeline, c
     if (better) best = std::move(other);
     return better;
   };
-  // Moves are cheap beside DDR traffic, so a second sweep pays only where they are many.
-  const bool many = effort == Effort::kMax || 2 * best.moved > count_traffic(workload, timeline, evicted).total();
-  if (many && improves(plain_sweep(spans, evicted, memory, Fit::kBySize))) fit = Fit::kBySize;
+  // Moves are cheap beside DDR traffic, so a second sweep pays only where they are many and a sweep is quick.
+  constexpr std::int64_t kLongestRetried = 50'000'000;
+  const bool retry = effort == Effort::kMax || (2 * best.moved > count_traffic(workload, timeline, evicted).total() &&
+                                                total_length(spans) <= kLongestRetried);
+  if (retry && improves(plain_sweep(spans, evicted, memory, Fit::kBySize))) fit = Fit::kBySize;
   if (best.moved > 0 && count_jams(best.layout) <= budget.most_jams) improves(mended_sweep(spans, memory, fit, mender));
   return best;
 }

@@ -9,7 +9,7 @@ namespace hexfit::placing {
 namespace {
 
 constexpr std::int64_t kTooDear = std::numeric_limits<std::int64_t>::max();
-constexpr std::int64_t kPlacesTried = 8;
+constexpr std::size_t kPlacesTried = 8;
 
 /// A neighbour that leaves first opens a hole beside it, which is worse than one that stays on.
 std::int64_t mismatch(const Resident& resident, std::int32_t neighbours_last) {
@@ -23,6 +23,7 @@ void Arena::begin_step(std::int32_t step, std::vector<std::int32_t>& departed) {
   step_ = step;
   moves_.clear();
   moved_ = 0;
+  judged_.clear();
   std::erase_if(residents_, [&](const Resident& resident) {
     if (resident.last < step) departed.push_back(resident.span);
     return resident.last < step;
@@ -53,12 +54,7 @@ void Arena::admit_by_moving(const std::vector<Resident>& arrivals) {
 std::span<const Resident> Arena::put_in_holes(std::span<const Resident> arrivals) {
   if (arrivals.empty()) return {};
   // A full VTCM has far fewer holes than residents, so they are listed once for all the arrivals.
-  const std::int64_t smallest = std::ranges::min(arrivals, {}, &Resident::size).size;
-  std::vector<Hole> holes;
-  for (std::size_t i = 1; i < residents_.size(); ++i) {
-    if (hole_below(i) < smallest) continue;
-    holes.push_back({residents_[i - 1].end(), hole_below(i), residents_[i - 1].last, residents_[i].last, i});
-  }
+  std::vector<Hole> holes = list_holes(std::ranges::min(arrivals, {}, &Resident::size).size);
   std::vector<Insertion> placed;
   placed.reserve(arrivals.size());
   while (!arrivals.empty() && take_hole(arrivals.front(), holes, placed)) arrivals = arrivals.subspan(1);
@@ -66,8 +62,19 @@ std::span<const Resident> Arena::put_in_holes(std::span<const Resident> arrivals
   return arrivals;
 }
 
-bool Arena::take_hole(Resident resident, std::vector<Hole>& holes, std::vector<Insertion>& placed) const {
-  const bool high = fit_ == Fit::kBySize && is_large(resident, placed);
+std::vector<Arena::Hole> Arena::list_holes(std::int64_t smallest) const {
+  std::vector<Hole> holes;
+  const Resident* const first = residents_.data();
+  for (const Resident *below = first, *const top = &residents_.back(); below != top; ++below) {
+    const std::int64_t size = below[1].address - below->end();
+    if (size < smallest) continue;
+    holes.push_back({below->end(), size, below->last, below[1].last, static_cast<std::size_t>(below + 1 - first)});
+  }
+  return holes;
+}
+
+bool Arena::take_hole(Resident resident, std::vector<Hole>& holes, std::vector<Insertion>& placed) {
+  const bool high = fit_ == Fit::kBySize && is_large(resident.size);
   const auto badness = [&](const Hole& hole) {
     if (fit_ == Fit::kBySize) return high ? -hole.address : hole.address;
     return std::min(mismatch(resident, hole.last_below), mismatch(resident, hole.last_above));
@@ -105,66 +112,65 @@ void Arena::insert(std::vector<Insertion>& placed) {
 }
 
 /// Whether smaller ones hold over a quarter of the bytes.
-bool Arena::is_large(const Resident& resident, const std::vector<Insertion>& placed) const {
+bool Arena::is_large(std::int64_t size) {
+  const auto judged = std::ranges::find(judged_, size, &std::pair<std::int64_t, bool>::first);
+  if (judged != judged_.end()) return judged->second;
   std::int64_t smaller = 0;
   std::int64_t all = 0;
-  const auto count = [&](const Resident& other) {
+  for (const Resident& other : residents_) {
     all += other.size;
-    smaller += other.size < resident.size ? other.size : 0;
-  };
-  std::ranges::for_each(residents_, count);
-  std::ranges::for_each(placed, count, &Insertion::second);
-  return 4 * smaller > all;
+    smaller += other.size < size ? other.size : 0;
+  }
+  return judged_.emplace_back(size, 4 * smaller > all).second;
 }
 
 /// Makes a hole by moving a few residents into other holes.
 bool Arena::put_by_displacing(const Resident& resident) {
-  for (const Run& run : cheapest_to_clear(resident.size)) {
-    Arena trial = *this;
-    if (!trial.displace(run, resident)) continue;
-    *this = std::move(trial);
-    return true;
-  }
-  return false;
+  const std::vector<Hole> holes = list_holes(1);
+  const std::int64_t widest = holes.empty() ? 0 : std::ranges::max(holes, {}, &Hole::size).size;
+  const auto clears = [&](const Run& run) { return displace(run, holes); };
+  return std::ranges::any_of(cheapest_to_clear(resident.size, widest), clears) && put_in_hole(resident);
 }
 
-/// Runs whose removal leaves a hole of `size`, and whose members each fit in some hole.
-std::vector<Arena::Run> Arena::cheapest_to_clear(std::int64_t size) const {
-  std::int64_t widest = 0;
-  for (std::size_t i = 1; i < residents_.size(); ++i) widest = std::max(widest, hole_below(i));
+/// The few cheapest runs whose removal leaves a hole of `size`, and whose members each fit in some hole.
+std::vector<Arena::Run> Arena::cheapest_to_clear(std::int64_t size, std::int64_t widest_hole) const {
   const auto movable = [&](const Resident& resident) {
-    return resident.span >= 0 && !is_new(resident) && resident.moved_at != step_ && resident.size <= widest;
+    return resident.span >= 0 && !is_new(resident) && resident.moved_at != step_ && resident.size <= widest_hole;
   };
   std::vector<Run> runs;
   for (Run run{0, 1, 1}; run.begin + 1 < residents_.size(); ++run.begin) {
     if (run.end < run.begin) run = {0, run.begin, run.begin};
     const auto wide_enough = [&] { return residents_[run.end].address - residents_[run.begin - 1].end() >= size; };
     while (!wide_enough() && movable(residents_[run.end])) run.bytes += residents_[run.end++].size;
-    if (wide_enough()) runs.push_back(run);
+    if (wide_enough() && (runs.size() < kPlacesTried || run < runs.back())) {
+      if (runs.size() == kPlacesTried) runs.pop_back();
+      runs.insert(std::ranges::upper_bound(runs, run), run);
+    }
     run.bytes -= residents_[run.begin].size;
   }
-  const auto tried = std::min<std::int64_t>(std::ssize(runs), kPlacesTried);
-  std::ranges::partial_sort(runs, runs.begin() + tried);
-  runs.resize(tried);
   return runs;
 }
 
-bool Arena::displace(const Run& run, const Resident& resident) {
+/// Moves all of a run into the holes outside it, or else nothing.
+bool Arena::displace(const Run& run, std::vector<Hole> holes) {
+  // The whole stretch is barred until all have left it, or one could land on another that has yet to move.
+  std::erase_if(holes, [&](const Hole& hole) { return hole.above >= run.begin && hole.above <= run.end; });
   const auto begin = residents_.begin() + static_cast<std::ptrdiff_t>(run.begin);
   const auto end = residents_.begin() + static_cast<std::ptrdiff_t>(run.end);
   std::vector<Resident> displaced(begin, end);
-  // The whole stretch is barred until all have left it, or one could land on another that has yet to move.
-  const std::int64_t bottom = (begin - 1)->end();
-  const Resident bar{.address = bottom, .size = end->address - bottom};
-  residents_.insert(residents_.erase(begin, end), bar);
   std::ranges::stable_sort(displaced, std::greater{}, &Resident::size);
+  std::vector<Insertion> placed;
   for (Resident& other : displaced) {
     other.moved_at = step_;
-    if (!put_in_hole(other)) return false;
-    record(*std::ranges::find(residents_, other.span, &Resident::span));
+    if (!take_hole(other, holes, placed)) return false;
   }
-  std::erase_if(residents_, [](const Resident& other) { return other.span < 0 && other.size > 0; });
-  return put_in_hole(resident);
+  residents_.erase(begin, end);
+  for (auto& [above, other] : placed) {
+    record(other);
+    if (above > run.end) above -= displaced.size();
+  }
+  insert(placed);
+  return true;
 }
 
 /// Makes a hole by pushing residents down together. Their order stays, so the moves need no spare room.

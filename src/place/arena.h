@@ -76,16 +76,17 @@ class Arena {
   /// Takes them in order, stops at the first that no hole has room for, and returns that one and the rest.
   std::span<const Resident> put_in_holes(std::span<const Resident> arrivals);
   bool put_in_hole(const Resident& resident) { return put_in_holes({&resident, 1}).empty(); }
-  bool take_hole(Resident resident, std::vector<Hole>& holes, std::vector<Insertion>& placed) const;
+  [[nodiscard]] std::vector<Hole> list_holes(std::int64_t smallest) const;
+  bool take_hole(Resident resident, std::vector<Hole>& holes, std::vector<Insertion>& placed);
   void insert(std::vector<Insertion>& placed);
   bool put_by_displacing(const Resident& resident);
   void put_by_sliding(const Resident& resident);
-  bool displace(const Run& run, const Resident& resident);
+  bool displace(const Run& run, std::vector<Hole> holes);
   void record(const Resident& resident);
   void record_slides(const Arena& before);
-  [[nodiscard]] std::vector<Run> cheapest_to_clear(std::int64_t size) const;
+  [[nodiscard]] std::vector<Run> cheapest_to_clear(std::int64_t size, std::int64_t widest_hole) const;
   [[nodiscard]] Run cheapest_to_slide(std::int64_t size) const;
-  [[nodiscard]] bool is_large(const Resident& resident, const std::vector<Insertion>& placed) const;
+  bool is_large(std::int64_t size);
 
   [[nodiscard]] bool is_new(const Resident& resident) const { return resident.first == step_; }
   [[nodiscard]] std::int64_t held(std::size_t i) const { return is_new(residents_[i]) ? 0 : residents_[i].size; }
@@ -96,6 +97,7 @@ class Arena {
   std::int32_t step_ = 0;
   std::vector<Move> moves_;
   std::int64_t moved_ = 0;
+  std::vector<std::pair<std::int64_t, bool>> judged_;  // What `is_large` has said in this step.
 };
 
 }  // namespace hexfit::placing
