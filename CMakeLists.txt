@@ -44,6 +44,8 @@ target_link_libraries(hexfit PUBLIC fmt::fmt
                              PRIVATE CLI11::CLI11 Eigen3::Eigen highs::highs Iconv::Iconv nlohmann_json::nlohmann_json
                                      ONNX::onnx_proto protobuf::libprotobuf Threads::Threads
                                      tomlplusplus::tomlplusplus ZLIB::ZLIB ${XXHASH_LIBRARY})
+# CLI11 takes most of a minute to optimise, and runs once.
+set_source_files_properties(src/commands/option_parser.cpp PROPERTIES COMPILE_OPTIONS -O0)
 set_source_files_properties(src/commands/invoke.cpp PROPERTIES COMPILE_DEFINITIONS HEXFIT_VERSION="${PROJECT_VERSION}")
 
 # The command line without its main, which the Python package's `hexfit` command runs too.
