@@ -3,7 +3,6 @@
 #include <vector>
 
 #include "forecast/forecast.h"
-#include "forecast/vendor_plan.h"
 #include "graph/footprints.h"
 #include "plan/sizes.h"
 
@@ -79,8 +78,7 @@ bool expected_to_fit(const Plan& plan, const ForecastBasis& basis) {
   return basis.spill == 0 && tolerates(plan, basis.overflow);
 }
 
-bool expected_to_fit(const Model& model, const Machine& machine) {
-  const Policy policy = vendor_policy(machine.target);
+bool expected_to_fit(const Model& model, const Machine& machine, const Policy& policy) {
   const Plan draft = draft_plan(model.graph, machine, policy);
   const std::vector<bool> is_table = table_flags(draft.graph);
   if (!tolerates(draft, overflow_bytes(draft, is_table))) return false;

@@ -28,8 +28,8 @@ double spilled_bytes(const ForecastBasis& basis, const Machine& machine, int lev
 }
 
 /// Where overflow alone says that it spills, a plan without fusion, in the working share, shows what and when.
-Plan with_spills(const Model& model, const Machine& machine, Plan plan) {
-  Policy policy = vendor_policy(machine.target);
+Plan with_spills(const Model& model, const Machine& machine, Plan plan, int threads) {
+  Policy policy = vendor_policy(machine.target, threads);
   policy.longest_region = 1;
   policy.usable_share = machine.target.number("forecast.working_share");
   try {
@@ -61,7 +61,7 @@ Forecast make_forecast(const Model& model, const Machine& machine, int level, co
   result.traffic = vendor_traffic(result.basis, target, spilled);
   ForecastBasis shown = result.basis;
   if (spilled > 0 && result.basis.spill == 0) {
-    result.plan = with_spills(model, machine, std::move(result.plan));
+    result.plan = with_spills(model, machine, std::move(result.plan), ours.threads);
     shown = forecast_basis(result.plan);
   }
   const double gain = shown.spill > 0 ? spilled / static_cast<double>(shown.spill + shown.fill) : 1;

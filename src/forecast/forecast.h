@@ -40,7 +40,7 @@ struct ForecastBasis {
 /// The verdict, given a plan under the vendor's policy.
 [[nodiscard]] bool expected_to_fit(const Plan& plan, const ForecastBasis& basis);
 /// The same verdict, from no more of that plan than it takes. Throws Unmet as `make_plan` does.
-[[nodiscard]] bool expected_to_fit(const Model& model, const Machine& machine);
+[[nodiscard]] bool expected_to_fit(const Model& model, const Machine& machine, const Policy& policy);
 
 /// For one budget. `plan` is a real plan of ours; the other figures are that plan's times fitted factors.
 struct Forecast {

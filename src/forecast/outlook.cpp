@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/parallel.h"
 #include "forecast/forecast.h"
+#include "forecast/vendor_plan.h"
 
 namespace hexfit {
 namespace {
@@ -16,7 +17,8 @@ constexpr double kMargin = 1.25;
 /// Verdicts by budget. A larger budget is taken never to spill where a smaller one fits, which saves plans.
 class Verdicts {
  public:
-  Verdicts(const Model& model, Machine machine) : model_(model), machine_(std::move(machine)) {}
+  Verdicts(const Model& model, Machine machine, int threads)
+      : model_(model), machine_(std::move(machine)), policy_(vendor_policy(machine_.target, threads)) {}
 
   void record(std::int64_t budget, bool fits) { known_[budget] = fits; }
 
@@ -27,7 +29,7 @@ class Verdicts {
     }
     machine_.vtcm_bytes = budget;
     try {
-      return known_[budget] = expected_to_fit(model_, machine_);
+      return known_[budget] = expected_to_fit(model_, machine_, policy_);
     } catch (const Unmet&) {
       return known_[budget] = false;
     }
@@ -48,6 +50,7 @@ class Verdicts {
  private:
   const Model& model_;
   Machine machine_;
+  Policy policy_;
   std::map<std::int64_t, bool> known_;
 };
 
@@ -76,7 +79,7 @@ std::pair<Forecast, Outlook> make_forecast_and_outlook(const Model& model, const
         if (configured) outlook.unconfigured = forecast_if_possible(model, unconfigured, ours);
       });
 
-  Verdicts verdicts(model, machine);
+  Verdicts verdicts(model, machine, ours.threads);
   verdicts.record(budget, forecast.fits());
   if (configured && machine.cores == 1) {
     verdicts.record(unconfigured.vtcm_bytes, outlook.unconfigured && outlook.unconfigured->fits());

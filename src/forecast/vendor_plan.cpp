@@ -19,8 +19,8 @@ SimplifyOptions vendor_passes(SimplifyOptions options) {
   return options;
 }
 
-Policy vendor_policy(const Target& target) {
-  Policy policy = without_search({});
+Policy vendor_policy(const Target& target, int threads) {
+  Policy policy = without_search({.threads = threads});
   policy.usable_share = target.number("forecast.usable_share");
   policy.longest_region = static_cast<int>(target.number("forecast.longest_region"));
   policy.region_loops = static_cast<int>(target.number("forecast.region_loops"));
@@ -35,7 +35,7 @@ Policy vendor_policy(const Target& target) {
 
 VendorPlan vendor_plan(const Model& model, const Machine& machine, const Policy& fallback) {
   try {
-    return {make_plan(model, machine, {}, vendor_policy(machine.target))};
+    return {make_plan(model, machine, {}, vendor_policy(machine.target, fallback.threads))};
   } catch (const Unmet&) {
     return {make_plan(model, machine, {}, without_search(fallback)), false};
   }

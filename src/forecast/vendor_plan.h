@@ -12,7 +12,7 @@ namespace hexfit {
 [[nodiscard]] SimplifyOptions vendor_passes(SimplifyOptions options);
 
 /// The policy in the target's `forecast` values.
-[[nodiscard]] Policy vendor_policy(const Target& target);
+[[nodiscard]] Policy vendor_policy(const Target& target, int threads);
 
 struct VendorPlan {
   Plan plan;

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 #include <limits>
-#include <map>
 
 #include "base/interrupt.h"
+#include "base/parallel.h"
 #include "base/stage_clock.h"
 #include "partition/fused_regions.h"
 #include "partition/lifetimes.h"
@@ -26,6 +26,26 @@ struct Way {
 /// The cheapest; the cheapest were everything to leave VTCM next; the cheapest were a large operand to arrive next.
 using Ways = std::array<Way, 3>;
 
+/// For the first of each set of twins, the nests in which it could run alone.
+std::vector<std::vector<LoneNest>> all_lone_nests(const Graph& graph, const std::vector<Kernel>& kernels,
+                                                  const Prices& prices, int threads) {
+  std::vector<std::size_t> firsts;
+  for (std::size_t i = 0; i < kernels.size(); ++i) {
+    if (kernels[i].twin == i) firsts.push_back(i);
+  }
+  std::vector<std::vector<LoneNest>> nests(kernels.size());
+  constexpr std::size_t kMostJobs = 32;  // Each needs a model, which is as large as the graph.
+  parallel_for(std::min(kMostJobs, firsts.size()), threads, [&](std::size_t job) {
+    const StageClock clock(Stage::kPartition);
+    DemandModel model(graph);
+    for (std::size_t i = job; i < firsts.size(); i += kMostJobs) {
+      throw_if_interrupted();
+      nests[firsts[i]] = lone_nests(model, kernels[firsts[i]], prices);
+    }
+  });
+  return nests;
+}
+
 class Search {
  public:
   Search(const Graph& graph, const std::vector<Kernel>& kernels, const Sequence& sequence, const Prices& prices,
@@ -37,6 +57,7 @@ class Search {
         model_(graph),
         fused_(graph, kernels, sequence, prices.capacity, policy.longest_region),
         lifetimes_(graph, kernels, sequence),
+        lone_(all_lone_nests(graph, kernels, prices, policy.threads)),
         ways_(sequence.size() + 1) {
     ways_[0][0].standing = {.slack = prices.capacity};
   }
@@ -90,10 +111,8 @@ class Search {
   }
 
   void try_alone(int sink) {
-    const auto [entry, added] = lone_.try_emplace(at(sink).twin);
-    if (added) entry->second = lone_nests(model_, at(sink), prices_);
     const Crossing crossing = lifetimes_.crossings(sink, 1)[0];
-    for (const LoneNest& nest : entry->second) offer(sink, sink, nest.demand, crossing, {nest.member});
+    for (const LoneNest& nest : lone_[at(sink).twin]) offer(sink, sink, nest.demand, crossing, {nest.member});
   }
 
   /// How many kernels, ending at `sink`, a region may hold; 0 if the best way moves nothing twice over that stretch.
@@ -147,8 +166,8 @@ class Search {
   DemandModel model_;
   FusedRegions fused_;
   Lifetimes lifetimes_;
-  std::map<std::size_t, std::vector<LoneNest>> lone_;  ///< Repeated layers are solved once.
-  std::vector<Ways> ways_;                             ///< For the cut before each position, and the end.
+  std::vector<std::vector<LoneNest>> lone_;
+  std::vector<Ways> ways_;  ///< For the cut before each position, and the end.
 };
 
 }  // namespace

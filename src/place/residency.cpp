@@ -173,7 +173,8 @@ class Search {
         continue;
       }
       const std::vector<double>& prices = problem.relaxation.solution().prices;
-      for (Window& window : make_windows(*problem.cover, problem.evicted, prices, budget_.window_choices)) {
+      for (Window& window :
+           make_windows(*problem.cover, problem.evicted, prices, budget_.window_choices, budget_.windows)) {
         window.loss *= static_cast<double>(problem.copies.size());
         windows.emplace_back(&problem, std::move(window));
       }

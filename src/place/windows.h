@@ -14,9 +14,10 @@ struct Window {
   double loss = 0;  ///< The part of the gap to the bound that arises here.
 };
 
-/// Disjoint stretches of rows, each with the `size` choices of which the `prices` are least sure.
+/// The `most` disjoint stretches of rows that lose most, each with the `size` choices of which the `prices` are least
+/// sure.
 [[nodiscard]] std::vector<Window> make_windows(const Cover& cover, const Evicted& evicted,
-                                               const std::vector<double>& prices, std::size_t size);
+                                               const std::vector<double>& prices, std::size_t size, std::size_t most);
 
 /// `evicted` with the window solved.
 [[nodiscard]] Evicted solve_window(const Cover& cover, const Evicted& evicted, const Window& window,

@@ -1,13 +1,15 @@
 """The forecast of Qualcomm's compiler."""
 
+import json
 import math
+import subprocess
 from itertools import pairwise
 
 import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
-from support import MODELS, hexfit, hexfit_json, saved
+from support import BINARY, MODELS, hexfit, hexfit_json, saved
 
 MIB = 1 << 20
 
@@ -112,3 +114,12 @@ def test_no_forecast_leaves_only_our_plan():
 def test_the_fit_boundary_differs_by_hexagon_version(shared, chip, verdict):
     model = shared / "models" / "quantized" / "mobilenet_v2_w8a16.onnx"
     assert hexfit_json("forecast", model, "--target", chip, "--vtcm", 2)["forecast"]["verdict"] == verdict
+
+
+def test_a_piped_model_with_attention_gets_the_forecast_of_its_file():
+    path = MODELS / "encoder_attention.onnx"
+    options = ["--vtcm", "64KiB", "--json"]
+    piped = subprocess.run(
+        [BINARY, "plan", "/dev/stdin", *options], input=path.read_bytes(), capture_output=True, check=True
+    )
+    assert json.loads(piped.stdout)["forecast"] == json.loads(hexfit("plan", path, *options).stdout)["forecast"]

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 from graphs import Builder, random_graph
-from support import assert_close, hexfit, hexfit_json, random_inputs, run_hexfit, run_onnxruntime, saved
+from support import MODELS, assert_close, hexfit, hexfit_json, random_inputs, run_hexfit, run_onnxruntime, saved
 
 MIB = 1 << 20
 
@@ -88,13 +88,24 @@ def test_a_budget_below_the_smallest_tile_names_the_node_and_a_size_that_works(t
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_plans_are_the_same_on_one_and_two_threads(seed, tmp_path):
+def test_plans_and_forecasts_are_the_same_on_any_number_of_threads(seed, tmp_path):
     path = saved(random_graph(seed, "cnn"), tmp_path)
-    for threads in (1, 2):
-        hexfit(
-            "plan", path, "--no-forecast", "--vtcm", "96KiB", "--threads", threads, "-o", tmp_path / f"{threads}.json"
-        )
-    assert (tmp_path / "1.json").read_bytes() == (tmp_path / "2.json").read_bytes()
+    results = set()
+    for threads in (1, 2, 5):
+        done = hexfit("plan", path, "--vtcm", "96KiB", "--threads", threads, "--json", "-o", tmp_path / "plan.json")
+        results.add((done.stdout, (tmp_path / "plan.json").read_bytes()))
+    assert len(results) == 1
+
+
+def test_stage_times_are_printed_only_on_request_and_leave_the_answer_alone(monkeypatch):
+    call = ["plan", MODELS / "unet.onnx", "--vtcm", "96KiB", "--json"]
+    plain = hexfit(*call)
+    monkeypatch.setenv("HEXFIT_STAGE_TIMES", "1")
+    timed = hexfit(*call)
+    assert (plain.stderr, timed.stdout) == ("", plain.stdout)
+    seconds = {stage: float(spent) for _, stage, spent in map(str.split, timed.stderr.splitlines())}
+    assert list(seconds)[:4] == ["import", "simplify", "lower", "partition"]
+    assert sum(seconds.values()) > 0
 
 
 def test_relax_casts_nothing_when_float32_fits(tmp_path):
