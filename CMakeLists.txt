@@ -3,6 +3,7 @@ project(hexfit VERSION 0.1.0 LANGUAGES CXX)
 
 option(HEXFIT_PYTHON "Build the Python extension" OFF)
 option(HEXFIT_TESTS "Build the unit tests" OFF)
+option(HEXFIT_SANITIZE "Build with AddressSanitizer, UndefinedBehaviorSanitizer and libFuzzer; needs Clang" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
@@ -20,6 +21,15 @@ endif()
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare)
 if(NOT APPLE)
   add_link_options(LINKER:--as-needed)  # Protobuf names dozens of libraries that would slow every start.
+endif()
+if(HEXFIT_SANITIZE)
+  # Tracing every comparison would slow the planner several times over; the fuzzers' seeds hold the words instead.
+  add_compile_options(-fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-coverage=trace-cmp,stack-depth)
+  # Checks at every pointer make the code half as large again, and ASan catches what matters of these.
+  add_compile_options(-fno-sanitize=null,alignment,pointer-overflow,object-size,function,vptr)
+  add_link_options(-fsanitize=address,undefined)
+  # Abseil changes its layout under a sanitizer unless told not to, and the library that we link was built without one.
+  add_compile_definitions(_GLIBCXX_ASSERTIONS NDEBUG_SANITIZER)
 endif()
 
 include(cmake/dependencies.cmake)
@@ -59,10 +69,20 @@ set_target_properties(hexfit_cli PROPERTIES OUTPUT_NAME hexfit)
 target_link_libraries(hexfit_cli PRIVATE hexfit_shell hexfit)
 
 include(cmake/install.cmake)
+if(HEXFIT_SANITIZE)
+  include(cmake/group_by_folder.cmake)
+  group_by_folder(hexfit ${library_sources})
+  group_by_folder(hexfit_shell ${shell_sources})
+  target_precompile_headers(hexfit PRIVATE <algorithm> <cmath> <functional> <map> <memory> <optional> <ranges> <set>
+                                           <span> <unordered_map> <variant> <vector> <fmt/format.h> <fmt/ranges.h>)
+endif()
 if(HEXFIT_PYTHON)
   include(cmake/python.cmake)
 endif()
 if(HEXFIT_TESTS)
   enable_testing()
   add_subdirectory(tests/unit)
+endif()
+if(HEXFIT_TESTS OR HEXFIT_SANITIZE)
+  add_subdirectory(tests/fuzz)
 endif()

@@ -11,6 +11,9 @@ import onnxruntime
 
 ROOT = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("HEXFIT_BINARY", ROOT / "build" / "release" / "hexfit"))
+REPLAY = BINARY.parent / "tests" / "fuzz" / "fuzz_replay"
+SANITIZED = "HEXFIT_SANITIZED" in os.environ
+SHARED = Path(os.environ.get("HEXFIT_SHARED", ROOT.parent / "shared"))
 MODELS = ROOT / "tests" / "models"
 
 

@@ -1,7 +1,6 @@
 """Files that are no model, hostile or huge, and where weights are looked for."""
 
 import os
-import random
 import resource
 import subprocess
 
@@ -9,7 +8,7 @@ import numpy as np
 import onnx
 import pytest
 from graphs import Builder
-from support import BINARY, MODELS, assert_close, hexfit, hexfit_json, run_hexfit, saved
+from support import BINARY, SANITIZED, assert_close, hexfit, hexfit_json, run_hexfit, saved
 
 WEIGHTS = np.arange(32 * 32, dtype=np.float32).reshape(32, 32)
 
@@ -107,6 +106,7 @@ def write_sparse_model(path, layers, width):
     return layers * size
 
 
+@pytest.mark.skipif(SANITIZED, reason="the sanitizers reserve more than the cap")
 def test_inline_weights_of_1_8_gb_plan_in_200_mb_of_private_memory(tmp_path):
     weight_bytes = write_sparse_model(tmp_path / "big.onnx", layers=27, width=4096)
     assert weight_bytes > 1.8e9
@@ -122,38 +122,3 @@ def test_inline_weights_of_1_8_gb_plan_in_200_mb_of_private_memory(tmp_path):
 def test_a_tensor_of_too_high_a_rank_is_refused(tmp_path):
     b = Builder()
     assert "8" in hexfit("inspect", saved(b.model(b.op("Relu", b.input("x", [1] * 9))), tmp_path), code=2).stderr
-
-
-def mutated(model, rng):
-    """Changes a few integers, names or operators, so that the file still parses and the importer meets the damage."""
-    model = onnx.ModelProto.FromString(model.SerializeToString())
-    nodes = model.graph.node
-    for _ in range(rng.randint(1, 3)):
-        node, other = rng.choice(nodes), rng.choice(nodes)
-        odd = rng.choice([0, 1, -1, 2, 7, -9, 2**31, 2**40, 2**63 - 1, -(2**63)])
-        kind = rng.randrange(5)
-        if kind == 0:
-            node.op_type = other.op_type
-        elif kind == 1 and node.input:
-            node.input[rng.randrange(len(node.input))] = rng.choice(["", *other.input])
-        elif kind == 2 and node.input:
-            del node.input[-1]
-        elif node.attribute:
-            attribute = rng.choice(node.attribute)
-            attribute.i = odd
-            attribute.ints[-1:] = [odd]
-            if attribute.t.data_type == onnx.TensorProto.INT64:
-                attribute.t.raw_data = np.int64(odd).tobytes() + attribute.t.raw_data[8:]
-    return model.SerializeToString()
-
-
-@pytest.mark.parametrize("path", sorted(MODELS.glob("*.onnx")), ids=lambda path: path.stem)
-def test_a_damaged_file_gets_an_answer_or_a_clear_error(tmp_path, path):
-    rng = random.Random(path.name)
-    model = onnx.load(path)
-    whole = path.read_bytes()
-    for content in [whole[: rng.randrange(len(whole))], *(mutated(model, rng) for _ in range(5))]:
-        (tmp_path / "model.onnx").write_bytes(content)
-        done = hexfit("inspect", tmp_path / "model.onnx", code=None, timeout=60)
-        assert done.returncode in (0, 2, 3), done.stderr
-        assert done.returncode != 2 or done.stderr.startswith("error: ")
