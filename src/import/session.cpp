@@ -220,7 +220,9 @@ void Session::go_back(const Mark& mark) {
   // The tensors stay, so that ids stay valid, and are dropped later as unread. Inputs never are, so none may be one.
   for (std::size_t i = mark.tensors; i < model_->graph.size(); ++i) {
     Tensor& tensor = model_->graph.tensors[i];
-    if (tensor.role == Role::kInput) tensor.role = Role::kWeight;
+    if (tensor.role != Role::kInput) continue;
+    tensor.role = Role::kWeight;
+    tensor.constant = absent_constant("a tensor of a branch that was not taken has no values");
   }
   model_->graph.outputs.resize(mark.outputs);
   model_->source.resize(mark.source);

@@ -66,8 +66,12 @@ class Resize final : public Primitive {
   void compute(std::span<const Patch> inputs, const Slice& slice, std::span<double>, Patch& out) const override {
     const Box read = footprint(0, slice);
     Patch current{read, rows_along(inputs[0], read, {}), {}};
-    for (int axis = 0; axis < read.rank(); ++axis) {
-      if (!axes_[axis].unchanged) current = resampled(current, axis, slice.out);
+    // Axes that shrink go first, so that nothing in between is larger than both ends.
+    for (const bool shrinking : {true, false}) {
+      for (int axis = 0; axis < read.rank(); ++axis) {
+        const bool shrinks = slice.out.extent(axis) < read.extent(axis);
+        if (!axes_[axis].unchanged && shrinks == shrinking) current = resampled(current, axis, slice.out);
+      }
     }
     out.values = std::move(current.values);
     if (transform_ != Transform::kCrop) return;

@@ -130,6 +130,13 @@ Values import_trip(NodeContext& node, std::int64_t trip, const Values& arguments
       gap.fix);
 }
 
+/// Refuses at once what would take seconds to reach a limit, going by the second trip: the first may set things up.
+void foresee_limits(const NodeContext& node, std::int64_t trips, std::size_t tensors_before) {
+  if (trips > kMaxTrips) throw OverLimit("trips in a loop", kMaxTrips);
+  const auto each = static_cast<std::int64_t>(node.builder().graph().size() - tensors_before);
+  if (each * (trips - 1) > kMaxTensors) throw OverLimit("tensors", kMaxTensors);
+}
+
 /// What the trips give for each scan output, to be stacked at the end.
 class Collected {
  public:
@@ -189,9 +196,12 @@ void loop(NodeContext& node) {
     return !trips || trip < *trips;
   };
   for (std::int64_t trip = 0; goes_on(trip); ++trip) {
+    const std::size_t tensors_before = b.graph().size();
     Values arguments{Value::of(int_literal(b, {}, {trip})), Value::of(b.scalar(1, DType::kBool))};
     arguments.insert(arguments.end(), carried.begin(), carried.end());
     const Values results = import_trip(node, trip, arguments, start);
+    const bool runs_on = !condition || tensor_of(results[0]) == arguments[1].tensor;
+    if (trip == 1 && most && runs_on) foresee_limits(node, trips.value_or(*most), tensors_before);
     if (condition) condition = tensor_of(results[0]);
     std::copy_n(results.begin() + 1, carried.size(), carried.begin());
     collected.add(results);
@@ -250,6 +260,7 @@ Values scan_sequences(NodeContext& node, Values operands, std::int64_t batch, co
   Collected collected(subgraph(node, "body"), carried.size());
   for (std::int64_t trip = 0; trip < trips; ++trip) {
     b.set_layer(name, fmt::format("{}/{}", name, batch * trips + trip));
+    const std::size_t tensors_before = b.graph().size();
     Values arguments = carried;
     for (int i = 0; i < scanned; ++i) {
       arguments.push_back(
@@ -262,6 +273,7 @@ Values scan_sequences(NodeContext& node, Values operands, std::int64_t batch, co
       node.add_macs(start.macs + trip_macs * static_cast<double>(trips) - node.session().macs());
       return std::move(*all);
     }
+    if (trip == 1) foresee_limits(node, trips, tensors_before);
     std::copy_n(results.begin(), carried.size(), carried.begin());
     collected.add(results);
   }
