@@ -72,7 +72,6 @@ include(cmake/install.cmake)
 if(HEXFIT_SANITIZE)
   include(cmake/group_by_folder.cmake)
   group_by_folder(hexfit ${library_sources})
-  group_by_folder(hexfit_shell ${shell_sources})
   target_precompile_headers(hexfit PRIVATE <algorithm> <cmath> <functional> <map> <memory> <optional> <ranges> <set>
                                            <span> <unordered_map> <variant> <vector> <fmt/format.h> <fmt/ranges.h>)
 endif()

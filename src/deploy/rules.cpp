@@ -1,8 +1,7 @@
 #include "deploy/rules.h"
 
-#include <toml++/toml.h>
-
 #include "base/embedded.h"
+#include "target/toml.h"
 
 namespace hexfit {
 namespace {

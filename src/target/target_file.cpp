@@ -1,7 +1,6 @@
 // Reads and writes target files.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <toml++/toml.h>
 
 #include <algorithm>
 #include <cmath>
@@ -11,6 +10,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "target/keys.h"
+#include "target/toml.h"
 
 namespace hexfit {
 namespace {

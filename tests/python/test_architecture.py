@@ -30,3 +30,7 @@ def test_includes_point_one_way():
 def test_one_file_knows_highs_and_only_import_and_export_know_onnx():
     assert len(including("(highs/|interfaces/highs|Highs)")) == 1
     assert {folder(path) for path in including("onnx/")} <= {"import", "export"}
+
+
+def test_toml_is_included_only_through_the_header_that_disarms_its_assertions():
+    assert including(r"toml\+\+/") == [ROOT / "src" / "target" / "toml.h"]
