@@ -19,7 +19,7 @@ from pathlib import Path
 from support import BINARY, MODELS, REPLAY, ROOT, SANITIZED, SHARED
 
 MOST_BYTES = 2_000_000_000
-MOST_SECONDS = 60 if SANITIZED else 10  # Of CPU time, on one thread. The sanitizers make a run several times slower.
+MOST_SECONDS = 10  # Of CPU time, on one thread.
 
 
 @dataclass
