@@ -73,6 +73,8 @@ std::vector<VariantFailure> answer_variants(const ModelSource& model, const std:
   for (const Settings& settings : variants) {
     requests.push_back(parse_request(model, settings));
     requests.back().outlook = false;
+    std::string& dumps = requests.back().policy.dump_mps;
+    if (!dumps.empty()) dumps += fmt::format("/variant_{}", requests.size());
     imports[import_words(settings)].expect_user();
   }
   std::vector<VariantFailure> failures(variants.size());

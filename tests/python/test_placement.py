@@ -71,3 +71,10 @@ def test_plan_that_needs_no_solver_still_dumps_and_is_unchanged(tmp_path, effort
 def test_dump_into_a_file_is_refused(tmp_path):
     (tmp_path / "file").write_text("")
     assert "cannot write" in hexfit("plan", MODELS / "mlp.onnx", "--dump-mps", tmp_path / "file", code=2).stderr
+
+
+def test_each_point_of_a_sweep_dumps_into_its_own_folder(tmp_path):
+    hexfit("sweep", MODELS / "mlp.onnx", "--vtcm", "1,2", "--dump-mps", tmp_path)
+    folders = sorted(tmp_path.iterdir())
+    assert [folder.name for folder in folders] == ["variant_1", "variant_2"]
+    assert all((folder / dumped(folder)[0]["file"]).is_file() for folder in folders)
