@@ -43,15 +43,27 @@ Unmet does_not_fit(const Tensor& kernel, std::int64_t need, std::int64_t capacit
                fmt::format("pass --vtcm {}KiB or more, or try a narrower --precision", ceil_div(need, kKiB)));
 }
 
+Unmet past_limit(std::int64_t limit, std::string_view what) {
+  return Unmet(fmt::format("the plan would pass the limit of {} {}", limit, what),
+               "pass a larger --vtcm or smaller dimensions, or plan a part with --from and --to");
+}
+
 void limit_tasks(const std::vector<Kernel>& kernels, const std::vector<Tiling>& tilings) {
   double tasks = 0;
   for (const Kernel& kernel : kernels) {
     const Tiling& tiling = tilings[index(kernel.id)];
     tasks += static_cast<double>(tiling.tasks.cells()) * static_cast<double>(tiling.chain.cells());
   }
-  if (tasks >= kMaxTasks) {
-    throw Unmet(fmt::format("the plan would pass the limit of {} tasks", kMaxTasks),
-                "pass a larger --vtcm or smaller dimensions, or plan a part with --from and --to");
+  if (tasks >= kMaxTasks) throw past_limit(kMaxTasks, "tasks");
+}
+
+/// The checker takes no more. Few tasks can have that many, where a tensor is written by rows and read by columns.
+void limit_tiles(const std::vector<Tiling>& tilings) {
+  constexpr std::int64_t kMaxTiles = std::int64_t{1} << 24;
+  std::int64_t tiles = 0;
+  for (const Tiling& tiling : tilings) {
+    if (!tiling.tiles.cuts.empty()) tiles += tiling.tiles.cells();
+    if (tiles > kMaxTiles) throw past_limit(kMaxTiles, "tiles");
   }
 }
 
@@ -103,6 +115,7 @@ TaskGraph tile(const Graph& graph, const std::vector<Kernel>& kernels, const std
   while (true) {
     limit_tasks(kernels, tilings);
     cut_tensors(graph, kernels, capacity / kGainsInCapacity, block, exact, tilings);
+    limit_tiles(tilings);
     TaskGraph tasks = list_tasks(graph, regions, std::move(tilings), block);
     const std::map<TensorId, Oversized> oversized = oversized_tasks(tasks, capacity);
     if (oversized.empty()) return tasks;

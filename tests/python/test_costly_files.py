@@ -6,7 +6,7 @@ import pytest
 from graphs import Builder
 from mutate import outcome
 from onnx import helper
-from support import hexfit, saved
+from support import MODELS, hexfit, saved
 
 MOST_TRIPS = np.int64(16_384)
 
@@ -64,3 +64,13 @@ def test_a_loop_that_cannot_be_unrolled_is_refused_before_its_later_trips(tmp_pa
     )
     model = unchecked(b, b.op("Loop", MOST_TRIPS, "", b.input("x", [2]), body=steps))
     assert "1000000 tensors" in hexfit("inspect", saved(model, tmp_path), code=2).stderr
+
+
+def test_a_plan_with_too_many_tiles_is_refused_before_they_are_listed(tmp_path):
+    model = onnx.load(MODELS / "qdq_cnn.onnx")
+    del model.graph.value_info[:]
+    model.graph.output[0].type.tensor_type.ClearField("shape")
+    for dim in model.graph.input[0].type.tensor_type.shape.dim[2:]:
+        dim.dim_value = 65_537
+    done = hexfit("plan", saved(model, tmp_path), "--effort", "quick", code=1)
+    assert f"limit of {1 << 24} tiles" in done.stderr
