@@ -158,7 +158,8 @@ void read_log(const std::string& bytes) {
 
 /// A lone array is put into an archive, since no mutant of an archive gets past its checksums.
 void read_arrays(const std::string& bytes) {
-  (void)read_npz(as_file(bytes.starts_with('\x93') ? zip({{"x.npy", bytes}}) : bytes));
+  const std::string zipped = zip({{"x.npy", bytes}});
+  (void)read_npz(as_file(bytes.starts_with('\x93') ? zipped : bytes));
 }
 
 constexpr auto kFuzzers = std::to_array<Fuzzer>({{"onnx", Format::kOnnx, read_onnx},
