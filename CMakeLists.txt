@@ -3,6 +3,7 @@ project(hexfit VERSION 0.1.0 LANGUAGES CXX)
 
 option(HEXFIT_PYTHON "Build the Python extension" OFF)
 option(HEXFIT_TESTS "Build the unit tests" OFF)
+option(HEXFIT_UNITY "Compile each folder as one unit" ON)
 option(HEXFIT_SANITIZE "Build with AddressSanitizer, UndefinedBehaviorSanitizer and libFuzzer; needs Clang" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
@@ -33,6 +34,7 @@ if(HEXFIT_SANITIZE)
 endif()
 
 include(cmake/dependencies.cmake)
+include(cmake/unity.cmake)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 find_library(XXHASH_LIBRARY xxhash REQUIRED)
 
@@ -43,9 +45,10 @@ add_custom_command(OUTPUT embedded.cpp DEPENDS ${embedded} cmake/embed.cmake VER
                            -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.cpp)
-list(FILTER library_sources EXCLUDE REGEX "/src/(cli|python)/[^/]*$")
+list(FILTER library_sources EXCLUDE REGEX "/src/app/(cli|python)/[^/]*$")
 add_library(hexfit STATIC ${library_sources} embedded.cpp)
 add_library(hexfit::hexfit ALIAS hexfit)
+group_by_folder(hexfit)
 target_compile_features(hexfit INTERFACE cxx_std_17)
 target_include_directories(hexfit PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                          $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>)
@@ -55,26 +58,21 @@ target_link_libraries(hexfit PUBLIC fmt::fmt
                                      ONNX::onnx_proto protobuf::libprotobuf Threads::Threads
                                      tomlplusplus::tomlplusplus ZLIB::ZLIB ${XXHASH_LIBRARY})
 # CLI11 takes most of a minute to optimise, and runs once.
-set_source_files_properties(src/commands/option_parser.cpp PROPERTIES COMPILE_OPTIONS -O0)
-set_source_files_properties(src/commands/invoke.cpp PROPERTIES COMPILE_DEFINITIONS HEXFIT_VERSION="${PROJECT_VERSION}")
+set_source_files_properties(src/app/commands/option_parser.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(src/app/commands/invoke.cpp PROPERTIES COMPILE_DEFINITIONS HEXFIT_VERSION="${PROJECT_VERSION}")
 
 # The command line without its main, which the Python package's `hexfit` command runs too.
-file(GLOB shell_sources CONFIGURE_DEPENDS src/cli/*.cpp)
+file(GLOB shell_sources CONFIGURE_DEPENDS src/app/cli/*.cpp)
 list(FILTER shell_sources EXCLUDE REGEX "/main\\.cpp$")
 add_library(hexfit_shell OBJECT ${shell_sources})
+group_by_folder(hexfit_shell)
 target_link_libraries(hexfit_shell PRIVATE hexfit CLI11::CLI11)
 
-add_executable(hexfit_cli src/cli/main.cpp)
+add_executable(hexfit_cli src/app/cli/main.cpp)
 set_target_properties(hexfit_cli PROPERTIES OUTPUT_NAME hexfit)
 target_link_libraries(hexfit_cli PRIVATE hexfit_shell hexfit)
 
 include(cmake/install.cmake)
-if(HEXFIT_SANITIZE)
-  include(cmake/group_by_folder.cmake)
-  group_by_folder(hexfit ${library_sources})
-  target_precompile_headers(hexfit PRIVATE <algorithm> <cmath> <functional> <map> <memory> <optional> <ranges> <set>
-                                           <span> <unordered_map> <variant> <vector> <fmt/format.h> <fmt/ranges.h>)
-endif()
 if(HEXFIT_PYTHON)
   include(cmake/python.cmake)
 endif()

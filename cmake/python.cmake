@@ -5,7 +5,7 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARI
 find_package(nanobind CONFIG REQUIRED)
 
 set(package ${PROJECT_BINARY_DIR}/python/hexfit)
-nanobind_add_module(hexfit_python NB_SUPPRESS_WARNINGS src/python/module.cpp)
+nanobind_add_module(hexfit_python NB_SUPPRESS_WARNINGS src/app/python/module.cpp)
 # Python's onnx loads libonnx, which has its own copy of libonnx_proto, and protobuf aborts on meeting a schema twice.
 # So the extension takes the schema from libonnx too; the linker then drops libonnx_proto as not needed.
 target_link_libraries(hexfit_python PRIVATE hexfit_shell hexfit ONNX::onnx)

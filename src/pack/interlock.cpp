@@ -7,7 +7,7 @@
 namespace hexfit::pack {
 namespace {
 
-constexpr std::int64_t kPairsPerStep = 64;
+constexpr std::int64_t kPairsInOneStep = 64;
 
 /// The offset of `above` is at least that of `below` plus `distance`, which may be negative.
 struct Rule {
@@ -27,7 +27,7 @@ class Interlock final : public Method {
         if (!push()) back_up();
         continue;
       }
-      outcome.steps += problem_.pairs / kPairsPerStep;
+      outcome.steps += problem_.pairs / kPairsInOneStep;
       const std::optional<Choice> choice = lowest_collision();
       if (!choice) {
         outcome.layout = make_layout(problem_, offsets_);

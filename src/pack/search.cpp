@@ -57,9 +57,9 @@ class Heat {
   double weight_ = 1;
 };
 
-class Search final : public Method {
+class ExactSearch final : public Method {
  public:
-  Search(const Problem& problem, const Contacts& contacts, int seed, bool guided)
+  ExactSearch(const Problem& problem, const Contacts& contacts, int seed, bool guided)
       : problem_(problem),
         contacts_(contacts),
         stacker_(problem, contacts),
@@ -195,7 +195,7 @@ class Search final : public Method {
 }  // namespace
 
 std::unique_ptr<Method> make_search(const Problem& problem, const Contacts& contacts, int seed, bool guided) {
-  return std::make_unique<Search>(problem, contacts, seed, guided);
+  return std::make_unique<ExactSearch>(problem, contacts, seed, guided);
 }
 
 }  // namespace hexfit::pack

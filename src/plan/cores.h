@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "graph/footprints.h"
+#include "ir/footprints.h"
 #include "plan/plan.h"
 
 namespace hexfit {

@@ -1,6 +1,6 @@
 #include "plan/sizes.h"
 
-#include "graph/footprints.h"
+#include "ir/footprints.h"
 #include "plan/cores.h"
 
 namespace hexfit {

@@ -8,19 +8,19 @@
 #include <algorithm>
 #include <array>
 
-#include "answer/answer.h"
+#include "app/answer/answer.h"
+#include "app/calibrate/measurements.h"
+#include "app/report/comparison.h"
+#include "app/report/first_screen.h"
+#include "app/report/plan_json.h"
 #include "base/error.h"
 #include "base/files.h"
-#include "calibrate/measurements.h"
-#include "check/check.h"
-#include "import/decoder_config.h"
+#include "onnx/import/decoder_config.h"
 #include "pack/table.h"
+#include "plan/check/check.h"
 #include "plan/plan_file.h"
-#include "report/comparison.h"
-#include "report/first_screen.h"
-#include "report/plan_json.h"
-#include "run/npz.h"
-#include "run/zip.h"
+#include "plan/run/npz.h"
+#include "plan/run/zip.h"
 
 namespace hexfit::fuzz {
 namespace {

@@ -5,8 +5,8 @@
 #include <map>
 #include <vector>
 
-#include "import/translators.h"
 #include "mutators.h"
+#include "onnx/import/translators.h"
 
 namespace hexfit::fuzz {
 namespace {

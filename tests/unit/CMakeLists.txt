@@ -1,4 +1,4 @@
-# One test program for each folder here, named after it: place/ gives place_tests.
+# One test program for each folder here, named after it: plan/ gives plan_tests.
 find_package(GTest CONFIG REQUIRED)
 
 add_custom_target(unit_tests)
@@ -8,6 +8,7 @@ list(REMOVE_DUPLICATES folders)
 foreach(folder IN LISTS folders)
   file(GLOB sources ${folder}/*.cpp)
   add_executable(${folder}_tests ${sources})
+  group_by_folder(${folder}_tests)
   target_compile_options(${folder}_tests PRIVATE -O0)  # Tests take longer to optimise than to run.
   target_include_directories(${folder}_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
   target_link_libraries(${folder}_tests PRIVATE hexfit GTest::gtest_main)

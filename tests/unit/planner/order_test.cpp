@@ -1,4 +1,4 @@
-#include "order/order.h"
+#include "planner/order/order.h"
 
 #include <gtest/gtest.h>
 

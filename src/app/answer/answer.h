@@ -1,0 +1,64 @@
+// From a request to everything that is known about its plan.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "app/answer/request.h"
+#include "ir/model.h"
+#include "planner/planner.h"
+#include "qualcomm/deploy/deploy.h"
+#include "qualcomm/forecast/forecast.h"
+#include "timing/estimate.h"
+
+namespace hexfit {
+
+struct Answer {
+  Request request;
+  Model model;  ///< Simplified, with its precision chosen.
+  Machine machine;
+  Plan plan;
+  Estimate estimate;
+  std::optional<Forecast> forecast;  ///< Unless the request skips it.
+  Outlook outlook;                   ///< Empty unless the request asks for it.
+  Deployment deployment;
+  std::vector<Warning> warnings;   ///< The deployment's, then the model's.
+  std::vector<std::string> notes;  ///< Assumptions.
+
+  [[nodiscard]] bool complete() const { return model.missing.empty(); }
+  /// The time to expect on a device: the forecast's, or our plan's where there is none.
+  [[nodiscard]] const Estimate& device_estimate() const { return forecast ? forecast->estimate : estimate; }
+  /// The forecast if gates and comparisons judge it, or null if they judge our plan.
+  [[nodiscard]] const Forecast* judged_forecast() const {
+    return forecast && !request.judge_plan ? &*forecast : nullptr;
+  }
+  /// The plan and the time behind the figures that are judged.
+  [[nodiscard]] const Plan& judged_plan() const { return judged_forecast() != nullptr ? forecast->plan : plan; }
+  [[nodiscard]] const Estimate& judged_estimate() const {
+    return judged_forecast() != nullptr ? forecast->estimate : estimate;
+  }
+};
+
+/// The chip and the budget. Throws BadInput if the request leaves the VTCM unknown.
+[[nodiscard]] Machine machine_for(const Request& request);
+
+/// The file, imported and simplified.
+[[nodiscard]] Model load_model(const Request& request);
+
+/// The same, with only the passes that Qualcomm's compiler seems to have.
+[[nodiscard]] Model load_vendor_model(const Request& request);
+
+/// Requests with the same `model`, `import` and `simplify` can share one.
+struct LoadedModel {
+  Model simplified;
+  /// For the forecast to simplify its own way. Null where the passes that the vendor lacks found nothing.
+  std::shared_ptr<const Model> imported;
+};
+[[nodiscard]] LoadedModel load_for_answers(const Request& request);
+
+[[nodiscard]] Answer answer(const Request& request);
+[[nodiscard]] Answer answer(const Request& request, LoadedModel loaded);
+
+}  // namespace hexfit

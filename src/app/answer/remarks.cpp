@@ -1,0 +1,67 @@
+#include "app/answer/remarks.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "target/keys.h"
+
+namespace hexfit {
+namespace {
+
+/// The bytes of old rows that the caches' outputs hold again.
+std::int64_t rewritten_cache_bytes(const Answer& answer) {
+  const Graph& graph = answer.plan.graph;
+  const Model& model = answer.model;
+  std::int64_t bytes = 0;
+  for (const KvCache& cache : model.caches) {
+    std::int64_t old_elements = cache.past_elements;
+    if (cache.present_elements == cache.past_elements && model.context > 0) {  // A cache of fixed length.
+      old_elements -= cache.past_elements / model.context * model.chunk;
+    }
+    for (const Output& output : graph.outputs) {
+      if (output.name == cache.present) bytes += packed_bytes(graph[output.tensor].stored, old_elements);
+    }
+  }
+  return bytes;
+}
+
+}  // namespace
+
+std::vector<Warning> warnings_for(const Model& model, const Deployment& deployment) {
+  std::vector<Warning> warnings = deployment.warnings;
+  warnings.insert(warnings.end(), model.warnings.begin(), model.warnings.end());
+  if (!computes_in_fp16(model))
+    std::erase_if(warnings, [](const Warning& warning) { return warning.code == kFp16Overflow; });
+  return warnings;
+}
+
+std::vector<std::string> target_notes(const Request& request) {
+  if (request.target) return {};
+  return {fmt::format("The target is the default, {}; --target chooses another.", kDefaultTarget)};
+}
+
+std::vector<std::string> notes_for(const Answer& answer) {
+  std::vector<std::string> notes = answer.model.notes;
+  notes.insert(notes.end(), answer.deployment.notes.begin(), answer.deployment.notes.end());
+  const Request& request = answer.request;
+  for (std::string& note : target_notes(request)) notes.push_back(std::move(note));
+  const std::int64_t rewritten = request.simplify.append_kv_cache ? 0 : rewritten_cache_bytes(answer);
+  if (rewritten > 0) {
+    notes.push_back(
+        fmt::format("As exported, each call rewrites the whole KV cache; --kv-cache append would save {} of writes.",
+                    format_bytes(rewritten)));
+  }
+  if (!is_calibrated(answer.machine.target)) {
+    notes.push_back(
+        fmt::format("Times for {} are uncalibrated: we have no timings of it. `hexfit calibrate` fits yours.",
+                    full_name(answer.machine.target)));
+  }
+  if (answer.forecast) {
+    for (std::string& note : forecast_notes(answer.model, *answer.forecast)) notes.push_back(std::move(note));
+  }
+  return notes;
+}
+
+}  // namespace hexfit

@@ -1,0 +1,53 @@
+// A question about one model: every option that shapes its answer.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "onnx/import/import.h"
+#include "passes/precision.h"
+#include "passes/simplify.h"
+#include "planner/types/policy.h"
+
+namespace hexfit {
+
+inline constexpr const char* kDefaultTarget = "sm8650";
+
+struct ModelSource {
+  std::string path;                          ///< With `bytes`, only a name.
+  std::shared_ptr<const std::string> bytes;  ///< A serialised ONNX model, or null to read `path`.
+};
+
+struct Request {
+  ModelSource model;
+  ImportOptions import;
+  SimplifyOptions simplify;
+  PrecisionOptions precision;
+  std::optional<std::string> target;       ///< Without one, kDefaultTarget.
+  std::optional<std::int64_t> vtcm_bytes;  ///< Without a budget, all of the target's.
+  int cores = 1;
+  Policy policy;  ///< For our own plan.
+  int vendor_level = 0;
+  bool forecast = true;
+  bool outlook = true;      ///< The forecast at other budgets too, which takes up to five more plans.
+  bool judge_plan = false;  ///< Gates judge our plan instead of the forecast.
+};
+
+/// An option as it was given: {"--vtcm", "8"}. A flag's value is empty.
+struct Setting {
+  std::string name;
+  std::string value;
+};
+using Settings = std::vector<Setting>;
+
+/// Applies the settings in order, so a repeated option's last value wins, and skips those that are not among
+/// `request_options()`. Throws BadInput for a senseless value.
+[[nodiscard]] Request parse_request(ModelSource model, const Settings& settings);
+
+/// As they would be typed: "--vtcm", "8".
+[[nodiscard]] std::vector<std::string> words(const Settings& settings);
+
+}  // namespace hexfit

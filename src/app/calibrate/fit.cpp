@@ -1,0 +1,206 @@
+// Levenberg-Marquardt. A simulated time is the price of its critical path, so one simulation of each timing gives
+// the whole Jacobian.
+#include "app/calibrate/fit.h"
+
+#include <Eigen/Cholesky>
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <vector>
+
+#include "base/interrupt.h"
+#include "timing/simulate.h"
+
+namespace hexfit {
+namespace {
+
+/// The log error that counts as much as one spread of a prior. Larger errors count less and less (Cauchy's loss).
+constexpr double kNoise = 0.06;
+constexpr double kOutlier = 3;        ///< In units of the noise.
+constexpr double kRangeSlack = 0.01;  ///< How stiffly a value is held in its range.
+constexpr int kMostSteps = 40;
+
+Fact& fact_of(Target& target, const Knob& knob) { return target.facts.find(knob.key)->second; }
+bool is_fixed(const Target& target, const Knob& knob) {
+  const Fact& fact = target.facts.find(knob.key)->second;
+  return fact.basis == "published" || fact.value <= 0;
+}
+
+/// A value that starts outside its range may stay there.
+std::pair<double, double> range_of(const Target& prior, const Knob& knob) {
+  const double start = prior.number(knob.key);
+  return {std::min(knob.least, start), std::max(knob.most, start)};
+}
+
+/// The loss at a point, and its quadratic model.
+struct Expansion {
+  double loss = 0;
+  Eigen::VectorXd gradient;
+  Eigen::MatrixXd curvature;
+};
+
+class Problem {
+ public:
+  Problem(std::span<const Target> chips, std::span<const Timing> timings) : chips_(chips), timings_of_(chips.size()) {
+    for (const Timing& timing : timings) timings_of_[timing.chip].push_back(timing);
+    variables_of_.resize(chips.size(), std::vector<std::vector<int>>(knobs().size()));
+    for (std::size_t chip = 0; chip < chips.size(); ++chip) {
+      if (!timings_of_[chip].empty()) add_variables(chip);
+    }
+  }
+
+  [[nodiscard]] Eigen::Index size() const { return static_cast<Eigen::Index>(spreads_.size()); }
+
+  [[nodiscard]] Expansion expand(const Eigen::VectorXd& shifts, double outlier) const {
+    Expansion result{0, Eigen::VectorXd::Zero(size()), Eigen::MatrixXd::Zero(size(), size())};
+    for (Eigen::Index i = 0; i < size(); ++i) {
+      const double stiffness = 1 / (spreads_[i] * spreads_[i]);
+      result.loss += stiffness * shifts[i] * shifts[i] / 2;
+      result.gradient[i] = stiffness * shifts[i];
+      result.curvature(i, i) = stiffness;
+    }
+    for (std::size_t chip = 0; chip < chips_.size(); ++chip) {
+      if (!timings_of_[chip].empty()) add_chip(chip, shifts, outlier, result);
+    }
+    return result;
+  }
+
+  [[nodiscard]] Calibration calibration(const Eigen::VectorXd& shifts) const {
+    Calibration result;
+    for (const auto& [name, variable] : variables_) {
+      if (shifts[variable] != 0) result.shifts[name] = shifts[variable];
+    }
+    return result;
+  }
+
+ private:
+  void add_variables(std::size_t chip) {
+    for (std::size_t k = 0; k < knobs().size(); ++k) {
+      const Knob& knob = knobs()[k];
+      for (int scope = 0; scope < kScopes; ++scope) {
+        if (knob.spread[scope] == 0 || is_fixed(chips_[chip], knob)) continue;
+        const auto [entry, is_new] = variables_.try_emplace({std::string(knob.key), scope_name(chips_[chip], scope)},
+                                                            static_cast<int>(spreads_.size()));
+        if (is_new) spreads_.push_back(knob.spread[scope]);
+        variables_of_[chip][k].push_back(entry->second);
+      }
+    }
+  }
+
+  /// Adds a residual whose derivative by the logarithm of each of the chip's knobs is `slopes`.
+  void add_residual(std::size_t chip, double residual, double weight, std::span<const double> slopes,
+                    Expansion& result) const {
+    std::vector<std::pair<int, double>> row;
+    for (std::size_t k = 0; k < slopes.size(); ++k) {
+      if (slopes[k] == 0) continue;
+      for (const int variable : variables_of_[chip][k]) row.emplace_back(variable, slopes[k]);
+    }
+    for (const auto& [i, slope] : row) {
+      result.gradient[i] += weight * residual * slope;
+      for (const auto& [j, other] : row) result.curvature(j, i) += weight * slope * other;
+    }
+  }
+
+  /// The chip at this point, and the penalty for its values that are out of range.
+  Target shifted(std::size_t chip, const Eigen::VectorXd& shifts, Expansion& result) const {
+    Target target = chips_[chip];
+    for (std::size_t k = 0; k < knobs().size(); ++k) {
+      if (variables_of_[chip][k].empty()) continue;
+      double& value = fact_of(target, knobs()[k]).value;
+      for (const int variable : variables_of_[chip][k]) value *= std::exp(shifts[variable]);
+      const auto [least, most] = range_of(chips_[chip], knobs()[k]);
+      const double excess = std::log(value / std::clamp(value, least, most)) / kRangeSlack;
+      if (excess == 0) continue;
+      std::vector<double> slopes(knobs().size(), 0);
+      slopes[k] = 1 / kRangeSlack;
+      result.loss += excess * excess / 2;
+      add_residual(chip, excess, 1, slopes, result);
+    }
+    return target;
+  }
+
+  void add_chip(std::size_t chip, const Eigen::VectorXd& shifts, double outlier, Expansion& result) const {
+    constexpr double kNudge = 1e-6;
+    Target target = shifted(chip, shifts, result);
+    const UnitPrices prices = prices_of(target);
+    std::vector<UnitPrices> nudged;
+    for (const Knob& knob : knobs()) {
+      double& value = fact_of(target, knob).value;
+      const double before = std::exchange(value, value * (1 + kNudge));
+      nudged.push_back(prices_of(target));
+      value = before;
+    }
+    for (const Timing& timing : timings_of_[chip]) {
+      throw_if_interrupted();
+      const UnitCounts path = critical_demand(*timing.agenda, simulate(*timing.agenda, prices));
+      const auto ms = [&](const UnitPrices& at) {
+        return std::inner_product(path.values.begin(), path.values.end(), at.values.begin(), 1e-12);
+      };
+      std::vector<double> slopes;
+      slopes.reserve(nudged.size());
+      for (const UnitPrices& at : nudged) slopes.push_back((ms(at) / ms(prices) - 1) / kNudge / kNoise);
+      const double residual = std::log(ms(prices) / timing.ms) / kNoise;
+      const double relative = residual * residual / (outlier * outlier);
+      result.loss += outlier * outlier * std::log1p(relative) / 2;
+      add_residual(chip, residual, 1 / (1 + relative), slopes, result);
+    }
+  }
+
+  std::span<const Target> chips_;
+  std::vector<std::vector<Timing>> timings_of_;
+  std::map<std::pair<std::string, std::string>, int> variables_;
+  std::vector<double> spreads_;
+  std::vector<std::vector<std::vector<int>>> variables_of_;  ///< By chip and knob.
+};
+
+Eigen::VectorXd descend(const Problem& problem, Eigen::VectorXd shifts, double outlier) {
+  Expansion here = problem.expand(shifts, outlier);
+  double damping = 10;
+  for (int step = 0; step < kMostSteps && problem.size() > 0; ++step) {
+    Eigen::MatrixXd damped = here.curvature;
+    damped.diagonal().array() += damping;
+    const Eigen::VectorXd next = shifts - damped.llt().solve(here.gradient);
+    Expansion there = problem.expand(next, outlier);
+    const double gain = here.loss - there.loss;
+    damping *= gain > 0 ? 0.3 : 8;
+    if (gain > 0) {
+      shifts = next;
+      here = std::move(there);
+    }
+    if (std::abs(gain) < 1e-4 * here.loss) break;
+  }
+  return shifts;
+}
+
+}  // namespace
+
+std::string scope_name(const Target& chip, int scope) {
+  if (scope == 0) return "all";
+  return scope == 1 ? chip.arch : chip.name;
+}
+
+double Calibration::value(const Target& prior, const Knob& knob, int scopes) const {
+  double result = prior.number(knob.key);
+  if (is_fixed(prior, knob)) return result;
+  for (int scope = 0; scope < scopes; ++scope) {
+    const auto found = shifts.find({std::string(knob.key), scope_name(prior, scope)});
+    if (found != shifts.end()) result *= std::exp(found->second);
+  }
+  const auto [least, most] = range_of(prior, knob);
+  return std::clamp(result, least, most);
+}
+
+Target Calibration::applied_to(Target prior) const {
+  for (const Knob& knob : knobs()) fact_of(prior, knob).value = value(prior, knob);
+  return prior;
+}
+
+Calibration fit_timings(std::span<const Target> chips, std::span<const Timing> timings) {
+  const Problem problem(chips, timings);
+  // Far from the answer every timing looks like an outlier, so the first descent discounts almost none.
+  Eigen::VectorXd shifts = descend(problem, Eigen::VectorXd::Zero(problem.size()), 5 * kOutlier);
+  shifts = descend(problem, shifts, kOutlier);
+  return problem.calibration(shifts);
+}
+
+}  // namespace hexfit

@@ -1,0 +1,44 @@
+#include "plan/check/check.h"
+
+#include <fmt/format.h>
+
+#include "app/commands/command.h"
+#include "app/report/layout.h"
+#include "app/report/plan_json.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "plan/plan_file.h"
+#include "target/keys.h"
+
+namespace hexfit {
+namespace {
+
+Reply check(const Call& call) {
+  const std::string path = call.value("PLAN");
+  try {
+    const Plan plan = parse_plan(read_text(path), path);
+    check_plan(plan);
+    return {paragraph(fmt::format("{} is valid: {} tasks in {} of VTCM on {}. It {}, reads {} and writes {}.", path,
+                                  format_count(std::ssize(plan.steps)), format_bytes(plan.vtcm_bytes),
+                                  full_name(plan.target), verdict(plan), format_bytes(plan.traffic.read_total()),
+                                  format_bytes(plan.traffic.write_total()))),
+            Json::object({{"valid", true},
+                          {"verdict", verdict(plan)},
+                          {"tasks", plan.steps.size()},
+                          {"traffic", traffic_json(plan.traffic)}})};
+  } catch (const Unmet& fault) {
+    return {.json = Json::object({{"valid", false}, {"error", fault.what()}}), .unmet = fault};
+  }
+}
+
+}  // namespace
+
+Command check_command() {
+  return {.name = "check",
+          .summary = "Is a saved plan valid? Replays it step by step",
+          .examples = {"check plan.json"},
+          .options = {{"PLAN", "", "A file that `hexfit plan -o` wrote", true}},
+          .run = check};
+}
+
+}  // namespace hexfit

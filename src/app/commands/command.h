@@ -1,0 +1,74 @@
+// What a command is: its words, and a function from a call to a reply. To add one, write a file here that returns
+// its Command, and give it a row in table.cpp.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "app/answer/request.h"
+#include "base/error.h"
+#include "base/json.h"
+#include "hexfit/hexfit.h"
+
+namespace hexfit {
+
+struct Call {
+  Settings settings;  ///< In the order given. Arguments go by their names: "MODEL".
+  std::shared_ptr<const std::string> model_bytes;
+
+  /// The last value given.
+  [[nodiscard]] std::optional<Setting> find(std::string_view name) const;
+  /// The same, for a required option or argument.
+  [[nodiscard]] std::string value(std::string_view name) const;
+  /// For a command with a MODEL.
+  [[nodiscard]] Request request() const;
+  /// Every word that may name a file.
+  [[nodiscard]] std::vector<std::string> paths() const;
+  /// The path given to an option that names a file to write, if any. Throws BadInput, before any long work, if it
+  /// cannot be written or if another word of the call names the same file.
+  [[nodiscard]] std::optional<std::string> output(std::string_view name) const;
+};
+
+/// A command that has no answer throws BadInput or Unmet instead.
+struct Reply {
+  std::string text;
+  Json json;
+  bool complete = true;        ///< Otherwise exit code 3.
+  std::optional<Unmet> unmet;  ///< A condition that fails although there is an answer to show: exit code 1.
+  std::vector<std::pair<std::string, std::string>> files;  ///< Paths and their bytes, to be written all or none.
+};
+
+struct Option {
+  /// "--csv"; or "MODEL" for an argument. With a short form, "-o,--output": it then goes by its first name.
+  std::string name;
+  std::string value;  ///< What help calls the value; empty for a flag or an argument.
+  std::string help;
+  bool required = false;
+
+  [[nodiscard]] std::string first_name() const { return name.substr(0, name.find(',')); }
+  [[nodiscard]] bool is_argument() const { return name[0] != '-'; }
+};
+
+/// Which of a request's options a command's help shows. With any, it accepts them all.
+enum class Takes : std::uint8_t { kNone, kModelOptions, kAllOptions };
+
+struct Command {
+  std::string name;
+  std::string summary;
+  std::vector<std::string> examples;  ///< Each without the leading "hexfit".
+  std::vector<Option> options;        ///< Its own; every command has --json too.
+  Takes takes = Takes::kNone;
+  Reply (*run)(const Call& call) = nullptr;
+};
+
+[[nodiscard]] inline Option model_argument() {
+  return {"MODEL", "", "An ONNX file, or the config.json of a Llama-style decoder", true};
+}
+
+/// In the order in which help lists them.
+[[nodiscard]] const std::vector<Command>& commands();
+
+}  // namespace hexfit

@@ -1,0 +1,84 @@
+#include <fmt/format.h>
+
+#include "app/answer/values.h"
+#include "app/commands/command.h"
+#include "app/report/comparison.h"
+#include "base/files.h"
+
+namespace hexfit {
+namespace {
+
+std::vector<VendorGraph> read_log(const std::string& path) {
+  std::vector<VendorGraph> graphs = parse_compile_log(read_text(path), path);
+  if (!graphs.empty()) return graphs;
+  throw BadInput(path + " has no \"DDR bandwidth summary\"",
+                 "keep both standard output and standard error of the compile; with ONNX Runtime, first call\n"
+                 "onnxruntime.set_default_logger_severity(0). Or let `hexfit compare --compile` do it.");
+}
+
+/// A log has the traffic; a context binary's JSON has the names and the buffers.
+std::vector<VendorGraph> read_files(const std::optional<Setting>& log, const std::optional<Setting>& info) {
+  if (!info) return read_log(log->value);
+  std::vector<VendorGraph> graphs = parse_context_info(read_text(info->value), info->value);
+  if (!log) return graphs;
+  const std::vector<VendorGraph> logged = read_log(log->value);
+  if (logged.size() != graphs.size()) {
+    throw BadInput(
+        fmt::format("{} has {} graphs, but {} has {}", log->value, logged.size(), info->value, graphs.size()),
+        "pass the two files of one compile, or only one of them");
+  }
+  for (std::size_t i = 0; i < graphs.size(); ++i) {
+    graphs[i].spill = logged[i].spill;
+    graphs[i].fill = logged[i].fill;
+    graphs[i].read_total = logged[i].read_total;
+    graphs[i].write_total = logged[i].write_total;
+  }
+  return graphs;
+}
+
+CompileOptions compile_options(const Call& call) {
+  CompileOptions options;
+  if (const auto python = call.find("--python")) options.python = python->value;
+  if (const auto timeout = call.find("--timeout")) options.seconds = parse_number(*timeout, "s");
+  return options;
+}
+
+Reply compare(const Call& call) {
+  const auto log = call.find("--log");
+  const auto info = call.find("--context-info");
+  const bool compiles = call.find("--compile").has_value();
+  if (compiles == (log || info)) {
+    throw BadInput("compare takes its figures either from files or from a compile",
+                   "give --log FILE, --context-info FILE or both; or give --compile");
+  }
+  const Request request = call.request();
+  const Machine machine = machine_for(request);
+  LoadedModel model = load_for_answers(request);
+  Compiled vendor = compiles ? compile_with_vendor(request, model.simplified, machine, compile_options(call))
+                             : Compiled{.graphs = read_files(log, info)};
+  if (const auto chosen = call.find("--graph")) {
+    vendor.graphs = {vendor.graphs[parse_integer(*chosen, 1, std::ssize(vendor.graphs)) - 1]};
+  }
+  const Answer ours = answer(request, std::move(model));
+  return {comparison_text(ours, vendor), comparison_json(ours, vendor), ours.complete()};
+}
+
+}  // namespace
+
+Command compare_command() {
+  return {.name = "compare",
+          .summary = "What did Qualcomm's compiler really do?",
+          .examples = {"compare model.onnx --log compile.log --vtcm 4", "compare model.onnx --context-info info.json",
+                       "compare model.onnx --compile --python qnn/bin/python"},
+          .options = {model_argument(),
+                      {"--log", "FILE", "A compile log that has a DDR bandwidth summary"},
+                      {"--context-info", "FILE", "The JSON that qnn-context-binary-utility writes"},
+                      {"--compile", "", "Run the compiler now; needs onnxruntime-qnn, but no weights"},
+                      {"--python", "PATH", "The Python that has it (default: $HEXFIT_PYTHON, then the PATH)"},
+                      {"--timeout", "SECONDS", "Stop the compile after this long (default 600)"},
+                      {"--graph", "N", "Of several graphs, only this one, counted from 1"}},
+          .takes = Takes::kAllOptions,
+          .run = compare};
+}
+
+}  // namespace hexfit

@@ -1,0 +1,35 @@
+#include "app/commands/command.h"
+#include "app/report/explanation.h"
+#include "app/report/first_screen.h"
+#include "app/report/plan_json.h"
+
+namespace hexfit {
+namespace {
+
+Reply explain_model(const Call& call) {
+  constexpr std::size_t kMostRows = 12;
+  Request request = call.request();
+  request.outlook = false;
+  const Answer result = answer(request);
+  const std::optional<Setting> layer = call.find("--layer");
+  Explanation explanation = explain(result, layer ? std::optional(layer->value) : std::nullopt, kMostRows);
+  std::string text = headline(result);
+  for (const ReportSection& section : explanation.sections) {
+    text += "\n" + paragraph(section.lead) + table(section.rows, section.alignment);
+  }
+  explanation.json["plan"] = plan_json(result);
+  return {text + warning_lines("Incomplete", result.model.missing), std::move(explanation.json), result.complete()};
+}
+
+}  // namespace
+
+Command explain_command() {
+  return {.name = "explain",
+          .summary = "Why does it spill? What is alive where memory is tightest, and what leaves for whom",
+          .examples = {"explain model.onnx --vtcm 4", "explain model.onnx --layer /down1"},
+          .options = {model_argument(), {"--layer", "NAME", "Only this node, tensor or module"}},
+          .takes = Takes::kAllOptions,
+          .run = explain_model};
+}
+
+}  // namespace hexfit

@@ -1,0 +1,70 @@
+#include "app/commands/plan.h"
+
+#include "app/answer/gates.h"
+#include "app/answer/values.h"
+#include "app/report/first_screen.h"
+#include "app/report/forecast_report.h"
+#include "app/report/page.h"
+#include "app/report/plan_json.h"
+#include "plan/plan_file.h"
+
+namespace hexfit {
+namespace {
+
+struct PlanFile {
+  Option option;
+  std::string (*contents)(const Answer& answer);
+};
+
+std::vector<PlanFile> plan_files() {
+  return {
+      {{"-o,--output", "PLAN.json", "Save the plan, for `check` and `diff`"},
+       [](const Answer& a) { return to_json(a.plan); }},
+      {{"--html", "FILE", "Write the answer as a page, with VTCM over time and what spills"}, answer_page},
+      {{"--trace", "FILE", "Write the simulated timeline, for ui.perfetto.dev"}, answer_trace},
+  };
+}
+
+Gates gates_of(const Call& call) {
+  Gates gates{.fit = call.find("--require-fit").has_value(), .npu = call.find("--require-npu").has_value()};
+  if (const auto limit = call.find("--max-latency")) gates.latency_ms = parse_number(*limit, "ms");
+  return gates;
+}
+
+}  // namespace
+
+std::vector<Option> plan_options() {
+  std::vector<Option> options{model_argument()};
+  for (const PlanFile& file : plan_files()) options.push_back(file.option);
+  options.push_back({"--require-fit", "", "Exit 1 if it spills"});
+  options.push_back({"--require-npu", "", "Exit 1 unless all of it is expected to run on the NPU"});
+  options.push_back({"--max-latency", "MS", "Exit 1 if it is expected to take longer"});
+  return options;
+}
+
+Answer answer_call(const Call& call) {
+  (void)gates_of(call);
+  for (const PlanFile& file : plan_files()) (void)call.output(file.option.first_name());
+  return answer(call.request());
+}
+
+Reply plan_reply(const Call& call, const Answer& answer) {
+  Reply reply{first_screen(answer), plan_json(answer), answer.complete(), failed_gate(answer, gates_of(call))};
+  for (const PlanFile& file : plan_files()) {
+    if (const auto path = call.output(file.option.first_name())) reply.files.emplace_back(*path, file.contents(answer));
+  }
+  return reply;
+}
+
+Command plan_command() {
+  return {.name = "plan",
+          .summary = "Does a model fit, what moves, and how long does it take?",
+          .examples = {"plan model.onnx --target \"Snapdragon 8 Gen 3\"",
+                       "plan model.onnx --dim height=512 --dim width=512 --vtcm 4",
+                       "plan config.json --context 4096 --precision w4a16 --kv-cache append"},
+          .options = plan_options(),
+          .takes = Takes::kAllOptions,
+          .run = [](const Call& call) { return plan_reply(call, answer_call(call)); }};
+}
+
+}  // namespace hexfit

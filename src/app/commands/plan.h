@@ -1,0 +1,20 @@
+// What `plan` does with an answer, for the commands that take its options.
+#pragma once
+
+#include <vector>
+
+#include "app/answer/answer.h"
+#include "app/commands/command.h"
+
+namespace hexfit {
+
+/// The files that `plan` can write, and its gates.
+[[nodiscard]] std::vector<Option> plan_options();
+
+/// Refuses a bad value of those options before the search, and returns the call's answer.
+[[nodiscard]] Answer answer_call(const Call& call);
+
+/// The first screen, the JSON, the verdict of the gates, and the files asked for.
+[[nodiscard]] Reply plan_reply(const Call& call, const Answer& answer);
+
+}  // namespace hexfit

@@ -1,0 +1,76 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "app/commands/command.h"
+#include "app/report/layout.h"
+#include "base/text.h"
+#include "target/keys.h"
+
+namespace hexfit {
+namespace {
+
+Json target_json(const Target& target) {
+  Json facts = Json::object();
+  for (const auto& [key, fact] : target.facts) {
+    const TargetKey& rule = target_keys().at(key);
+    const Json value = rule.flag    ? Json(fact.value != 0)
+                       : rule.whole ? Json(static_cast<std::int64_t>(fact.value))
+                                    : Json(fact.value);
+    facts[key] = Json::object({{"value", value}, {"basis", fact.basis}, {"source", fact.source}});
+  }
+  return Json::object({{"name", target.name},
+                       {"title", target.title},
+                       {"aliases", Json::list(target.aliases)},
+                       {"arch", target.arch},
+                       {"vtcm_bytes", target.vtcm_bytes > 0 ? Json(target.vtcm_bytes) : Json()},
+                       {"cores", target.cores},
+                       {"fp16", target.fp16},
+                       {"facts", facts}});
+}
+
+std::string list_text(const std::vector<Target>& targets) {
+  Rows rows{{"name", "arch", "VTCM", "basis", "cores", "fp16", "known as"}};
+  for (const Target& target : targets) {
+    rows.push_back({target.name, target.arch, target.vtcm_bytes > 0 ? format_bytes(target.vtcm_bytes) : "?",
+                    target.facts.at("vtcm_mb").basis, std::to_string(target.cores), target.fp16 ? "yes" : "no",
+                    target.title + (target.aliases.empty() ? "" : ", " + target.aliases[0])});
+  }
+  return table(rows, "llrlr") +
+         "\nVTCM is for each core; where it is not known (?), pass --vtcm.\n"
+         "`hexfit targets NAME` gives every value with its source: published, derived, fitted or assumed.\n";
+}
+
+std::string detail_text(const Target& target) {
+  Rows rows{{"key", "value", "basis", "source"}};
+  for (const auto& [key, fact] : target.facts)
+    rows.push_back({key, spell_value(key, fact.value), fact.basis, fact.source});
+  const std::string aliases =
+      target.aliases.empty() ? "" : fmt::format(", also known as {}", fmt::join(target.aliases, ", "));
+  return paragraph(full_name(target) + aliases) + "\n" + table(rows, "lr");
+}
+
+Reply targets(const Call& call) {
+  std::optional<Setting> name = call.find("NAME");
+  if (!name) name = call.find("--target");
+  const bool as_toml = call.find("--toml").has_value();
+  if (as_toml && !name) throw BadInput("--toml needs a target's name", "for example: hexfit targets sm8650 --toml");
+  const std::vector<Target> shown = name ? std::vector{find_target(name->value)} : builtin_targets();
+  return {as_toml ? to_toml(shown[0])
+          : name  ? detail_text(shown[0])
+                  : list_text(shown),
+          Json::object({{"targets", Json::list(shown, target_json)}})};
+}
+
+}  // namespace
+
+Command targets_command() {
+  return {.name = "targets",
+          .summary = "Which chips are known, and where does each value come from?",
+          .examples = {"targets", "targets \"Galaxy S24\"", "targets sm8650 --toml > mine.toml"},
+          .options = {{"NAME", "", "One chip or target file, to see all its values"},
+                      {"--target", "NAME", "The same"},
+                      {"--toml", "", "Print it as a target file"}},
+          .run = targets};
+}
+
+}  // namespace hexfit

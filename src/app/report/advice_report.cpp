@@ -1,0 +1,85 @@
+#include "app/report/advice_report.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "app/report/first_screen.h"
+#include "app/report/layout.h"
+#include "app/report/plan_json.h"
+#include "app/study/variants.h"
+#include "base/text.h"
+
+namespace hexfit {
+namespace {
+
+std::string typed(const Change& change) { return fmt::format("{}", fmt::join(words(change.settings), " ")); }
+
+std::vector<std::string> advice_notes(const Answer& now, const std::vector<Trial>& trials) {
+  std::vector<std::string> notes;
+  if (is_refused(now)) notes.emplace_back("This chip has no fp16, so the model has to be quantised to run at all.");
+  if (const auto& other = now.outlook.unconfigured;
+      other && other->estimate.latency.expected * kWorthwhile > judged(now).ms) {
+    notes.push_back(
+        fmt::format("Tell the compiler its budget: unconfigured it uses {} and takes about {} ms. `hexfit "
+                    "export` writes the settings.",
+                    format_bytes(other->plan.vtcm_bytes), format_figure(other->estimate.latency.expected)));
+  }
+  const auto quantised =
+      std::ranges::find(trials, ChangeKind::kPrecision, [](const Trial& trial) { return trial.change.kind; });
+  constexpr double kWorthQuantising = 1.1;
+  if (quantised != trials.end() && quantised->speedup < kWorthQuantising && !is_refused(now)) {
+    notes.push_back(fmt::format(
+        "Quantising would not help much: the best, {}, takes {} ms. The largest part of the time is {}.",
+        quantised->change.settings[0].value, format_figure(quantised->ms), now.device_estimate().time.bound()));
+  }
+  for (const Trial& trial : trials) {
+    if (trial.helps || trial.speedup * kWorthwhile <= 1) continue;
+    notes.push_back(fmt::format("With {} each call is longer, but a prompt is read {:.2f} times as fast.",
+                                typed(trial.change), trial.speedup));
+  }
+  return notes;
+}
+
+}  // namespace
+
+std::string advice_text(const Answer& now, const std::vector<Trial>& trials) {
+  Rows rows{{"time", "faster", "spill + fill", "change", "options"},
+            {format_figure(judged(now).ms) + " ms", "", bytes_or_nothing(judged(now).spilled), "as it is"}};
+  std::vector<std::string> useless;
+  for (const Trial& trial : trials) {
+    const Change& change = trial.change;
+    if (!trial.helps) {
+      useless.push_back(typed(change));
+      continue;
+    }
+    rows.push_back({format_figure(trial.ms) + " ms", fmt::format("{:.2f}x", trial.speedup),
+                    bytes_or_nothing(trial.spilled),
+                    change.what + (change.price.empty() ? "" : " (" + change.price + ")"), typed(change)});
+  }
+  return headline(now) + "\n" + table(rows, "rrr") + "\n" +
+         (rows.size() == 2 ? "None of the changes tried makes it faster.\n" : "") +
+         (useless.empty() ? "" : paragraph(fmt::format("No quicker: {}.", fmt::join(useless, "; ")), 2)) +
+         warning_lines("Incomplete", now.model.missing) + note_lines(advice_notes(now, trials)) +
+         "\nEach row was planned; add its options to `hexfit plan` to see it. Estimated, not measured.\n";
+}
+
+Json advice_json(const Answer& now, const std::vector<Trial>& trials) {
+  Json::List advice;
+  Json::List no_gain;
+  for (const Trial& trial : trials) {
+    (trial.helps ? advice : no_gain)
+        .push_back(Json::object({{"options", Json::list(words(trial.change.settings))},
+                                 {"change", trial.change.what},
+                                 {"changes_outputs", !trial.change.price.empty()},
+                                 {"speedup", trial.speedup},
+                                 {"plan", trial.plan}}));
+  }
+  return Json::object({{"plan", plan_json(now)},
+                       {"advice", advice},
+                       {"no_gain", no_gain},
+                       {"notes", Json::list(advice_notes(now, trials))}});
+}
+
+}  // namespace hexfit

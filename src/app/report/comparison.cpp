@@ -1,0 +1,118 @@
+#include "app/report/comparison.h"
+
+#include <fmt/format.h>
+
+#include "app/report/first_screen.h"
+#include "app/report/layout.h"
+#include "app/report/plan_json.h"
+#include "base/text.h"
+
+namespace hexfit {
+namespace {
+
+std::vector<std::string> figure_row(const std::string& label, const VendorGraph& graph) {
+  std::vector<std::string> row{label};
+  for (const auto& bytes :
+       {graph.spill, graph.fill, graph.read_total, graph.write_total, graph.spill_fill_buffer_bytes}) {
+    row.push_back(bytes ? format_bytes(*bytes) : "-");
+  }
+  return row;
+}
+
+Rows figure_rows(const Answer& answer, const std::vector<VendorGraph>& graphs) {
+  Rows rows{{"", "spill", "fill", "read", "written", "buffer"}, figure_row("Qualcomm's compiler", combined(graphs))};
+  for (std::size_t i = 0; graphs.size() > 1 && i < graphs.size(); ++i) {
+    rows.push_back(figure_row(fmt::format("  graph {} {}", i + 1, graphs[i].name), graphs[i]));
+  }
+  if (answer.forecast) {
+    const auto& [spill, fill, read_total, write_total] = answer.forecast->traffic;
+    rows.push_back(figure_row("hexfit's forecast of it",
+                              {"", spill, fill, read_total, write_total, answer.forecast->spill_buffer_bytes}));
+  }
+  const Traffic& ours = answer.plan.traffic;
+  rows.push_back(figure_row("Best plan hexfit found", {"", ours.spill, ours.fill, ours.read_total(), ours.write_total(),
+                                                       answer.plan.spill_buffer_bytes}));
+  return rows;
+}
+
+/// What the vendor's file was compiled for, where that is not what we planned for.
+void note_mismatches(const Answer& answer, const VendorGraph& graph, std::vector<std::string>& notes) {
+  const Machine& machine = answer.machine;
+  if (graph.vtcm_mb.value_or(0) > 0 && *graph.vtcm_mb != machine.vtcm_bytes >> 20) {
+    notes.push_back(
+        fmt::format("It was compiled for {0} MiB of VTCM; add --vtcm {0} to compare like with like.", *graph.vtcm_mb));
+  }
+  if (graph.level && (*graph.level == 0 || *graph.level == 3) && *graph.level != answer.request.vendor_level) {
+    notes.push_back(
+        fmt::format("It was compiled at level {0}; add --vendor-level {0} to forecast that.", *graph.level));
+  }
+  const auto id = static_cast<double>(graph.soc_model.value_or(0));
+  if (id == 0 || id == machine.target.number("soc_model")) return;
+  for (const Target& target : builtin_targets()) {
+    if (target.number("soc_model") != id) continue;
+    notes.push_back(fmt::format("It was compiled for another chip; add --target {}", target.name));
+    return;
+  }
+}
+
+std::vector<std::string> vendor_notes(const Answer& answer, const Compiled& vendor) {
+  std::vector<std::string> notes;
+  note_mismatches(answer, combined(vendor.graphs), notes);
+  if (vendor.graphs.size() > 1)
+    notes.emplace_back("The graphs' traffic is summed, as if each ran once; --graph N picks one.");
+  if (vendor.graphs.empty()) notes.emplace_back("The compiler put nothing on the NPU.");
+  std::string on_cpu;
+  for (const auto& [type, count] : vendor.cpu_ops)
+    on_cpu += fmt::format("{}{} {}", on_cpu.empty() ? "" : ", ", count, type);
+  if (!on_cpu.empty()) notes.push_back(fmt::format("Left to the CPU, and not in the compiler's figures: {}.", on_cpu));
+  if (!vendor.sdk.empty())
+    notes.push_back(fmt::format("Compiled at level {} with SDK {}.", answer.request.vendor_level, vendor.sdk));
+  if (vendor.invented_weights > 0) {
+    notes.push_back(
+        fmt::format("{} absent weights were given random values for the compile.", vendor.invented_weights));
+  }
+  return notes;
+}
+
+Json figures_json(const VendorGraph& graph) {
+  return Json::object({{"spill", graph.spill},
+                       {"fill", graph.fill},
+                       {"read_total", graph.read_total},
+                       {"write_total", graph.write_total},
+                       {"spill_fill_buffer_bytes", graph.spill_fill_buffer_bytes}});
+}
+
+}  // namespace
+
+std::string comparison_text(const Answer& answer, const Compiled& vendor) {
+  const Rows meanings{{"spill", "intermediate results pushed out of VTCM to main memory in one run"},
+                      {"fill", "the same on their way back; more than the spill if some come back twice"},
+                      {"read", "all that a run reads from main memory: weights, inputs and fills"},
+                      {"written", "all that it writes there: outputs and spills"},
+                      {"buffer", "the room in main memory that spills pass through: a size, not traffic"},
+                      {"-", "not in this source"}};
+  return headline(answer) + "\n" + table(figure_rows(answer, vendor.graphs), "lrrrrr") + "\n" + table(meanings) + "\n" +
+         paragraph(
+             "A buffer of 0 means no spills, not that the weights stay on chip: they are read from main memory in "
+             "every run. The compiler's figures are its own totals, not readings from a device.") +
+         warning_lines("Incomplete", answer.model.missing) + warning_lines("Warning", answer.warnings) +
+         note_lines(vendor_notes(answer, vendor)) + note_lines(answer.notes);
+}
+
+Json comparison_json(const Answer& answer, const Compiled& vendor) {
+  Json json = figures_json(combined(vendor.graphs));
+  json["graphs"] = Json::list(vendor.graphs, [](const VendorGraph& graph) {
+    Json entry = figures_json(graph);
+    entry["name"] = graph.name.empty() ? Json() : Json(graph.name);
+    return entry;
+  });
+  if (!vendor.sdk.empty() || !vendor.cpu_ops.empty()) {
+    json["sdk"] = vendor.sdk;
+    json["cpu_ops"] = Json::object();
+    for (const auto& [type, count] : vendor.cpu_ops) json["cpu_ops"][type] = count;
+  }
+  json["notes"] = Json::list(vendor_notes(answer, vendor));
+  return Json::object({{"plan", plan_json(answer)}, {"vendor", json}});
+}
+
+}  // namespace hexfit

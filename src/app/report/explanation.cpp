@@ -1,0 +1,142 @@
+#include "app/report/explanation.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <span>
+
+#include "app/report/plan_json.h"
+#include "app/study/pressure.h"
+#include "base/text.h"
+#include "plan/sizes.h"
+
+namespace hexfit {
+namespace {
+
+std::int64_t whole_size(const Tensor& tensor) { return padded_size(tensor, Box::whole(tensor.shape)); }
+
+class Explainer {
+ public:
+  Explainer(const Answer& answer, std::size_t most_rows)
+      : forecast_(answer.judged_forecast()),
+        plan_(answer.judged_plan()),
+        estimate_(answer.judged_estimate()),
+        most_rows_(most_rows) {}
+
+  Explanation run(const Model& model, const std::optional<std::string>& layer) {
+    result_.json =
+        Json::object({{"explains", forecast_ != nullptr ? "forecast" : "plan"}, {"verdict", verdict(plan_)}});
+    result_.sections.push_back(
+        {forecast_ != nullptr ? "This is the plan behind the forecast: hexfit's imitation of Qualcomm's compiler, "
+                                "before fitted factors. --judge plan explains hexfit's best plan instead."
+                              : "This is hexfit's best plan, not what a device runs."});
+    if (layer) {
+      kernels_ = kernels_named(model, plan_, *layer);
+      add_kernels();
+    }
+    add_tight_spot(layer ? "During that layer, memory" : "Memory");
+    add_detours(layer.has_value());
+    return std::move(result_);
+  }
+
+ private:
+  [[nodiscard]] const std::string& name_of(TensorId id) const {
+    return plan_.graph[id].starts_in_ddr() ? plan_.graph[id].name : layer_name(plan_.graph[id]);
+  }
+
+  void add(ReportSection section) {
+    if (section.rows.size() > most_rows_ + 2) {
+      const std::size_t more = section.rows.size() - most_rows_ - 1;
+      section.rows.resize(most_rows_ + 1);
+      section.rows.push_back({fmt::format("and {} more (see --json)", more)});
+    }
+    if (section.rows.size() == 1) section.rows.clear();
+    result_.sections.push_back(std::move(section));
+  }
+
+  void add_kernels() {
+    Rows rows{{"step", "output", "size", "layout", "tasks", "time"}};
+    result_.json["kernels"] = Json::list(kernels_, [&](TensorId id) {
+      const Tensor& tensor = plan_.graph[id];
+      const auto tasks = std::ranges::count(plan_.steps, id, &Task::kernel);
+      const auto timed = std::ranges::find(estimate_.layers, layer_name(tensor), &LayerTime::layer);
+      const TimeShares time = timed == estimate_.layers.end() ? TimeShares{} : timed->time;
+      const std::string layout = tensor.layout.flat() ? "flat" : "blocks of " + to_string(tensor.layout.block);
+      rows.push_back({name_of(id), fmt::format("{} {}", to_string(tensor.shape), name(tensor.stored)),
+                      format_bytes(whole_size(tensor)), layout, format_count(tasks),
+                      fmt::format("{} ms, mostly {}", format_figure(time.total()), time.bound())});
+      return Json::object({{"layer", name_of(id)},
+                           {"tensor", tensor.name},
+                           {"shape", Json::list(tensor.shape)},
+                           {"dtype", name(tensor.stored)},
+                           {"bytes", whole_size(tensor)},
+                           {"layout", layout},
+                           {"tasks", tasks},
+                           {"layer_ms", time.total()},
+                           {"bound", time.bound()}});
+    });
+    add({"The steps that do its work:", rows, "llrlrl"});
+  }
+
+  void add_tight_spot(std::string_view subject) {
+    const std::optional<TightSpot> spot = tightest_step(plan_, kernels_);
+    result_.json["tightest"] = Json();
+    if (!spot) return;
+    Rows rows{{"tensor", "alive", "on chip", "needed until"}};
+    Json tensors = Json::list(spot->tensors, [&](const LiveTensor& live) {
+      const Tensor& tensor = plan_.graph[live.tensor];
+      rows.push_back({name_of(live.tensor) + (tensor.role == Role::kWeight ? " (weight)" : ""),
+                      format_bytes(live.alive), format_bytes(live.held), name_of(live.last_reader)});
+      return Json::object({{"tensor", tensor.name},
+                           {"layer", name_of(live.tensor)},
+                           {"alive_bytes", live.alive},
+                           {"on_chip_bytes", live.held},
+                           {"needed_until", name_of(live.last_reader)}});
+    });
+    result_.json["tightest"] = Json::object(
+        {{"step", spot->step}, {"layer", name_of(spot->kernel)}, {"alive_bytes", spot->alive}, {"tensors", tensors}});
+    add({fmt::format("{} is tightest at {}: {} is alive, and VTCM holds {}.", subject, name_of(spot->kernel),
+                     format_bytes(spot->alive), format_bytes(plan_.vtcm_bytes)),
+         rows, "lrrl"});
+  }
+
+  void add_detours(bool of_layer) {
+    Rows rows{{"module and tensor", "moved", "makes room for", "comes back for"}};
+    const auto add_detour = [&](const Detour& detour) {
+      const auto& [id, traffic, reader] = detour.moved;
+      rows.push_back({"  " + name_of(id) + (traffic.spill > 0 ? "" : " (read again)"),
+                      format_bytes(traffic.avoidable()), name_of(detour.displaced_by), name_of(reader)});
+      return Json::object({{"tensor", plan_.graph[id].name},
+                           {"layer", name_of(id)},
+                           {"spill", traffic.spill},
+                           {"fill", traffic.fill},
+                           {"reread", traffic.reread},
+                           {"displaced_by", name_of(detour.displaced_by)},
+                           {"last_reader", name_of(reader)}});
+    };
+    result_.json["modules"] = Json::list(detours_by_module(plan_, kernels_), [&](const ModuleDetours& module) {
+      rows.push_back({module.module, format_bytes(module.bytes)});
+      return Json::object(
+          {{"module", module.module}, {"bytes", module.bytes}, {"tensors", Json::list(module.detours, add_detour)}});
+    });
+    const char* scope = of_layer ? " by or for that layer" : "";
+    add({rows.size() == 1 ? fmt::format("Nothing is spilled or read twice{}.", scope)
+                          : fmt::format("What is spilled or read twice{}:", scope),
+         rows, "lrll"});
+  }
+
+  const Forecast* forecast_;
+  const Plan& plan_;
+  const Estimate& estimate_;
+  std::size_t most_rows_;
+  std::vector<TensorId> kernels_;
+  Explanation result_;
+};
+
+}  // namespace
+
+Explanation explain(const Answer& answer, const std::optional<std::string>& layer, std::size_t most_rows) {
+  return Explainer(answer, most_rows).run(answer.model, layer);
+}
+
+}  // namespace hexfit

@@ -1,0 +1,135 @@
+#include "app/report/forecast_report.h"
+
+#include <fmt/format.h>
+
+#include "app/report/layout.h"
+#include "app/report/plan_json.h"
+#include "base/text.h"
+#include "timing/llm.h"
+#include "timing/trace.h"
+
+namespace hexfit {
+namespace {
+
+std::string milliseconds(const Estimate& estimate) { return format_figure(estimate.latency.expected) + " ms"; }
+
+LlmFigures figures_of(const Answer& answer) {
+  return llm_figures(answer.model, answer.device_estimate().latency.expected, answer.request.simplify.append_kv_cache);
+}
+
+Json shares_json(const TimeShares& time) {
+  return Json::object({{"bound", time.bound()},
+                       {"matrix_ms", time.matrix},
+                       {"vector_ms", time.vector},
+                       {"ddr_ms", time.ddr},
+                       {"link_ms", time.link},
+                       {"overhead_ms", time.overhead}});
+}
+
+Json budget_json(const Forecast& forecast) {
+  const VendorTraffic& traffic = forecast.traffic;
+  return Json::object(
+      {{"level", forecast.level},
+       {"vtcm_bytes", forecast.plan.vtcm_bytes},
+       {"verdict", forecast.fits() ? "fits" : "spills"},
+       {"spill_fill_buffer_bytes", forecast.spill_buffer_bytes},
+       {"traffic", Json::object({{"spill", traffic.spill},
+                                 {"fill", traffic.fill},
+                                 {"read_total", traffic.read_total},
+                                 {"write_total", traffic.write_total}})},
+       {"spill_fill_range", Json::object({{"low", forecast.spilled_low}, {"high", forecast.spilled_high}})},
+       {"latency_ms", latency_json(forecast.estimate.latency)}});
+}
+
+}  // namespace
+
+std::string forecast_table(const Answer& answer) {
+  const Forecast& forecast = *answer.forecast;
+  const Traffic& ours = answer.plan.traffic;
+  Rows rows{{"", "time", "spilled and read back"}};
+  if (const std::optional<Forecast>& other = answer.outlook.unconfigured) {
+    rows.push_back({"Qualcomm's compiler, unconfigured", milliseconds(other->estimate),
+                    bytes_or_nothing(other->traffic.spilled()),
+                    fmt::format("(it uses {}{})", other->plan.vtcm_bytes < forecast.plan.vtcm_bytes ? "only " : "",
+                                format_bytes(other->plan.vtcm_bytes))});
+  }
+  rows.push_back(
+      {fmt::format("Qualcomm's compiler, vtcm_mb={:g}{}", static_cast<double>(forecast.plan.vtcm_bytes) / (1 << 20),
+                   forecast.level == 3 ? ", level 3" : ""),
+       milliseconds(forecast.estimate), bytes_or_nothing(forecast.traffic.spilled()),
+       forecast.fits() ? "(forecast)"
+                       : fmt::format("(forecast: {} to {})", format_bytes(forecast.spilled_low),
+                                     format_bytes(forecast.spilled_high))});
+  rows.push_back({"Best plan hexfit found", milliseconds(answer.estimate), bytes_or_nothing(ours.spill + ours.fill),
+                  "(not what a device runs)"});
+  return table(rows, "lrr");
+}
+
+std::string llm_lines(const Answer& answer) {
+  if (answer.model.context == 0) return {};
+  const LlmFigures llm = figures_of(answer);
+  const std::string cache = fmt::format("The KV cache holds {}.", format_bytes(llm.kv_bytes));
+  if (answer.model.chunk == 1) {
+    return paragraph(fmt::format("It generates about {} tokens/s. {}", format_figure(llm.tokens_per_s), cache));
+  }
+  return paragraph(fmt::format(
+      "It reads prompts at about {} tokens/s: the first token comes after {} ms, or {} ms for a full context. {}",
+      format_figure(llm.tokens_per_s), format_figure(llm.ttft_ms), format_figure(llm.ttft_full_ms), cache));
+}
+
+Json forecast_json(const Forecast& forecast) {
+  const Plan& plan = forecast.plan;
+  Json json = budget_json(forecast);
+  const ForecastBasis& basis = forecast.basis;
+  json["basis"] = Json::object({{"tasks", plan.steps.size()},
+                                {"peak_bytes", plan.schedule_peak_bytes},
+                                {"spill", basis.spill},
+                                {"fill", basis.fill},
+                                {"overflow", basis.overflow},
+                                {"weights", basis.weights},
+                                {"depthwise", basis.depthwise},
+                                {"other_reads", basis.other_reads},
+                                {"other_writes", basis.other_writes}});
+  json["time"] = time_json(forecast.estimate);
+  return json;
+}
+
+Json forecast_json(const Forecast& forecast, const Outlook& outlook) {
+  Json json = forecast_json(forecast);
+  json["borderline"] = outlook.borderline;
+  json["smallest_fit_bytes"] = outlook.smallest_fit_bytes;
+  json["unconfigured"] = outlook.unconfigured ? budget_json(*outlook.unconfigured) : Json();
+  return json;
+}
+
+Json time_json(const Estimate& estimate) {
+  Json json = shares_json(estimate.time);
+  json["spill_ms"] = estimate.spill_ms;
+  json["compute_path_ms"] = estimate.compute_path_ms;
+  json["layers"] = Json::list(estimate.layers, [](const LayerTime& layer) {
+    return Json::object({{"layer", layer.layer}, {"ms", layer.time.total()}, {"bound", layer.time.bound()}});
+  });
+  return json;
+}
+
+Json llm_json(const Answer& answer) {
+  const LlmFigures llm = figures_of(answer);
+  return Json::object({{"tokens_per_s", llm.tokens_per_s},
+                       {"ttft_ms", llm.ttft_ms},
+                       {"ttft_full_ms", llm.ttft_full_ms},
+                       {"kv_bytes", llm.kv_bytes},
+                       {"ddr_bytes", answer.deployment.allocation.total()},
+                       {"min_parts", answer.deployment.min_parts}});
+}
+
+std::string answer_trace(const Answer& answer) {
+  const Agenda ours = make_agenda(answer.plan, answer.model.caches);
+  std::vector<TracedPlan> plans;
+  if (answer.forecast) {
+    plans.push_back({"Forecast for Qualcomm's compiler", &answer.forecast->plan, &answer.forecast->agenda});
+  }
+  plans.push_back({"Best plan hexfit found", &answer.plan, &ours});
+  return trace_json(plans);
+}
+
+}  // namespace hexfit

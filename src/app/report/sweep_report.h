@@ -1,0 +1,27 @@
+// A sweep as a table, CSV, charts and JSON.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "app/report/chart.h"
+#include "app/study/sweep.h"
+#include "app/study/variants.h"
+#include "base/json.h"
+
+namespace hexfit {
+
+struct SweepPoint {
+  std::optional<Judged> figures;  ///< Nothing if it failed.
+  Json plan;                      ///< As `plan --json`.
+  std::string culprit;            ///< The layer that spills most.
+  std::string error;
+};
+
+[[nodiscard]] std::string sweep_text(const Sweep& sweep, const std::vector<SweepPoint>& points, bool of_forecast);
+[[nodiscard]] std::string sweep_csv(const Sweep& sweep, const std::vector<SweepPoint>& points);
+[[nodiscard]] std::vector<Chart> sweep_charts(const Sweep& sweep, const std::vector<SweepPoint>& points);
+[[nodiscard]] Json sweep_json(const Sweep& sweep, const std::vector<SweepPoint>& points);
+
+}  // namespace hexfit

@@ -1,0 +1,99 @@
+#include "app/study/changes.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <set>
+
+#include "base/text.h"
+
+namespace hexfit {
+namespace {
+
+constexpr const char* kAccuracy = "check accuracy";
+
+void add_chip_changes(const Answer& now, std::vector<Change>& changes) {
+  const Machine& machine = now.machine;
+  const Target& target = machine.target;
+  if (machine.vtcm_bytes < target.vtcm_bytes) {
+    const std::string megabytes = fmt::format("{:g}", static_cast<double>(target.vtcm_bytes) / (1 << 20));
+    changes.push_back({ChangeKind::kBudget, {{"--vtcm", megabytes}}, "use all of VTCM"});
+  }
+  if (now.forecast) {
+    const int other = 3 - now.request.vendor_level;
+    changes.push_back(
+        {ChangeKind::kLevel, {{"--vendor-level", std::to_string(other)}}, fmt::format("compile at level {}", other)});
+  }
+  for (int cores = 2 * machine.cores; cores < 2 * target.cores && machine.cores < target.cores; cores *= 2) {
+    const int used = std::min(cores, target.cores);
+    changes.push_back({ChangeKind::kCores, {{"--cores", std::to_string(used)}}, fmt::format("run on {} cores", used)});
+  }
+}
+
+void add_decoder_changes(const Answer& now, std::vector<Change>& changes) {
+  if (!now.model.caches.empty() && !now.request.simplify.append_kv_cache) {
+    changes.push_back({ChangeKind::kCacheUpdate, {{"--kv-cache", "append"}}, "write only the cache's new rows"});
+  }
+  if (!now.model.caches.empty() && now.request.precision.kv_bits != 8) {
+    changes.push_back({ChangeKind::kCacheBits, {{"--kv-bits", "8"}}, "keep the cache in 8 bits", kAccuracy});
+  }
+  if (now.model.chunk <= 1) return;
+  for (const std::int64_t chunk : {now.model.chunk / 2, now.model.chunk * 2}) {
+    if (chunk > now.model.context) continue;
+    changes.push_back(
+        {ChangeKind::kChunk, {{"--chunk", std::to_string(chunk)}}, fmt::format("take {} tokens a call", chunk)});
+  }
+}
+
+/// Only dimensions that the call bound can be changed. Small ones are batches and channels, which stay.
+void add_size_changes(const Answer& now, std::vector<Change>& changes) {
+  if (now.model.context > 0) return;
+  for (const int quarters : {3, 2}) {
+    const auto smaller = [&](std::int64_t extent) {
+      constexpr std::int64_t kStride = 32;  // What most networks' downsampling needs.
+      return extent < 4 * kStride ? extent : round_up(extent * quarters / 4, kStride);
+    };
+    Settings settings;
+    for (const auto& [name, extent] : now.request.import.dims) {
+      if (smaller(extent) != extent) settings.push_back({"--dim", fmt::format("{}={}", name, smaller(extent))});
+    }
+    for (const auto& [name, shape] : now.request.import.shapes) {
+      Dims scaled = shape;
+      for (std::int64_t& extent : scaled) extent = smaller(extent);
+      if (scaled != shape) settings.push_back({"--shape", fmt::format("{}={}", name, fmt::join(scaled, ","))});
+    }
+    if (settings.empty()) continue;
+    changes.push_back(
+        {ChangeKind::kInputSize, settings, fmt::format("shrink the input to {}% a side", 25 * quarters), kAccuracy});
+  }
+}
+
+}  // namespace
+
+std::vector<Change> possible_changes(const Answer& now) {
+  std::vector<Change> changes;
+  add_chip_changes(now, changes);
+  for (const Precision precision : {Precision::kW8A16, Precision::kW8A8, Precision::kW4A16}) {
+    if (precision == now.request.precision.precision) continue;
+    const std::string word(name(precision));
+    changes.push_back({ChangeKind::kPrecision, {{"--precision", word}}, "quantise to " + word, kAccuracy});
+  }
+  add_decoder_changes(now, changes);
+  add_size_changes(now, changes);
+  return changes;
+}
+
+Change combined(const std::vector<Change>& helpful) {
+  Change all;
+  std::set<ChangeKind> kinds;
+  for (const Change& change : helpful) {
+    if (change.kind >= ChangeKind::kInputSize || !kinds.insert(change.kind).second) continue;
+    all.settings.insert(all.settings.end(), change.settings.begin(), change.settings.end());
+    if (!change.price.empty()) all.price = change.price;
+  }
+  all.what = fmt::format("{} of these at once", kinds.size());
+  return kinds.size() > 1 ? all : Change{};
+}
+
+}  // namespace hexfit

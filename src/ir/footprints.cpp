@@ -1,0 +1,33 @@
+#include "ir/footprints.h"
+
+namespace hexfit {
+
+bool fetched_by_index(const Graph& graph, const Tensor& kernel, int input) {
+  if (!graph[kernel.inputs[input]].starts_in_ddr()) return false;
+  const std::optional<IndexedOperand> indexed = kernel.op->indexed();
+  return indexed && indexed->input == input;
+}
+
+void resolve_views(const Graph& graph, TensorId tensor, const Box& box, std::vector<Read>& reads) {
+  if (box.empty()) return;
+  const Tensor& source = graph[tensor];
+  if (source.role != Role::kView) {
+    reads.push_back({tensor, box});
+    return;
+  }
+  const Slice slice{box, {}};
+  for (int input = 0; input < source.op->input_count(); ++input) {
+    resolve_views(graph, source.inputs[input], source.op->footprint(input, slice), reads);
+  }
+}
+
+void task_reads(const Graph& graph, const Tensor& kernel, const Slice& slice, std::vector<Read>& reads) {
+  const Operator& op = *kernel.op;
+  const bool last = op.ends_chain(slice);
+  for (int input = 0; input < op.input_count(); ++input) {
+    if (fetched_by_index(graph, kernel, input) || (!last && op.read_at_end(input))) continue;
+    resolve_views(graph, kernel.inputs[input], op.footprint(input, slice), reads);
+  }
+}
+
+}  // namespace hexfit

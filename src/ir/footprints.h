@@ -1,0 +1,25 @@
+// What a task reads, seen through views: the one rule that the planner and the checker share.
+#pragma once
+
+#include <vector>
+
+#include "ir/graph.h"
+
+namespace hexfit {
+
+struct Read {
+  TensorId tensor{};  ///< Never a view.
+  Box box;            ///< Never empty.
+};
+
+/// Whether this operand is a table in DDR of which a task fetches only the rows chosen at run time.
+[[nodiscard]] bool fetched_by_index(const Graph& graph, const Tensor& kernel, int input);
+
+/// Appends the boxes of stored tensors that hold `box` of `tensor`.
+void resolve_views(const Graph& graph, TensorId tensor, const Box& box, std::vector<Read>& reads);
+
+/// Appends what a task must find in VTCM: its footprints, but for a table fetched by index, and for operands that
+/// are read at the end of a chain which this task does not end.
+void task_reads(const Graph& graph, const Tensor& kernel, const Slice& slice, std::vector<Read>& reads);
+
+}  // namespace hexfit

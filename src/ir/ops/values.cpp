@@ -1,0 +1,119 @@
+#include "ir/ops/values.h"
+
+#include "base/error.h"
+#include "ir/ops/primitive.h"
+
+namespace hexfit::ops {
+namespace {
+
+Dims order_ending_in(int rank, const Dims& axes) {
+  Dims order;
+  for (int axis = 0; axis < rank; ++axis) {
+    if (!contains(axes, axis)) order.push_back(axis);
+  }
+  for (const std::int64_t axis : axes) order.push_back(axis);
+  return order;
+}
+
+void copy_axes(int axis, const Dims& extents, const double* from, const Dims& from_strides, double* to,
+               const Dims& to_strides) {
+  const std::int64_t from_step = from_strides[axis];
+  const std::int64_t to_step = to_strides[axis];
+  const std::int64_t count = extents[axis];
+  if (axis + 1 == extents.size()) {
+    for (std::int64_t i = 0; i < count; ++i) to[i * to_step] = from[i * from_step];
+    return;
+  }
+  for (std::int64_t i = 0; i < count; ++i) {
+    copy_axes(axis + 1, extents, from + i * from_step, from_strides, to + i * to_step, to_strides);
+  }
+}
+
+}  // namespace
+
+Dims row_major_strides(const Dims& extents) {
+  Dims strides = Dims::filled(extents.size(), 1);
+  for (int axis = extents.size() - 1; axis > 0; --axis) strides[axis - 1] = strides[axis] * extents[axis];
+  return strides;
+}
+
+std::int64_t dot(const Dims& a, const Dims& b) {
+  std::int64_t sum = 0;
+  for (int axis = 0; axis < a.size(); ++axis) sum += a[axis] * b[axis];
+  return sum;
+}
+
+Dims joined(Dims first, const Dims& second) {
+  for (const std::int64_t value : second) first.push_back(value);
+  return first;
+}
+
+Dims permuted(const Dims& dims, const Dims& order) {
+  Dims result = order;
+  for (int i = 0; i < order.size(); ++i) result[i] = dims[static_cast<int>(order[i])];
+  return result;
+}
+
+void copy_strided(const Dims& extents, const double* from, const Dims& from_strides, double* to,
+                  const Dims& to_strides) {
+  if (extents.empty()) {
+    *to = *from;
+  } else if (extents.product() > 0) {
+    copy_axes(0, extents, from, from_strides, to, to_strides);
+  }
+}
+
+void fill_strided(const double* from, const Dims& strides, Patch& out) {
+  const Dims extents = out.box.extents();
+  copy_strided(extents, from, strides, out.values.data(), row_major_strides(extents));
+}
+
+void fill_broadcast(const Patch& operand, const Dims& shape, Patch& out) {
+  const Dims own = row_major_strides(operand.box.extents());
+  Dims strides = Dims::filled(out.box.rank() - shape.size(), 0);
+  for (int axis = 0; axis < shape.size(); ++axis) strides.push_back(shape[axis] == 1 ? 0 : own[axis]);
+  fill_strided(operand.values.data() + operand.offset(broadcast_footprint(shape, out.box).lo), strides, out);
+}
+
+Dense::Dense(const Patch& patch, const Box& box) : data_(patch.values.data()) {
+  if (patch.box == box) return;
+  copy_ = rows_along(patch, box, {});
+  data_ = copy_.data();
+}
+
+std::vector<double> rows_along(const Patch& patch, const Box& box, const Dims& axes) {
+  if (box.empty()) return {};
+  std::vector<double> rows(box.elements());
+  const Dims order = order_ending_in(box.rank(), axes);
+  const Dims extents = permuted(box.extents(), order);
+  copy_strided(extents, patch.values.data() + patch.offset(box.lo),
+               permuted(row_major_strides(patch.box.extents()), order), rows.data(), row_major_strides(extents));
+  return rows;
+}
+
+void fill_from_rows(std::span<const double> rows, const Dims& axes, Patch& out) {
+  const Dims order = order_ending_in(out.box.rank(), axes);
+  const Dims extents = permuted(out.box.extents(), order);
+  copy_strided(extents, rows.data(), row_major_strides(extents), out.values.data(),
+               permuted(row_major_strides(out.box.extents()), order));
+}
+
+std::int64_t position_of_row(const Patch& table, std::int64_t row) {
+  if (table.rows.empty()) return row;
+  const auto found = std::lower_bound(table.rows.begin(), table.rows.end(), row);
+  if (found == table.rows.end() || *found != row) throw Bug("a task reads a row that it did not fetch");
+  return found - table.rows.begin();
+}
+
+std::vector<std::int64_t> padded_rows(std::vector<std::int64_t> wanted, std::int64_t first, std::int64_t count) {
+  std::sort(wanted.begin(), wanted.end());
+  wanted.erase(std::unique(wanted.begin(), wanted.end()), wanted.end());
+  const auto distinct = std::ssize(wanted);
+  for (std::int64_t row = first; std::ssize(wanted) < count; ++row) {
+    if (!std::binary_search(wanted.begin(), wanted.begin() + distinct, row)) wanted.push_back(row);
+  }
+  std::sort(wanted.begin(), wanted.end());
+  return wanted;
+}
+
+}  // namespace hexfit::ops

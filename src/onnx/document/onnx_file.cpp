@@ -1,0 +1,279 @@
+#include "onnx/document/onnx_file.h"
+
+#include <fmt/format.h>
+#include <onnx/onnx_pb.h>
+#include <xxhash.h>
+
+#include <array>
+#include <charconv>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "ir/builder.h"
+#include "ir/constants.h"
+#include "onnx/document/skim.h"
+#include "onnx/document/topology.h"
+
+namespace hexfit::file {
+namespace {
+
+using onnx::AttributeProto;
+using onnx::TensorProto;
+
+std::string canonical_domain(const std::string& domain) { return domain == "ai.onnx" ? "" : domain; }
+
+template <typename List>
+Opsets read_opsets(const List& imports) {
+  Opsets opsets;
+  for (const onnx::OperatorSetIdProto& entry : imports) {
+    opsets[canonical_domain(entry.domain())] = static_cast<int>(std::clamp<std::int64_t>(entry.version(), 1, 1000));
+  }
+  return opsets;
+}
+
+ValueInfo read_value_info(const onnx::ValueInfoProto& proto) {
+  ValueInfo info{.name = proto.name()};
+  const onnx::TypeProto& type =
+      proto.type().has_optional_type() ? proto.type().optional_type().elem_type() : proto.type();
+  if (type.has_sequence_type()) info.foreign = "a sequence";
+  if (type.has_map_type()) info.foreign = "a map";
+  if (type.has_sparse_tensor_type()) info.foreign = "a sparse tensor";
+  if (!type.has_tensor_type()) return info;
+  const int element = type.tensor_type().elem_type();
+  info.type = dtype_of(element);
+  if (element == TensorProto::STRING) {
+    info.foreign = "a tensor of strings";
+  } else if (!info.type && element != TensorProto::UNDEFINED) {
+    info.foreign = fmt::format("a tensor of ONNX's element type {}", element);
+  }
+  if (!type.tensor_type().has_shape()) return info;
+  info.shape.emplace();
+  for (const auto& dim : type.tensor_type().shape().dim()) {
+    info.shape->push_back({dim.has_dim_value() ? dim.dim_value() : -1, dim.dim_param()});
+  }
+  return info;
+}
+
+std::int64_t read_count(std::string_view text, const std::string& tensor) {
+  std::int64_t value = -1;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc{} || end != text.data() + text.size() || value < 0) {
+    throw BadInput(
+        fmt::format("the weight \"{}\" has \"{}\" as its place in a file", printable(tensor), printable(text)));
+  }
+  return value;
+}
+
+FileBytes owned(std::string bytes) {
+  auto owner = std::make_shared<const std::string>(std::move(bytes));
+  return {*owner, owner};
+}
+
+/// The typed fields, as raw data. Integer fields hold bit patterns, and types under a byte are packed already.
+std::string typed_data(const TensorProto& proto, DType type) {
+  std::string bytes;
+  const std::size_t width = std::max(bits(type) / 8, 1);
+  const auto append = [&](const auto& field) {
+    for (const auto value : field) {
+      bytes.append(reinterpret_cast<const char*>(&value), std::min(width, sizeof value));
+    }
+  };
+  append(proto.float_data());
+  append(proto.double_data());
+  append(proto.int32_data());
+  append(proto.int64_data());
+  append(proto.uint64_data());
+  return bytes;
+}
+
+class Reader {
+ public:
+  Reader(FileBytes bytes, std::optional<std::string> folder) : bytes_(std::move(bytes)), folder_(std::move(folder)) {}
+
+  Graph graph(const onnx::GraphProto& proto) {
+    Graph result;
+    result.nodes.reserve(proto.node_size());
+    for (const auto& entry : proto.node()) result.nodes.push_back(node(entry));
+    for (const auto& entry : proto.initializer()) result.initializers.push_back(tensor(entry));
+    for (const auto& entry : proto.sparse_initializer()) result.initializers.push_back(sparse_tensor(entry));
+    for (const auto& entry : proto.input()) result.inputs.push_back(read_value_info(entry));
+    for (const auto& entry : proto.output()) result.outputs.push_back(read_value_info(entry));
+    for (const auto& entry : proto.value_info()) result.value_info.push_back(read_value_info(entry));
+    sort_nodes(result);
+    return result;
+  }
+
+  Function function(const onnx::FunctionProto& proto) {
+    Function result{.opsets = read_opsets(proto.opset_import())};
+    for (const auto& entry : proto.node()) result.body.nodes.push_back(node(entry));
+    for (const std::string& name : proto.input()) result.body.inputs.push_back({.name = name});
+    for (const std::string& name : proto.output()) result.body.outputs.push_back({.name = name});
+    for (const auto& entry : proto.attribute_proto()) attribute(entry, result.defaults);
+    sort_nodes(result.body);
+    return result;
+  }
+
+ private:
+  Node node(const onnx::NodeProto& proto) {
+    Node result{.name = proto.name(),
+                .domain = canonical_domain(proto.domain()),
+                .op_type = proto.op_type(),
+                .overload = proto.overload(),
+                .inputs = {proto.input().begin(), proto.input().end()},
+                .outputs = {proto.output().begin(), proto.output().end()}};
+    if (result.name.empty() && !result.outputs.empty()) result.name = result.outputs[0];
+    if (result.name.empty()) result.name = result.op_type;
+    if (proto.attribute_size() > 1000)
+      throw BadInput(fmt::format("node \"{}\" has over 1000 attributes", printable(result.name)));
+    for (const auto& entry : proto.attribute()) attribute(entry, result);
+    for (const auto& entry : result.graphs) append_free_names(*entry.second, result.captures);
+    return result;
+  }
+
+  /// Goes by the field that is filled before the declared type, which the oldest files lack.
+  void attribute(const AttributeProto& proto, Node& node) {
+    const std::string& name = proto.name();
+    if (!proto.ref_attr_name().empty()) {
+      node.references.emplace_back(name, proto.ref_attr_name());
+    } else if (proto.has_t()) {
+      node.tensors.emplace_back(name, tensor(proto.t()));
+    } else if (proto.has_sparse_tensor()) {
+      node.tensors.emplace_back(name, sparse_tensor(proto.sparse_tensor()));
+    } else if (proto.has_g()) {
+      node.graphs.emplace_back(name, std::make_shared<const Graph>(graph(proto.g())));
+    } else if (std::optional<Attributes::Value> value = plain_value(proto)) {
+      node.attributes.set(name, std::move(*value));
+    }
+  }
+
+  static std::optional<Attributes::Value> plain_value(const AttributeProto& proto) {
+    const auto is = [&](AttributeProto::AttributeType type, bool filled) {
+      return proto.type() == type || (proto.type() == AttributeProto::UNDEFINED && filled);
+    };
+    if (is(AttributeProto::INTS, proto.ints_size() > 0))
+      return Attributes::Ints(proto.ints().begin(), proto.ints().end());
+    if (is(AttributeProto::FLOATS, proto.floats_size() > 0)) {
+      return Attributes::Reals(proto.floats().begin(), proto.floats().end());
+    }
+    if (is(AttributeProto::STRINGS, proto.strings_size() > 0)) {
+      std::string joined;
+      for (int i = 0; i < proto.strings_size(); ++i) joined += (i > 0 ? "," : "") + proto.strings(i);
+      return joined;
+    }
+    if (is(AttributeProto::STRING, proto.has_s())) return proto.s();
+    if (is(AttributeProto::INT, proto.has_i())) return Attributes::Ints{proto.i()};
+    if (is(AttributeProto::FLOAT, proto.has_f())) return Attributes::Reals{proto.f()};
+    return std::nullopt;
+  }
+
+  template <typename List>
+  static Dims read_shape(const List& dims, const std::string& name) {
+    try {
+      const Dims shape(std::span<const std::int64_t>(dims.data(), dims.size()));
+      checked_elements(shape);
+      return shape;
+    } catch (const BadInput& error) {
+      throw BadInput(fmt::format("the weight \"{}\": {}", printable(name), error.what()), error.fix());
+    }
+  }
+
+  Tensor tensor(const TensorProto& proto) {
+    Tensor result{proto.name(), read_shape(proto.dims(), proto.name()), dtype_of(proto.data_type()), nullptr};
+    if (result.type) result.constant = constant(proto, result.shape, *result.type);
+    return result;
+  }
+
+  ConstantPtr constant(const TensorProto& proto, const Dims& shape, DType type) {
+    if (shape.product() == 0) return make_constant(Patch::filled(Box::whole(shape), 0));
+    std::string location;
+    std::string_view offset = "0";
+    std::optional<FileBytes> data;
+    for (const auto& entry : proto.external_data()) {
+      if (entry.key() == "location") location = entry.value();
+      if (entry.key() == "offset") offset = entry.value();
+      if (entry.key() == kInPlaceKey) data = in_place(entry.value(), proto.name());
+    }
+    if (!data && proto.data_location() == TensorProto::EXTERNAL) {
+      std::shared_ptr<ExternalFile>& external = externals_[location];
+      if (!external) external = std::make_shared<ExternalFile>(folder_, location);
+      return external->constant(proto.name(), read_count(offset, proto.name()), shape, type);
+    }
+    if (!data) data = owned(proto.raw_data().empty() ? typed_data(proto, type) : proto.raw_data());
+    const std::int64_t needed = packed_bytes(type, shape.product());
+    if (std::ssize(data->view) >= needed) return packed_constant(*data, shape, type);
+    return absent_constant(fmt::format("the weight \"{}\" is absent: the model holds {} of its {} bytes",
+                                       printable(proto.name()), data->view.size(), needed));
+  }
+
+  [[nodiscard]] FileBytes in_place(std::string_view place, const std::string& name) const {
+    const std::size_t space = place.find(' ');
+    const std::int64_t offset = std::min(read_count(place.substr(0, space), name), std::ssize(bytes_.view));
+    return {bytes_.view.substr(offset, read_count(place.substr(space + 1), name)), bytes_.owner};
+  }
+
+  Tensor sparse_tensor(const onnx::SparseTensorProto& proto) {
+    Tensor result = tensor(proto.values());
+    const Tensor indices = tensor(proto.indices());
+    result.shape = read_shape(proto.dims(), result.name);
+    if (!result.type) return result;
+    if (!indices.type) throw BadInput(fmt::format("the sparse weight \"{}\" has no indices", printable(result.name)));
+    auto densify = [shape = result.shape](std::span<const Patch> parts) { return dense(shape, parts[0], parts[1]); };
+    result.constant = computed_constant(result.shape.product(), {result.constant, indices.constant}, densify);
+    return result;
+  }
+
+  /// An index is one flat offset, or one coordinate for each axis.
+  static Patch dense(const Dims& shape, const Patch& values, const Patch& indices) {
+    Patch result = Patch::filled(Box::whole(shape), 0);
+    const int width = indices.box.rank() == 2 ? shape.size() : 1;
+    if (indices.values.size() != values.values.size() * width) throw BadInput("a sparse weight lacks indices");
+    for (std::size_t i = 0; i < values.values.size(); ++i) {
+      double offset = 0;
+      for (int axis = 0; axis < width; ++axis) {
+        offset = offset * static_cast<double>(shape[axis]) + indices.values[i * width + axis];
+      }
+      const std::int64_t at = to_int64(offset);
+      if (at < 0 || at >= std::ssize(result.values)) throw BadInput("a sparse weight has an index out of range");
+      result.values[at] = values.values[i];
+    }
+    return result;
+  }
+
+  FileBytes bytes_;
+  std::optional<std::string> folder_;
+  std::map<std::string, std::shared_ptr<ExternalFile>> externals_;
+};
+
+}  // namespace
+
+std::optional<DType> dtype_of(std::int64_t onnx_type) {
+  using enum DType;
+  // In the order of TensorProto.DataType.
+  static constexpr std::array<std::optional<DType>, 27> kTypes{
+      std::nullopt, kFloat32,     kUInt8,      kInt8,       kUInt16,         kInt16,      kInt32,
+      kInt64,       std::nullopt, kBool,       kFloat16,    kFloat64,        kUInt32,     kUInt64,
+      std::nullopt, std::nullopt, kBFloat16,   kFloat8E4M3, kFloat8E4M3Fnuz, kFloat8E5M2, kFloat8E5M2Fnuz,
+      kUInt4,       kInt4,        kFloat4E2M1, kFloat8E8M0, kUInt2,          kInt2};
+  return onnx_type >= 0 && onnx_type < std::ssize(kTypes) ? kTypes[onnx_type] : std::nullopt;
+}
+
+Model parse_model(const FileBytes& bytes, const std::optional<std::string>& folder) {
+  const std::optional<std::string> lean = without_inline_weights(bytes.view);
+  google::protobuf::Arena arena;
+  auto& proto = *google::protobuf::Arena::Create<onnx::ModelProto>(&arena);
+  if (!lean || !proto.ParseFromString(*lean) || !proto.has_graph()) {
+    throw BadInput("it is not an ONNX model, or it is damaged or cut short",
+                   "pass a .onnx file, or the config.json of a decoder; if it was downloaded, fetch it again");
+  }
+  Reader reader(bytes, folder);
+  Model model{.graph = reader.graph(proto.graph()),
+              .opsets = read_opsets(proto.opset_import()),
+              .hash = fmt::format("{:016x}", XXH3_64bits(lean->data(), lean->size()))};
+  for (const onnx::FunctionProto& entry : proto.functions()) {
+    const std::string key = function_key(canonical_domain(entry.domain()), entry.name(), entry.overload());
+    model.functions[key] = reader.function(entry);
+  }
+  return model;
+}
+
+}  // namespace hexfit::file

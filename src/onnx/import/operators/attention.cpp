@@ -1,0 +1,128 @@
+// ONNX's own operators for transformers: Attention, RotaryEmbedding and TensorScatter.
+#include <cmath>
+#include <limits>
+
+#include "ir/ops/catalogue.h"
+#include "onnx/import/operators/families.h"
+#include "onnx/import/transformer_parts.h"
+
+namespace hexfit {
+namespace {
+
+TensorId heads_of(const NodeContext& node, int input, std::string_view attribute) {
+  if (node.shape(input, 3, 4).size() == 4) return node.input(input);
+  return split_heads(node.builder(), node.input(input), node.integer(attribute));
+}
+
+/// The mask and the padding lengths as one bias. A mask that is too short hides the keys past its end.
+std::optional<TensorId> attention_bias(const NodeContext& node, std::int64_t keys) {
+  Builder& builder = node.builder();
+  const DType type = node.type(0);
+  std::optional<TensorId> bias;
+  if (node.has_input(3)) {
+    bias = with_rank(builder, node.input(3), 4);
+    bias = node.type(3) == DType::kBool ? mask_bias(builder, *bias, kMasked, type) : builder.cast(*bias, type);
+    Dims rest = builder.shape(*bias);
+    rest[3] = keys - rest[3];
+    if (rest[3] > 0) bias = builder.concat({*bias, builder.expand(builder.scalar(kMasked, type), rest)}, 3);
+  }
+  if (!node.has_input(6)) return bias;
+  const TensorId lengths = builder.reshape(node.input(6), {node.shape(0)[0], 1, 1, 1});
+  const TensorId visible = builder.call("Less", {count_up(builder, {keys}), lengths}, DType::kBool);
+  return plus(builder, bias, mask_bias(builder, visible, kMasked, type));
+}
+
+/// The optional fourth output. It is the whole score matrix, so it is computed apart from the attention itself.
+TensorId scores_output(const NodeContext& node, const Attributes& settings, TensorId q, TensorId k,
+                       std::optional<TensorId> bias) {
+  Builder& builder = node.builder();
+  const DType type = node.type(0);
+  const Dims from = builder.shape(q);
+  const std::int64_t key_heads = builder.shape(k)[1];
+  const std::int64_t keys = builder.shape(k)[2];
+  const auto times = [&](TensorId x, double factor) {
+    return builder.call("Mul", {x, builder.scalar(factor, DType::kFloat64)});
+  };
+  const TensorId grouped = builder.reshape(q, {from[0], key_heads, from[1] / key_heads * from[2], from[3]});
+  TensorId scores = builder.reshape(builder.matmul(grouped, k, true), {from[0], from[1], from[2], keys});
+  scores = times(scores, settings.real("scale", 1));
+  const std::int64_t mode = node.integer("qk_matmul_output_mode", 0);
+  if (const double cap = settings.real("softcap", 0); cap > 0 && mode >= 1) {
+    scores = times(builder.call("Tanh", {times(scores, 1 / cap)}), cap);
+  }
+  if (mode <= 1) return scores;
+  if (bias) scores = builder.call("Add", {scores, *bias});
+  if (settings.has("causal")) {
+    const TensorId offset = builder.scalar(static_cast<double>(settings.integer("offset", 0)), DType::kInt64);
+    const TensorId last_key = builder.call("Add", {count_up(builder, {from[2], 1}), offset});
+    const TensorId visible = builder.call("LessOrEqual", {count_up(builder, {keys}), last_key}, DType::kBool);
+    scores = builder.call("Add", {scores, mask_bias(builder, visible, kMasked, type)});
+  }
+  return mode == 2 ? scores : softmax_rows(builder, scores);
+}
+
+void attention(NodeContext& node) {
+  Builder& builder = node.builder();
+  const TensorId q = heads_of(node, 0, "q_num_heads");
+  TensorId k = heads_of(node, 1, "kv_num_heads");
+  TensorId v = heads_of(node, 2, "kv_num_heads");
+  const std::int64_t past = node.has_input(4) ? node.shape(4, 4, 4)[2] : 0;
+  if (node.has_input(4)) {
+    k = builder.concat({node.input(4), k}, 2);
+    v = builder.concat({node.input(5), v}, 2);
+  }
+  Attributes settings;
+  settings.set_real("scale", node.real("scale", 1 / std::sqrt(static_cast<double>(builder.shape(q)[3]))));
+  if (node.real("softcap", 0) > 0) settings.set_real("softcap", node.real("softcap", 0));
+  if (node.integer("is_causal", 0) != 0) settings.set_int("causal", 1).set_int("offset", past);
+  const std::optional<TensorId> bias = attention_bias(node, builder.shape(k)[2]);
+  const TensorId result = attend(builder, settings, q, k, v, bias);
+  node.set_output(0, node.rank(0) == 3 ? merge_heads(builder, result) : result);
+  node.set_output(1, k);
+  node.set_output(2, v);
+  if (node.wants_output(3)) node.set_output(3, scores_output(node, settings, q, k, bias));
+}
+
+void rotary_embedding(NodeContext& node) {
+  Builder& builder = node.builder();
+  const TensorId x = heads_of(node, 0, "num_heads");
+  const std::int64_t rotated = node.integer("rotary_embedding_dim", 0);
+  const std::int64_t pairs = (rotated > 0 ? rotated : builder.shape(x)[3]) / 2;
+  const auto table = [&](int input) {
+    const TensorId leading = builder.slice(node.input(input), node.rank(input) - 1, 0, pairs);
+    return node.has_input(3) ? gather_rows(builder, leading, node.input(3)) : leading;
+  };
+  const TensorId cos = table(1);
+  const TensorId result = rotate(builder, x, cos, table(2), node.integer("interleaved", 0) != 0);
+  node.set_output(0, node.rank(0) == 3 ? merge_heads(builder, result) : result);
+}
+
+void tensor_scatter(NodeContext& node) {
+  Builder& builder = node.builder();
+  const Dims cache = node.shape(0, 2);
+  const Dims update = node.shape(1, cache.size(), cache.size());
+  const int axis = checked_axis(node.integer("axis", -2), cache.size());
+  Dims along = Dims::filled(cache.size(), 1);
+  along[axis] = update[axis];
+  TensorId rows = count_up(builder, along);
+  if (node.has_input(2)) {
+    Dims per_batch = Dims::filled(cache.size(), 1);
+    per_batch[0] = cache[0];
+    rows = builder.call("Add", {rows, builder.reshape(node.input(2), per_batch)});
+  }
+  if (node.text("mode", "linear") == "circular") {
+    rows = builder.call("Mod", {rows, builder.scalar(static_cast<double>(cache[axis]), DType::kInt64)});
+  }
+  node.set_output(0, builder.apply(kind::kScatterElements, Attributes().set_int("axis", axis),
+                                   {node.input(0), builder.expand(rows, update), node.input(1)}));
+}
+
+}  // namespace
+
+void add_attention(TranslatorTable& table) {
+  table.add("Attention", attention);
+  table.add("RotaryEmbedding", rotary_embedding);
+  table.add("TensorScatter", tensor_scatter);
+}
+
+}  // namespace hexfit

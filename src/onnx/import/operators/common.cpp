@@ -1,0 +1,89 @@
+#include "onnx/import/operators/common.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+namespace hexfit {
+
+void expect(bool condition, std::string_view cause) {
+  if (!condition) throw BadInput(std::string(cause));
+}
+
+Attributes::Ints moderate(Attributes::Ints values, std::string_view what) {
+  constexpr std::int64_t kMost = std::int64_t{1} << 22;
+  for (const std::int64_t value : values) {
+    if (value < -kMost || value > kMost) throw BadInput(fmt::format("{} is out of range for its {}", value, what));
+  }
+  return values;
+}
+
+Dims axis_range(int first, int last) {
+  Dims axes;
+  for (int axis = first; axis < last; ++axis) axes.push_back(axis);
+  return axes;
+}
+
+Dims sorted_axes(const Attributes::Ints& axes, int rank) {
+  Dims given;
+  for (const std::int64_t axis : axes) given.push_back(checked_axis(axis, rank));
+  Dims result;
+  for (int axis = 0; axis < rank; ++axis) {
+    if (has_axis(given, axis)) result.push_back(axis);
+  }
+  return result;
+}
+
+bool has_axis(const Dims& axes, int axis) { return std::find(axes.begin(), axes.end(), axis) != axes.end(); }
+
+Dims without_axes(const Dims& shape, const Dims& axes) {
+  Dims result;
+  for (int axis = 0; axis < shape.size(); ++axis) {
+    if (!has_axis(axes, axis)) result.push_back(shape[axis]);
+  }
+  return result;
+}
+
+Dims with_unit_axes(const Dims& shape, const Dims& axes) {
+  Dims result;
+  int next = 0;
+  for (int axis = 0; axis < shape.size() + axes.size(); ++axis) {
+    result.push_back(has_axis(axes, axis) ? 1 : shape[next++]);
+  }
+  return result;
+}
+
+Dims joined(Dims front, const Dims& back) {
+  for (const std::int64_t extent : back) front.push_back(extent);
+  return front;
+}
+
+TensorId per_channel(Builder& b, TensorId values, int rank) {
+  return b.reshape(values, joined({b.shape(values).product()}, Dims::filled(rank - 2, 1)));
+}
+
+TensorId int_literal(Builder& b, const Dims& shape, const Attributes::Ints& values) {
+  return b.literal(shape, DType::kInt64, {values.begin(), values.end()});
+}
+
+TensorId stack(Builder& b, std::vector<TensorId> parts, std::int64_t axis) {
+  expect(!parts.empty(), "there is nothing to stack");
+  int place = 0;
+  for (TensorId& part : parts) {
+    place = checked_axis(axis, b.shape(part).size() + 1);
+    part = b.reshape(part, with_unit_axes(b.shape(part), {place}));
+  }
+  return b.concat(parts, place);
+}
+
+TensorId element_of(Builder& b, TensorId x, int axis, std::int64_t at) {
+  const Dims shape = without_axes(b.shape(x), {axis});
+  return b.reshape(b.slice(x, axis, at, at + 1), shape);
+}
+
+std::optional<TensorId> optional_input(const NodeContext& node, int index) {
+  return node.has_input(index) ? std::optional(node.input(index)) : std::nullopt;
+}
+
+}  // namespace hexfit

@@ -1,0 +1,54 @@
+// Steps that several families of translators share.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "onnx/import/node_context.h"
+
+namespace hexfit {
+
+/// Throws BadInput with this cause unless the condition holds.
+void expect(bool condition, std::string_view cause);
+
+/// Throws BadInput if a value is so large that sums and products with it could overflow.
+Attributes::Ints moderate(Attributes::Ints values, std::string_view what);
+
+/// The axes `[first, last)`.
+[[nodiscard]] Dims axis_range(int first, int last);
+/// Counted from the front, ascending, each once.
+[[nodiscard]] Dims sorted_axes(const Attributes::Ints& axes, int rank);
+[[nodiscard]] bool has_axis(const Dims& axes, int axis);
+[[nodiscard]] Dims without_axes(const Dims& shape, const Dims& axes);
+/// `axes` are ascending places in the result.
+[[nodiscard]] Dims with_unit_axes(const Dims& shape, const Dims& axes);
+[[nodiscard]] Dims joined(Dims front, const Dims& back);
+
+/// One value for each channel, shaped to broadcast along axis 1 of a tensor of this rank.
+TensorId per_channel(Builder& b, TensorId values, int rank);
+TensorId int_literal(Builder& b, const Dims& shape, const Attributes::Ints& values);
+/// 0 to `count - 1`, as a weight.
+TensorId iota(Builder& b, std::int64_t count);
+/// The parts, along a new axis.
+TensorId stack(Builder& b, std::vector<TensorId> parts, std::int64_t axis);
+/// Element `at` along an axis, without that axis.
+TensorId element_of(Builder& b, TensorId x, int axis, std::int64_t at);
+
+/// NumPy's matmul, where an operand may be a vector.
+TensorId numpy_matmul(Builder& b, TensorId left, TensorId right, bool transpose_right = false);
+/// ONNX's Gemm, with the node's attributes.
+TensorId gemm(NodeContext& node, TensorId left, TensorId right, std::optional<TensorId> addend);
+/// ONNX's Conv, with the node's attributes.
+TensorId convolve(NodeContext& node, TensorId x, TensorId weights, std::optional<TensorId> bias);
+/// A pooling of `x`, with the node's attributes.
+TensorId pool(NodeContext& node, std::string_view function, TensorId x);
+/// A softmax or log_softmax over the node's axis, as this opset reads it.
+TensorId softmax_of(NodeContext& node, TensorId x, const char* function, int opset);
+/// An elementwise ONNX operator, with the node's attributes.
+TensorId activation(NodeContext& node, std::string_view op_type, TensorId x);
+
+[[nodiscard]] std::optional<TensorId> optional_input(const NodeContext& node, int index);
+
+}  // namespace hexfit

@@ -1,0 +1,235 @@
+#include "onnx/import/session.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/interrupt.h"
+#include "base/text.h"
+#include "onnx/document/limits.h"
+#include "onnx/import/translators.h"
+
+namespace hexfit {
+namespace {
+
+/// A file that does not import a domain is read by its newest rules.
+constexpr int kNewestOpset = 1000;
+
+/// Gives a variable a value until the end of the block.
+template <typename T>
+class Temporarily {
+ public:
+  Temporarily(T& variable, T value) : variable_(&variable), saved_(std::exchange(variable, std::move(value))) {}
+  Temporarily(const Temporarily&) = delete;
+  Temporarily& operator=(const Temporarily&) = delete;
+  ~Temporarily() { *variable_ = std::move(saved_); }
+
+ private:
+  T* variable_;
+  T saved_;
+};
+
+std::string type_of(const file::Node& node) { return qualified_name(node.domain, node.op_type); }
+
+}  // namespace
+
+Session::Session(const file::Model& file, Model& model, Symbols symbols, const ImportOptions& options)
+    : file_(&file),
+      model_(&model),
+      symbols_(std::move(symbols)),
+      builder_(model.graph),
+      quantizer_(builder_),
+      assumptions_(options.assumed),
+      top_(file.graph, file.opsets),
+      scope_(&top_) {}
+
+void Session::define(const std::string& name, Value value) {
+  if (recoder_ && scope_ == &top_ && value.kind == Value::Kind::kTensor) value.tensor = recoder_(name, value.tensor);
+  scope_->define(name, std::move(value));
+}
+
+void Session::add_weight(const file::Tensor& tensor) {
+  count_step();
+  builder_.set_layer({}, scope_->full_name(tensor.name));
+  define(tensor.name, tensor.type ? Value::of(builder_.weight(scope_->full_name(tensor.name), tensor.shape,
+                                                              *tensor.type, tensor.constant))
+                                  : Value::unsized(fmt::format("\"{}\" is not a numeric tensor", tensor.name)));
+}
+
+Value Session::value(const std::string& name) const {
+  if (name.empty()) return {};
+  if (const Value* found = scope_->find(name)) return *found;
+  throw BadInput(fmt::format("nothing in the model produces \"{}\"", printable(name)), "export the model again");
+}
+
+void Session::count_step() {
+  throw_if_interrupted();
+  if (++steps_ > kMaxNodes) throw OverLimit("nodes once functions are inlined and loops unrolled", kMaxNodes);
+  if (std::ssize(model_->graph) > kMaxTensors) throw OverLimit("tensors", kMaxTensors);
+}
+
+std::vector<Value> Session::import_body(Scope inner, std::span<const Value> arguments) {
+  count_step();
+  const Temporarily<Scope*> entered(scope_, &inner);
+  const file::Graph& body = inner.graph();
+  for (std::size_t i = 0; i < body.inputs.size(); ++i) {
+    inner.define(body.inputs[i].name, i < arguments.size() ? arguments[i] : Value{});
+  }
+  for (const file::Tensor& initializer : body.initializers) add_weight(initializer);
+  for (const file::Node& node : body.nodes) import_node(node);
+  std::vector<Value> outputs;
+  outputs.reserve(body.outputs.size());
+  for (const file::ValueInfo& output : body.outputs) outputs.push_back(value(output.name));
+  return outputs;
+}
+
+void Session::import_node(const file::Node& node) {
+  count_step();
+  try {
+    if (node.references.empty()) {
+      import_resolved(node);
+    } else {
+      import_resolved(scope_->resolved(node));
+    }
+  } catch (const Refusal&) {
+    throw;
+  } catch (const NodeError&) {
+    throw;
+  } catch (const BadInput& error) {
+    throw NodeError(
+        printable(fmt::format("node \"{}\" ({}): {}", scope_->full_name(node.name), type_of(node), error.what())),
+        error.fix());
+  }
+}
+
+void Session::import_resolved(const file::Node& node) {
+  const Temporarily<std::vector<std::optional<Value>>> own(results_,
+                                                           std::vector<std::optional<Value>>(node.outputs.size()));
+  const std::size_t first_new = model_->graph.size();
+  std::vector<Value> inputs;
+  inputs.reserve(node.inputs.size());
+  for (const std::string& name : node.inputs) inputs.push_back(value(name));
+
+  const bool built_in = translators().find(type_of(node)) != nullptr;
+  // Outside the default domain, a name that the file defines need not mean what it does to us.
+  const auto function = built_in && node.domain.empty()
+                            ? file_->functions.end()
+                            : file_->functions.find(file::function_key(node.domain, node.op_type, node.overload));
+  if (function != file_->functions.end()) {
+    const std::vector<Value> outputs = import_body(scope_->called(function->second, node), inputs);
+    for (int i = 0; i < std::ssize(outputs); ++i) set_result(i, outputs[i]);
+    bind_results(node, first_new);
+    return;
+  }
+
+  const auto unsized = std::find_if(inputs.begin(), inputs.end(),
+                                    [](const Value& input) { return input.kind == Value::Kind::kUnsized; });
+  if (!built_in) {
+    model_->unknown_ops.push_back(type_of(node));
+    report(node, "unknown_op", "hexfit does not know this operator, so its work is left out",
+           "export the model with standard operators, or plan around it with --from and --to");
+    give_up(node, false);
+  } else if (unsized != inputs.end()) {
+    if (!unsized->cause.empty()) report(node, "unsupported", unsized->cause, "plan around it with --from and --to");
+    give_up(node, true);
+  } else {
+    translate(node, inputs);
+  }
+  bind_results(node, first_new);
+  add_source(node, inputs);
+}
+
+void Session::translate(const file::Node& node, const std::vector<Value>& inputs) {
+  std::vector<std::optional<TensorId>> tensors;
+  tensors.reserve(inputs.size());
+  for (const Value& input : inputs) {
+    tensors.push_back(input.kind == Value::Kind::kTensor ? std::optional(input.tensor) : std::nullopt);
+  }
+  builder_.set_layer(scope_->full_name(node.name),
+                     scope_->full_name(node.outputs.empty() ? node.name : node.outputs[0]));
+  NodeContext context(*this, node, scope_->opset(node.domain).value_or(kNewestOpset), std::move(tensors));
+  try {
+    (*translators().find(type_of(node)))(context);
+    for (int i = 0; i < context.output_count(); ++i) {
+      if (const std::optional<TensorId> output = context.outputs()[i]) set_result(i, Value::of(*output));
+    }
+  } catch (const Refusal&) {
+    throw;
+  } catch (const Unsupported& error) {
+    report(node, error.fix().find("--assume") == std::string::npos ? "unsupported" : "data_dependent", error.what(),
+           error.fix());
+    give_up(node, false);
+  } catch (const BadInput& error) {
+    // Past a gap some shapes are our guesses, so a mismatch does not show that the file is at fault.
+    if (model_->missing.empty()) throw;
+    report(node, "unsized", fmt::format("it cannot be sized after the gap before it: {}", error.what()), {});
+    give_up(node, false);
+  }
+}
+
+void Session::set_result(int index, Value value) {
+  if (index < std::ssize(results_)) results_[index] = std::move(value);
+}
+
+void Session::bind_results(const file::Node& node, std::size_t first_new) {
+  for (std::size_t i = node.outputs.size(); i-- > 0;) {
+    const std::string& name = node.outputs[i];
+    if (name.empty()) continue;
+    Value result = results_[i].value_or(Value::unsized(
+        fmt::format("it reads output {} of a {} node, which hexfit does not compute", i, type_of(node))));
+    if (result.kind == Value::Kind::kTensor && index(result.tensor) >= first_new) {
+      model_->graph[result.tensor].name = scope_->full_name(name);
+    }
+    define(name, std::move(result));
+  }
+}
+
+void Session::add_source(const file::Node& node, const std::vector<Value>& inputs) {
+  const auto port = [&](const std::string& name, const Value& value, std::vector<Port>& ports) {
+    if (value.kind != Value::Kind::kTensor) return false;
+    const Tensor& tensor = builder_[value.tensor];
+    ports.push_back({scope_->full_name(name), tensor.type, tensor.shape});
+    return tensor.role != Role::kWeight;
+  };
+  const bool folded_branch = node.graphs.size() > 1 && model_->missing.empty();
+  if (folded_branch) return;
+  SourceNode source{.name = scope_->full_name(node.name), .op_type = type_of(node)};
+  bool on_device = false;
+  for (std::size_t i = 0; i < node.outputs.size(); ++i) {
+    if (!results_[i]) continue;
+    on_device =
+        port(node.outputs[i], *results_[i], source.outputs) || on_device || results_[i]->kind == Value::Kind::kUnsized;
+  }
+  if (!on_device) return;
+  for (std::size_t i = 0; i < inputs.size(); ++i) port(node.inputs[i], inputs[i], source.inputs);
+  model_->source.push_back(std::move(source));
+}
+
+Session::Mark Session::mark() const {
+  return {model_->graph.size(),
+          model_->graph.outputs.size(),
+          model_->source.size(),
+          model_->missing.size(),
+          model_->unknown_ops.size(),
+          skipped_,
+          macs()};
+}
+
+void Session::go_back(const Mark& mark) {
+  // The tensors stay, so that ids stay valid, and are dropped later as unread. Inputs never are, so none may be one.
+  for (std::size_t i = mark.tensors; i < model_->graph.size(); ++i) {
+    Tensor& tensor = model_->graph.tensors[i];
+    if (tensor.role != Role::kInput) continue;
+    tensor.role = Role::kWeight;
+    tensor.constant = absent_constant("a tensor of a branch that was not taken has no values");
+  }
+  model_->graph.outputs.resize(mark.outputs);
+  model_->source.resize(mark.source);
+  model_->missing.resize(mark.missing);
+  model_->unknown_ops.resize(mark.unknown_ops);
+  skipped_ = mark.skipped;
+  macs_ = mark.macs - builder_.macs();
+}
+
+}  // namespace hexfit

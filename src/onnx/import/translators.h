@@ -1,0 +1,37 @@
+// The table from ONNX operators to the functions that translate them into our own.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "onnx/import/node_context.h"
+
+namespace hexfit {
+
+inline constexpr std::string_view kMicrosoft = "com.microsoft";
+
+using Translator = std::function<void(NodeContext&)>;
+
+/// "Conv" in the default domain, "com.microsoft.MoE" in another.
+[[nodiscard]] std::string qualified_name(std::string_view domain, std::string_view op_type);
+
+class TranslatorTable {
+ public:
+  void add(std::string_view op_type, Translator translator) { add({}, op_type, std::move(translator)); }
+  void add(std::string_view domain, std::string_view op_type, Translator translator);
+  /// By qualified name; null if there is none.
+  [[nodiscard]] const Translator* find(std::string_view name) const;
+  /// The qualified names, sorted.
+  [[nodiscard]] std::vector<std::string> names() const;
+
+ private:
+  std::map<std::string, Translator, std::less<>> table_;
+};
+
+/// Every family of onnx/import/operators/families.h.
+[[nodiscard]] const TranslatorTable& translators();
+
+}  // namespace hexfit

@@ -1,0 +1,75 @@
+#include "plan/run/arena.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "plan/cores.h"
+#include "plan/run/ddr.h"
+
+namespace hexfit {
+
+Arena::Arena(const Plan& plan) : plan_(&plan), cores_(plan.cores) {
+  for (auto& core : cores_) core.resize(plan.vtcm_bytes, kPoison);
+  sizes_.reserve(plan.stays.size());
+  for (const Stay& stay : plan.stays) {
+    sizes_.push_back(round_up(size_on_core(plan, stay.buffer), plan.target.block_bytes));
+    if (stay.address < 0 || stay.address > plan.vtcm_bytes - sizes_.back()) {
+      throw Unmet(
+          fmt::format("the plan puts a buffer of \"{}\" outside VTCM", printable(plan.graph[stay.buffer.tensor].name)));
+    }
+  }
+}
+
+void Arena::begin_stay(std::int32_t stay) { present_[key(plan_->stays[stay].buffer)] = stay; }
+
+void Arena::end_stay(std::int32_t stay) {
+  poison(stay);
+  present_.erase(key(plan_->stays[stay].buffer));
+}
+
+void Arena::poison(std::int32_t stay) {
+  for (int core = 0; core < plan_->cores; ++core) std::fill_n(bytes(stay, core).begin(), sizes_[stay], kPoison);
+}
+
+void Arena::move_to(std::int32_t stay) {
+  const std::int32_t source = stay_of(plan_->stays[stay].buffer);
+  for (int core = 0; core < plan_->cores; ++core) {
+    const std::span<std::byte> from = bytes(source, core);
+    const std::vector<std::byte> moving(from.begin(), from.end());
+    std::fill(from.begin(), from.end(), kPoison);
+    std::copy(moving.begin(), moving.end(), bytes(stay, core).begin());
+  }
+  begin_stay(stay);
+}
+
+std::int32_t Arena::stay_of(const BufferRef& buffer) const {
+  const auto found = present_.find(key(buffer));
+  if (found == present_.end()) {
+    throw Unmet(fmt::format("the plan uses a buffer of \"{}\" that has no address",
+                            printable(plan_->graph[buffer.tensor].name)));
+  }
+  return found->second;
+}
+
+std::span<std::byte> Arena::bytes(std::int32_t stay, int core) {
+  return std::span(cores_[core]).subspan(plan_->stays[stay].address, sizes_[stay]);
+}
+
+std::vector<Piece> Arena::pieces(std::int32_t stay) {
+  const BufferRef& buffer = plan_->stays[stay].buffer;
+  const Tensor& tensor = plan_->graph[buffer.tensor];
+  const Tiling& tiling = plan_->tilings[index(buffer.tensor)];
+  const Box tile = tiling.tiles.box(buffer.cell);
+  std::vector<Piece> pieces;
+  for (int core = 0; core < plan_->cores; ++core) {
+    const Box box = share(tensor, tile, tiling.stripe_axis, plan_->cores, core);
+    if (!box.empty())
+      pieces.push_back({core, box, {bytes(stay, core).data(), Addressing::of(box, tensor.layout.block)}});
+  }
+  return pieces;
+}
+
+}  // namespace hexfit

@@ -1,0 +1,120 @@
+#include "planner/address/addresses.h"
+
+#include <algorithm>
+
+#include "planner/address/backtrack.h"
+#include "planner/address/mending.h"
+
+namespace hexfit::placing {
+namespace {
+
+struct Budget {
+  std::int64_t backtracking = 0;
+  std::int64_t packer_steps = 0;
+  /// Evictions keep VTCM full for steps on end, and then only few spans ever pack.
+  std::int64_t most_tight_spans = 0;
+  int most_jams = 0;  ///< With more, mending the first few would change little.
+  MendingBudget mending;
+};
+
+Budget budget_for(Effort effort) {
+  if (effort == Effort::kQuick) return {.backtracking = 1'000'000, .most_tight_spans = 3000};
+  if (effort == Effort::kNormal) return {1'000'000, 60'000, 3000, 60, {200'000, 1, 400, 20}};
+  return {20'000'000, 2'000'000, 50'000, 1000, {10'000'000, 20, 1500, 500}};
+}
+
+/// One address for each span for all its life, and the method.
+std::optional<std::pair<Addresses, const char*>> without_moves(const std::vector<Span>& spans, const Memory& memory,
+                                                               const Budget& budget) {
+  if (budget.packer_steps > 0) {
+    const std::int64_t steps = std::min(budget.packer_steps, budget.packer_steps / 30 + 30 * std::ssize(spans));
+    if (auto addresses = pack_spans(spans, {}, memory, steps)) return std::pair(std::move(*addresses), "the packer");
+  }
+  const std::int64_t nodes = std::min(budget.backtracking, budget.backtracking / 100 + 200 * std::ssize(spans));
+  if (auto addresses = allocate_longest_first(spans, memory, nodes)) {
+    return std::pair(std::move(*addresses), "backtracking, longest lifetime first");
+  }
+  return std::nullopt;
+}
+
+Addressed result_of(const Sweep& sweep, Evicted evicted, std::string method) {
+  Addressed result{std::move(evicted), sweep.spans(), sweep.layout(), 0, std::move(method)};
+  for (const Move& move : result.layout.moves) result.moved += result.spans[move.span].size;
+  return result;
+}
+
+Addressed plain_sweep(const std::vector<Span>& spans, const Evicted& evicted, const Memory& memory, Fit fit) {
+  Sweep sweep(spans, memory.capacity, fit);
+  while (sweep.advance()) sweep.make_room();
+  return result_of(sweep, evicted, "a sweep");
+}
+
+Addressed mended_sweep(const std::vector<Span>& spans, const Memory& memory, Fit fit, Mender& mender) {
+  Sweep sweep(spans, memory.capacity, fit);
+  bool repacked = false;
+  bool solved = false;
+  while (sweep.advance()) {
+    if (sweep.bytes_to_move() > 0 && mender.repack(sweep)) {
+      repacked = true;
+    } else if (mender.solve_window(sweep)) {
+      solved = true;
+    } else {
+      sweep.make_room();
+    }
+  }
+  return result_of(sweep, mender.evicted(),
+                   std::string("a sweep") + (repacked ? ", the packer on windows" : "") +
+                       (solved ? ", the full MILP on windows" : ""));
+}
+
+/// The steps of all spans, summed. A sweep's time follows it.
+std::int64_t total_length(const std::vector<Span>& spans) {
+  std::int64_t length = 0;
+  for (const Span& span : spans) length += span.last - span.first + 1;
+  return length;
+}
+
+int count_jams(const Layout& layout) {
+  int jams = 0;
+  for (std::size_t i = 0; i < layout.moves.size(); ++i) {
+    jams += i == 0 || layout.moves[i].step != layout.moves[i - 1].step ? 1 : 0;
+  }
+  return jams;
+}
+
+}  // namespace
+
+Addressed assign_addresses(const Workload& workload, const Timeline& timeline, const Evicted& evicted,
+                           const Memory& memory, Effort effort, Solver& solver) {
+  const Budget budget = budget_for(effort);
+  std::vector<Span> spans = resident_spans(workload, timeline, evicted);
+  Mender mender(workload, timeline, evicted, memory, budget.mending, solver);
+
+  const bool hopeless = spans.size() > timeline.lives.size() && std::ssize(spans) > budget.most_tight_spans;
+  if (auto fixed = hopeless ? std::nullopt : without_moves(spans, memory, budget)) {
+    if (solver.dumps()) (void)mender.solve_whole();  // The plan does not need the answer, but a dump shows the problem.
+    return {evicted, std::move(spans), {std::move(fixed->first)}, 0, fixed->second};
+  }
+  if (auto addresses = mender.solve_whole()) {
+    const Evicted& chosen = mender.evicted();
+    return {chosen, resident_spans(workload, timeline, chosen), {std::move(*addresses)}, 0, "the full MILP"};
+  }
+
+  Fit fit = Fit::kByLifetime;
+  Addressed best = plain_sweep(spans, evicted, memory, fit);
+  if (effort == Effort::kQuick) return best;
+  const auto improves = [&](Addressed other) {
+    const bool better = other.moved < best.moved;
+    if (better) best = std::move(other);
+    return better;
+  };
+  // Moves are cheap beside DDR traffic, so a second sweep pays only where they are many and a sweep is quick.
+  constexpr std::int64_t kLongestRetried = 50'000'000;
+  const bool retry = effort == Effort::kMax || (2 * best.moved > count_traffic(workload, timeline, evicted).total() &&
+                                                total_length(spans) <= kLongestRetried);
+  if (retry && improves(plain_sweep(spans, evicted, memory, Fit::kBySize))) fit = Fit::kBySize;
+  if (best.moved > 0 && count_jams(best.layout) <= budget.most_jams) improves(mended_sweep(spans, memory, fit, mender));
+  return best;
+}
+
+}  // namespace hexfit::placing

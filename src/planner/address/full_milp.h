@@ -1,0 +1,43 @@
+// Residency and addresses in one mixed-integer program: each buffer is at an address or in DDR, and no two share a
+// byte.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "planner/address/place.h"
+#include "planner/residency/solver.h"
+#include "planner/residency/timeline.h"
+
+namespace hexfit::placing {
+
+/// A gap of `span` that may be evicted. It costs `cost`, and `store` once for each buffer.
+struct Break {
+  std::int32_t span = 0;
+  Gap gap;
+  std::int64_t cost = 0;
+  std::int64_t store = 0;
+};
+
+struct AddressProblem {
+  std::vector<Span> spans;
+  std::vector<std::int64_t> pins;  ///< The address at which each span starts, or -1 if that is free.
+  std::vector<Break> breaks;       ///< By last step. One may reach past either end of its span.
+  std::int64_t most_cost = 0;
+};
+
+struct AddressSolution {
+  std::vector<std::int64_t> starts;   ///< For each span.
+  Evicted evicted;                    ///< For each break.
+  std::vector<std::int64_t> returns;  ///< For each break, the address after it, if its span lasts that long.
+  std::int64_t cost = 0;
+};
+
+/// The cheapest solution found within the limits, checked in integers. Nothing is tried if more than `most_pairs` pairs
+/// must be kept apart.
+[[nodiscard]] std::optional<AddressSolution> solve_full_milp(const AddressProblem& problem, const Memory& memory,
+                                                             std::size_t most_pairs, const Limits& limits,
+                                                             Solver& solver);
+
+}  // namespace hexfit::placing

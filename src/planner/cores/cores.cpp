@@ -1,0 +1,197 @@
+#include "planner/cores/cores.h"
+
+#include <algorithm>
+#include <optional>
+#include <set>
+#include <utility>
+
+#include "base/interrupt.h"
+#include "plan/cores.h"
+#include "plan/sizes.h"
+#include "planner/cores/core_axes.h"
+
+namespace hexfit {
+namespace {
+
+template <typename Visit>
+void for_each_buffer(const Workload& workload, std::size_t step, Visit&& visit) {
+  for (const std::int32_t buffer : workload.reads[step]) visit(buffer);
+  for (const std::int32_t buffer : workload.creates[step]) visit(buffer);
+}
+
+Spread resized(const Plan& plan, const UnitPrices& prices, const Workload& whole) {
+  const std::int64_t block = plan.target.block_bytes;
+  Spread spread{plan.tilings, {.buffers = whole.buffers, .reads = whole.reads}};
+  std::vector<Buffer>& buffers = spread.workload.buffers;
+  std::vector<bool> done(buffers.size());
+  std::vector<std::int32_t> created;
+  for (std::size_t step = 0; step < whole.tasks(); ++step) {
+    for_each_buffer(whole, step, [&](std::int32_t id) {
+      Buffer& buffer = buffers[id];
+      if (done[id] || buffer.origin == Origin::kScratch) return;
+      done[id] = true;
+      buffer.size = round_up(size_on_core(plan, buffer.ref), block);
+      if (buffer.ref.kind != BufferKind::kTile) buffer.moved = buffer_size(plan, buffer.ref);
+    });
+    created.assign(whole.creates[step].begin(), whole.creates[step].end());
+    std::erase_if(created, [&](std::int32_t id) { return buffers[id].origin == Origin::kScratch; });
+    const Exchange exchange = task_exchange(plan, plan.steps[step]);
+    if (exchange.scratch > 0) {
+      created.push_back(static_cast<std::int32_t>(buffers.size()));
+      buffers.push_back({{plan.steps[step].kernel, BufferKind::kScratch, static_cast<std::int32_t>(step)},
+                         Origin::kScratch,
+                         round_up(exchange.scratch, block)});
+    }
+    spread.workload.creates.add(created);
+    const Task& task = plan.steps[step];
+    spread.compute_ms += compute_ms(plan, prices, task.kernel, core_slice(plan, task, 0));
+    spread.inter_core += exchange.bytes;
+  }
+  return spread;
+}
+
+std::vector<std::size_t> oversized_steps(const Workload& workload, std::int64_t capacity) {
+  std::vector<std::size_t> steps;
+  for (std::size_t step = 0; step < workload.tasks(); ++step) {
+    std::int64_t need = 0;
+    for_each_buffer(workload, step, [&](std::int32_t id) { need += workload.buffers[id].size; });
+    if (need > capacity) steps.push_back(step);
+  }
+  return steps;
+}
+
+struct Life {
+  std::size_t first = 0;
+  std::size_t last = 0;
+  std::int64_t uses = 0;
+};
+
+std::vector<Life> lives_of(const Workload& workload) {
+  std::vector<Life> lives(workload.buffers.size());
+  for (std::size_t step = 0; step < workload.tasks(); ++step) {
+    for_each_buffer(workload, step, [&](std::int32_t id) {
+      if (lives[id].uses++ == 0) lives[id].first = step;
+      lives[id].last = step;
+    });
+  }
+  return lives;
+}
+
+/// For each step, how many of those before it would hold more than `capacity` if nothing left VTCM early.
+std::vector<std::int32_t> overfull_before(const Workload& workload, const std::vector<Life>& lives,
+                                          std::int64_t capacity) {
+  std::vector<std::int64_t> change(workload.tasks() + 1);
+  for (std::size_t id = 0; id < lives.size(); ++id) {
+    if (lives[id].uses == 0) continue;
+    change[lives[id].first] += workload.buffers[id].size;
+    change[lives[id].last + 1] -= workload.buffers[id].size;
+  }
+  std::vector<std::int32_t> counts{0};
+  std::int64_t held = 0;
+  for (std::size_t step = 0; step < workload.tasks(); ++step) {
+    held += change[step];
+    counts.push_back(counts.back() + (held > capacity ? 1 : 0));
+  }
+  return counts;
+}
+
+class Spreader {
+ public:
+  Spreader(Plan draft, const Workload& workload, std::int64_t capacity)
+      : plan_(std::move(draft)),
+        workload_(workload),
+        capacity_(capacity),
+        prices_(prices_of(plan_.target)),
+        choice_(plan_),
+        charges_{std::vector<double>(plan_.graph.size()), std::vector<double>(plan_.graph.size())} {}
+
+  std::vector<Spread> run() {
+    constexpr int kMostSpreads = 4;
+    std::vector<Spread> spreads;
+    while (spreads.size() < kMostSpreads) {
+      std::optional<Spread> spread = fitting_spread();
+      if (!spread) break;
+      spreads.push_back(std::move(*spread));
+      if (!charge_for_copies(spreads.back().workload)) break;
+    }
+    return spreads;
+  }
+
+ private:
+  /// Makes space dearer to each kernel that has a task too large, until none has.
+  std::optional<Spread> fitting_spread() {
+    constexpr int kMostRaises = 4;
+    constexpr double kRaise = 16;
+    for (int raises = 0;; ++raises) {
+      throw_if_interrupted();
+      choice_.choose(charges_, plan_.tilings);
+      Spread spread = resized(plan_, prices_, workload_);
+      const std::vector<std::size_t> steps = oversized_steps(spread.workload, capacity_);
+      if (steps.empty()) return spread;
+      if (raises == kMostRaises) return with_copies_at(steps);
+      std::set<TensorId> kernels;
+      for (const std::size_t step : steps) kernels.insert(plan_.steps[step].kernel);
+      for (const TensorId kernel : kernels) {
+        double& charge = charges_.byte[index(kernel)];
+        const auto tasks = static_cast<double>(plan_.tilings[index(kernel)].tasks.cells());
+        charge = charge == 0 ? tasks * prices_[Term::kDdrByte] : charge * kRaise;
+      }
+    }
+  }
+
+  /// The last resort. A task whose tiles are all whole on every core stages nothing, so it needs no more than it
+  /// would on one core.
+  std::optional<Spread> with_copies_at(std::vector<std::size_t> steps) {
+    while (true) {
+      bool changed = false;
+      for (const std::size_t step : steps) {
+        for_each_buffer(workload_, step, [&](std::int32_t id) {
+          const BufferRef& buffer = workload_.buffers[id].ref;
+          if (buffer.kind == BufferKind::kTile)
+            changed |= std::exchange(plan_.tilings[index(buffer.tensor)].stripe_axis, -1) >= 0;
+        });
+      }
+      if (!changed) return std::nullopt;
+      Spread spread = resized(plan_, prices_, workload_);
+      steps = oversized_steps(spread.workload, capacity_);
+      if (steps.empty()) return spread;
+    }
+  }
+
+  /// A copy on every core that lives through an overfull step is evicted between its uses, or evicts others. This
+  /// adds an estimate of that traffic to its tensor's charge, and says whether there was any.
+  bool charge_for_copies(const Workload& workload) {
+    const std::vector<Life> lives = lives_of(workload);
+    const std::vector<std::int32_t> overfull = overfull_before(workload, lives, capacity_);
+    std::vector<double> added(plan_.graph.size());
+    for (std::size_t id = 0; id < lives.size(); ++id) {
+      const Buffer& buffer = workload.buffers[id];
+      const auto [first, last, uses] = lives[id];
+      if (uses == 0 || buffer.ref.kind != BufferKind::kTile || overfull[last + 1] == overfull[first]) continue;
+      const std::int64_t evictions = std::min<std::int64_t>(uses, 2 * std::int64_t{plan_.cores});
+      added[index(buffer.ref.tensor)] += static_cast<double>(buffer.moved * evictions) * prices_[Term::kDdrByte];
+    }
+    bool any = false;
+    for (std::size_t id = 0; id < added.size(); ++id) {
+      if (added[id] == 0) continue;
+      charges_.copy[id] = 2 * charges_.copy[id] + added[id];
+      any = any || plan_.tilings[id].stripe_axis < 0;
+    }
+    return any;
+  }
+
+  Plan plan_;
+  const Workload& workload_;
+  std::int64_t capacity_;
+  UnitPrices prices_;
+  AxisChoice choice_;
+  SpaceCharges charges_;
+};
+
+}  // namespace
+
+std::vector<Spread> spread_over_cores(Plan draft, const Workload& workload, std::int64_t capacity) {
+  return Spreader(std::move(draft), workload, capacity).run();
+}
+
+}  // namespace hexfit

@@ -1,0 +1,157 @@
+#include "planner/lower/layout.h"
+
+#include <algorithm>
+
+#include "ir/constants.h"
+
+namespace hexfit {
+namespace {
+
+// Bounds on what resolving a view may cost, whatever the model.
+constexpr int kMostViewSources = 256;
+constexpr int kDeepestView = 64;
+
+struct Facts {
+  AxisRoles roles;
+  bool broken = false;  ///< A view that breaks blocks: its readers copy.
+  int sources = 1;
+  int depth = 0;
+};
+
+Dims block_of(const Tensor& tensor, const AxisRoles& roles, const Target& target) {
+  if (!target.blocked || roles.channel < 0 || roles.height < 0 || roles.width < 0) return {};
+  const std::int64_t elements = target.block_bytes * 8 / std::max(8, bits(tensor.stored));
+  Dims block = Dims::filled(tensor.shape.size(), 1);
+  block[roles.channel] *= target.block_channels;
+  block[roles.height] *= target.block_height;
+  block[roles.width] *= std::max<std::int64_t>(1, elements / (target.block_channels * target.block_height));
+  return block;
+}
+
+double padding_factor(const Dims& shape, const Dims& block) {
+  double factor = 1;
+  for (int axis = 0; axis < block.size(); ++axis) {
+    factor *= static_cast<double>(round_up(shape[axis], block[axis])) / static_cast<double>(shape[axis]);
+  }
+  return factor;
+}
+
+/// If a token axis can fold over height and width only into two whole factors, one of prime length cannot fold at
+/// all. It is then the width alone, and another axis is padded to a block's height.
+Dims with_exact_fold(const Dims& shape, Dims block, const AxisRoles& roles, const Target& target) {
+  if (block.empty() || roles.height != roles.width) return block;
+  const std::int64_t tokens = shape[roles.width];
+  const std::int64_t height = target.block_height;
+  const std::int64_t width = block[roles.width] / height;
+  const auto pads_little = [&](std::int64_t rows) {
+    return tokens % rows == 0 &&
+           round_up(rows, height) * round_up(tokens / rows, width) <= 2 * round_up(tokens, height * width);
+  };
+  for (std::int64_t rows = 1; rows * rows <= tokens; ++rows) {
+    if (pads_little(rows) || (tokens % rows == 0 && pads_little(tokens / rows))) return block;
+  }
+  int other = -1;
+  for (int axis = 0; axis < shape.size(); ++axis) {
+    if (block[axis] == 1 && (other < 0 || shape[axis] > shape[other])) other = axis;
+  }
+  if (other < 0) return block;
+  block[other] = height;
+  block[roles.width] = width;
+  return block;
+}
+
+/// A view stores nothing, so it cannot round its elements to other codes.
+bool keeps_values(const Tensor& view, const Tensor& source) {
+  if (!view.quantization) return true;
+  if (!view.quantization->scale) return bits(view.stored) <= bits(source.stored) || !source.quantization;
+  return source.quantization && source.stored == view.stored &&
+         same_values(view.quantization->scale, source.quantization->scale) &&
+         same_values(view.quantization->zero, source.quantization->zero);
+}
+
+Dims without_unit_axes(const Dims& shape) {
+  Dims kept;
+  for (const std::int64_t extent : shape) {
+    if (extent != 1) kept.push_back(extent);
+  }
+  return kept;
+}
+
+class LayoutChooser {
+ public:
+  LayoutChooser(Graph& graph, const Target& target, const Policy& policy)
+      : graph_(graph),
+        target_(target),
+        policy_(policy),
+        readers_(readers(graph)),
+        is_output_(output_flags(graph)),
+        facts_(graph.size()) {}
+
+  void choose(std::size_t i) {
+    Tensor& tensor = graph_.tensors[i];
+    if (tensor.role != Role::kComputed || tensor.shape.product() == 0) return;
+    std::vector<AxisRoles> roles;
+    Facts as_view{.sources = 0};
+    bool any_blocked = false;
+    for (const TensorId input : tensor.inputs) {
+      const Facts& facts = facts_[index(input)];
+      roles.push_back(facts.roles);
+      as_view.sources += facts.sources;
+      as_view.depth = std::max(as_view.depth, facts.depth + 1);
+      any_blocked |= !graph_[input].layout.flat();
+    }
+    facts_[i].roles = as_view.roles = tensor.op->roles(roles);
+    const Dims block = block_of(tensor, as_view.roles, target_);
+
+    if (!is_output_[i] && may_be_view(tensor, as_view)) {
+      as_view.broken = !is_free(tensor);
+      if (!as_view.broken || only_moved_again(i)) {
+        tensor.role = Role::kView;
+        if (any_blocked) tensor.layout.block = block;
+        facts_[i] = as_view;
+        return;
+      }
+    }
+    if (is_output_[i] || padding_factor(tensor.shape, block) > policy_.most_padding) return;
+    tensor.layout.block = policy_.exact_folds ? with_exact_fold(tensor.shape, block, as_view.roles, target_) : block;
+  }
+
+ private:
+  [[nodiscard]] bool may_be_view(const Tensor& tensor, const Facts& facts) const {
+    return tensor.op->only_moves_data() && facts.sources <= kMostViewSources && facts.depth <= kDeepestView &&
+           std::ranges::all_of(tensor.inputs, [&](TensorId input) { return keeps_values(tensor, graph_[input]); });
+  }
+
+  [[nodiscard]] bool is_free(const Tensor& tensor) const {
+    const Operator& op = *tensor.op;
+    const bool joins = op.input_count() > 1;
+    const bool renames = !joins && without_unit_axes(op.input(0)) == without_unit_axes(op.shape());
+    if (joins ? !policy_.free_concat : !policy_.free_views && !renames) return false;
+    for (int input = 0; input < op.input_count(); ++input) {
+      const TensorId source = tensor.inputs[input];
+      if (facts_[index(source)].broken || !op.keeps_blocks(input, graph_[source].layout.block)) return false;
+    }
+    return true;
+  }
+
+  [[nodiscard]] bool only_moved_again(std::size_t i) const {
+    return std::ranges::all_of(readers_[i], [&](TensorId reader) { return graph_[reader].op->only_moves_data(); });
+  }
+
+  Graph& graph_;
+  const Target& target_;
+  const Policy& policy_;
+  std::vector<std::vector<TensorId>> readers_;
+  std::vector<bool> is_output_;
+  std::vector<Facts> facts_;
+};
+
+}  // namespace
+
+Graph choose_layouts(Graph graph, const Target& target, const Policy& policy) {
+  LayoutChooser chooser(graph, target, policy);
+  for (std::size_t i = 0; i < graph.size(); ++i) chooser.choose(i);
+  return graph;
+}
+
+}  // namespace hexfit

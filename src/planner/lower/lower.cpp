@@ -1,0 +1,39 @@
+#include "planner/lower/lower.h"
+
+#include "base/stage_clock.h"
+#include "ir/ops/catalogue.h"
+#include "planner/lower/fusion.h"
+#include "planner/lower/layout.h"
+#include "planner/lower/two_pass.h"
+
+namespace hexfit {
+namespace {
+
+/// An input or weight that is also an output still has to be written, so it gets a task that copies it.
+Graph copy_untouched_outputs(Graph graph) {
+  for (Output& output : graph.outputs) {
+    Tensor copy = graph[output.tensor];
+    if (!copy.starts_in_ddr() || copy.shape.product() == 0) continue;
+    copy.name = output.name;
+    copy.role = Role::kComputed;
+    copy.constant = nullptr;
+    copy.inputs = {output.tensor};
+    const Attributes::Ints shape(copy.shape.begin(), copy.shape.end());
+    copy.op = make_operator(kind::kReshape, Attributes().set("shape", shape), {copy.shape});
+    if (!copy.quantization) copy.stored = copy.type;
+    output.tensor = graph.add(std::move(copy));
+  }
+  return graph;
+}
+
+}  // namespace
+
+Graph lower(Graph graph, const Target& target, std::int64_t capacity, const Policy& policy) {
+  const StageClock clock(Stage::kLower);
+  graph = split_large_normalizations(std::move(graph), capacity);
+  graph = fuse_elementwise(std::move(graph), {policy.fuse_chains, policy.fuse_epilogues, policy.fuse_residuals});
+  graph = copy_untouched_outputs(std::move(graph));
+  return choose_layouts(std::move(graph), target, policy);
+}
+
+}  // namespace hexfit

@@ -1,0 +1,61 @@
+#include "planner/lower/two_pass.h"
+
+#include <string>
+
+#include "ir/builder.h"
+#include "ir/ops/catalogue.h"
+
+namespace hexfit {
+namespace {
+
+/// The smallest task of a one-pass normalisation holds a block of rows, in and out.
+bool too_large(const Tensor& tensor, const Dims& axes, std::int64_t capacity) {
+  constexpr std::int64_t kRowsInBlock = 32;
+  std::int64_t row = 1;
+  for (const std::int64_t axis : axes) row *= tensor.shape[static_cast<int>(axis)];
+  const std::int64_t rows = std::min(kRowsInBlock, tensor.shape.product() / std::max<std::int64_t>(row, 1));
+  return 2 * packed_bytes(tensor.stored, row * rows) > capacity / 2;
+}
+
+TensorId two_passes(Builder& builder, TensorId x, const Attributes& attributes, const Dims& axes) {
+  const std::string function = attributes.text("function");
+  const auto statistic = [&](std::string_view name) { return builder.reduce(name, x, axes); };
+  Program program;
+  const int value = program.input(0);
+  if (function == "softmax" || function == "log_softmax") {
+    const int shifted = program.call("Sub", {value, program.input(1)});
+    if (function == "softmax") program.call("Exp", {shifted});
+    return builder.elementwise(program, {x, statistic("log_sum_exp")});
+  }
+  const bool centred = function == "layer_norm";
+  std::vector<TensorId> inputs{x, statistic(centred ? "variance" : "mean_square")};
+  if (centred) inputs.push_back(statistic("mean"));
+  const int epsilon = program.constant(attributes.real("epsilon", 1e-5));
+  const int deviation = program.call("Sqrt", {program.call("Add", {program.input(1), epsilon})});
+  program.call("Div", {centred ? program.call("Sub", {value, program.input(2)}) : value, deviation});
+  return builder.elementwise(program, inputs);
+}
+
+}  // namespace
+
+Graph split_large_normalizations(Graph graph, std::int64_t capacity) {
+  const std::size_t count = graph.size();
+  Builder builder(graph);
+  for (std::size_t i = 0; i < count; ++i) {
+    if (graph.tensors[i].role != Role::kComputed || graph.tensors[i].op->kind() != kind::kNormalize) continue;
+    const Tensor whole = graph.tensors[i];
+    const Dims axes(whole.op->attributes().ints("axes"));
+    if (!too_large(whole, axes, capacity)) continue;
+    builder.set_layer(whole.layer, whole.name);
+    const std::size_t first_new = graph.size();
+    const TensorId result = two_passes(builder, whole.inputs[0], whole.op->attributes(), axes);
+    for (std::size_t added = first_new; added < graph.size(); ++added) {
+      if (bits(graph.tensors[added].stored) < 32) graph.tensors[added].stored = DType::kFloat32;
+    }
+    graph.tensors[i].op = graph[result].op;
+    graph.tensors[i].inputs = graph[result].inputs;
+  }
+  return graph.size() == count ? std::move(graph) : tidy(std::move(graph));
+}
+
+}  // namespace hexfit

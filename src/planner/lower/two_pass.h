@@ -1,0 +1,12 @@
+// A normalisation whose rows are too long for VTCM becomes statistics, then an elementwise step.
+#pragma once
+
+#include <cstdint>
+
+#include "ir/graph.h"
+
+namespace hexfit {
+
+[[nodiscard]] Graph split_large_normalizations(Graph graph, std::int64_t capacity);
+
+}  // namespace hexfit

@@ -1,0 +1,217 @@
+#include "planner/partition/kernels.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "base/interrupt.h"
+#include "ir/footprints.h"
+#include "plan/sizes.h"
+
+namespace hexfit {
+namespace {
+
+/// Asks a kernel what ranges of one axis of its domain read.
+class Probe {
+ public:
+  Probe(const Graph& graph, const Tensor& kernel, int axis, std::int64_t extent)
+      : graph_(graph), kernel_(kernel), axis_(axis), extent_(extent) {}
+
+  [[nodiscard]] Follow follow(const Access& access) {
+    const TensorId source = access.source;
+    const auto touches = [&](std::int64_t lo, std::int64_t hi) { return !boxes(source, lo, hi).empty(); };
+    const std::int64_t first = touches(0, 1) ? 0 : least([&](std::int64_t at) { return touches(0, at); }) - 1;
+    const std::int64_t end =
+        touches(extent_ - 1, extent_) ? extent_ : least([&](std::int64_t at) { return !touches(at, extent_); });
+    const std::int64_t length = std::max<std::int64_t>(end - first, 1);
+    Follow result{.duty = static_cast<double>(length) / static_cast<double>(extent_)};
+    if (length < 2) return result;
+
+    const std::int64_t middle = first + length / 2;
+    const std::vector<Box> before = boxes(source, 0, middle);
+    const std::vector<Box> after = boxes(source, middle, extent_);
+    double shared = 0;
+    for (const Box& a : before) {
+      for (const Box& b : after) shared = std::max(shared, static_cast<double>(intersection(a, b).elements()));
+    }
+    const auto whole = static_cast<double>(access.extents.product());
+    constexpr double kMostShared = 0.75;
+    const int axis = moving_axis(before, after, access.extents);
+    if (axis < 0 || shared > kMostShared * whole) return result;
+    const auto extent = static_cast<double>(access.extents[axis]);
+    result.axis = axis;
+    result.scale = extent / static_cast<double>(length);
+    result.overlap = shared / whole * extent;
+    return result;
+  }
+
+ private:
+  /// The least point in [1, extent] at which a monotone condition holds.
+  template <typename Condition>
+  std::int64_t least(Condition holds) {
+    std::int64_t lo = 1;
+    std::int64_t hi = extent_;
+    while (lo < hi) {
+      const std::int64_t middle = (lo + hi) / 2;
+      if (holds(middle)) {
+        hi = middle;
+      } else {
+        lo = middle + 1;
+      }
+    }
+    return lo;
+  }
+
+  std::vector<Box> boxes(TensorId source, std::int64_t lo, std::int64_t hi) {
+    const auto [entry, added] = asked_.try_emplace({lo, hi});
+    if (added) {
+      Slice slice = kernel_.op->whole();
+      set_range(slice, axis_, lo, hi);
+      task_reads(graph_, kernel_, slice, entry->second);
+    }
+    std::vector<Box> found;
+    for (const Read& read : entry->second) {
+      if (read.tensor == source) found.push_back(read.box);
+    }
+    return found;
+  }
+
+  /// The axis on which the largest boxes of the two halves share the least.
+  static int moving_axis(const std::vector<Box>& before, const std::vector<Box>& after, const Dims& extents) {
+    if (before.empty() || after.empty()) return -1;
+    const Box both =
+        intersection(std::ranges::max(before, {}, &Box::elements), std::ranges::max(after, {}, &Box::elements));
+    int best = -1;
+    double least_share = 1;
+    for (int axis = 0; axis < extents.size(); ++axis) {
+      const double share = static_cast<double>(both.extent(axis)) / static_cast<double>(extents[axis]);
+      if (share < least_share) {
+        least_share = share;
+        best = axis;
+      }
+    }
+    return best;
+  }
+
+  const Graph& graph_;
+  const Tensor& kernel_;
+  int axis_;
+  std::int64_t extent_;
+  std::map<std::pair<std::int64_t, std::int64_t>, std::vector<Read>> asked_;
+};
+
+std::vector<Access> whole_accesses(const Graph& graph, const Tensor& tensor) {
+  const Operator& op = *tensor.op;
+  std::vector<Access> accesses;
+  std::vector<Box> covers;
+  for (int input = 0; input < op.input_count(); ++input) {
+    if (fetched_by_index(graph, tensor, input)) continue;
+    std::vector<Read> reads;
+    resolve_views(graph, tensor.inputs[input], op.footprint(input, op.whole()), reads);
+    for (const Read& read : reads) {
+      const std::size_t at = std::ranges::find(accesses, read.tensor, &Access::source) - accesses.begin();
+      if (at == accesses.size()) {
+        accesses.push_back({.source = read.tensor, .at_end = true});
+        covers.push_back(read.box);
+      }
+      covers[at] = hull(covers[at], read.box);
+      accesses[at].extents = covers[at].extents();
+      accesses[at].bytes = static_cast<double>(padded_size(graph[read.tensor], covers[at]));
+      accesses[at].at_end &= op.read_at_end(input);
+    }
+  }
+  return accesses;
+}
+
+/// Cuts follow the output's blocks, or else those of a source, or else the width of the engine that does the work.
+std::int64_t unit_of(const Graph& graph, const Kernel& kernel, int axis) {
+  const Tensor& tensor = graph[kernel.id];
+  const bool reduces = axis >= kernel.out_rank;
+  if (!reduces && !tensor.op->splittable(axis)) return kernel.axes[axis].extent;
+  if (!reduces && !tensor.layout.flat()) return tensor.layout.block[axis];
+  std::int64_t unit = 0;
+  for (const Access& access : kernel.accesses) {
+    const Layout& layout = graph[access.source].layout;
+    const Follow& follow = access.follows[axis];
+    if (follow.axis < 0 || layout.flat()) continue;
+    const auto block = static_cast<double>(layout.block[follow.axis]);
+    unit = std::max<std::int64_t>({unit, 1, std::llround(block / follow.scale)});
+  }
+  if (unit > 0) return unit;
+  constexpr std::int64_t kMatrixWidth = 32;
+  constexpr std::int64_t kShortestRun = 8;
+  if (!reduces && axis != kernel.out_rank - 1) return 1;
+  return tensor.op->work(tensor.op->whole()).macs() > 0 ? kMatrixWidth : kShortestRun;
+}
+
+Kernel summarize(const Graph& graph, TensorId id) {
+  const Tensor& tensor = graph[id];
+  const Operator& op = *tensor.op;
+  Kernel kernel{.id = id,
+                .bytes = static_cast<double>(padded_size(tensor, Box::whole(tensor.shape))),
+                .out_rank = tensor.shape.size(),
+                .accesses = whole_accesses(graph, tensor),
+                .fetched_bytes = rows_size(graph, tensor, op.whole())};
+  for (const std::int64_t extent : op.shape()) kernel.axes.push_back({.extent = extent, .widest = kernel.bytes});
+  for (const std::int64_t extent : op.reduction()) kernel.axes.push_back({.extent = extent});
+  for (int axis = 0; axis < static_cast<int>(kernel.axes.size()); ++axis) {
+    DomainAxis& domain = kernel.axes[axis];
+    const bool reduces = axis >= kernel.out_rank;
+    const bool cuttable = domain.extent > 1 && (reduces || op.splittable(axis));
+    Probe probe(graph, tensor, axis, domain.extent);
+    for (Access& access : kernel.accesses) {
+      access.follows.push_back(cuttable && !(reduces && access.at_end) ? probe.follow(access) : Follow{});
+      if (access.follows.back().axis >= 0) domain.widest = std::max(domain.widest, access.bytes);
+    }
+    domain.unit = std::max<std::int64_t>(1, std::min(domain.extent, unit_of(graph, kernel, axis)));
+  }
+  return kernel;
+}
+
+/// Every number that the search reads of a kernel that runs alone.
+std::vector<double> signature(const Graph& graph, const Kernel& kernel) {
+  const Tensor& tensor = graph[kernel.id];
+  std::vector<double> key;
+  const auto add = [&](auto... values) { (key.push_back(static_cast<double>(values)), ...); };
+  const Slice whole = tensor.op->whole();
+  add(kernel.bytes, kernel.out_rank, kernel.fetched_bytes, scratch_size(tensor, whole),
+      accumulator_size(tensor, whole.out), tensor.layout.flat());
+  for (const DomainAxis& axis : kernel.axes) add(axis.extent, axis.unit);
+  for (const Access& access : kernel.accesses) {
+    add(access.bytes, access.at_end, static_cast<int>(graph[access.source].role));
+    for (const std::int64_t extent : access.extents) add(extent);
+    for (const std::int64_t extent : graph[access.source].layout.block) add(extent);
+    for (const Follow& follow : access.follows) add(follow.axis, follow.scale, follow.overlap, follow.duty);
+  }
+  return key;
+}
+
+}  // namespace
+
+void set_range(Slice& slice, int axis, std::int64_t lo, std::int64_t hi) {
+  const bool reduces = axis >= slice.out.rank();
+  Box& box = reduces ? slice.reduce : slice.out;
+  const int own = reduces ? axis - slice.out.rank() : axis;
+  box.lo[own] = lo;
+  box.hi[own] = hi;
+}
+
+std::vector<Kernel> summarize_kernels(const Graph& graph) {
+  std::vector<bool> needed = output_flags(graph);
+  std::vector<Kernel> kernels;
+  for (std::size_t i = graph.size(); i-- > 0;) {
+    const Tensor& tensor = graph.tensors[i];
+    if (!needed[i] || tensor.role != Role::kComputed || tensor.shape.product() == 0) continue;
+    throw_if_interrupted();
+    kernels.push_back(summarize(graph, static_cast<TensorId>(i)));
+    for (const Access& access : kernels.back().accesses) needed[index(access.source)] = true;
+  }
+  std::ranges::reverse(kernels);
+  std::map<std::vector<double>, std::size_t> firsts;
+  for (std::size_t i = 0; i < kernels.size(); ++i) {
+    kernels[i].twin = firsts.try_emplace(signature(graph, kernels[i]), i).first->second;
+  }
+  return kernels;
+}
+
+}  // namespace hexfit

@@ -1,0 +1,51 @@
+// Each kernel's footprints as straight lines, so that the search compares loop nests by arithmetic alone.
+// They are estimates: tiling goes back to the exact footprints.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "ir/graph.h"
+
+namespace hexfit {
+
+/// A kernel's *domain* is its output axes followed by its reduction axes.
+struct DomainAxis {
+  std::int64_t extent = 1;
+  std::int64_t unit = 1;  ///< Cuts fall on its multiples; `extent` if the axis cannot be cut.
+  double widest = 0;      ///< The bytes of the largest operand that a cut on this axis divides.
+};
+
+/// What a step along one axis of the domain does to the footprint in one source.
+struct Follow {
+  int axis = -1;       ///< The axis of the source that moves; -1 if every step reads the same.
+  double scale = 0;    ///< Its movement for each unit of the domain.
+  double overlap = 0;  ///< How much of it two neighbouring steps share.
+  double duty = 1;     ///< The share of the domain that reads the source at all: under 1 for a part of a concatenation.
+};
+
+struct Access {
+  TensorId source{};
+  Dims extents;         ///< Of all that the kernel reads of it.
+  double bytes = 0;     ///< The same, padded.
+  bool at_end = false;  ///< Read only when a chain ends.
+  std::vector<Follow> follows;
+};
+
+struct Kernel {
+  TensorId id{};
+  double bytes = 0;  ///< Of its output, padded.
+  int out_rank = 0;
+  std::vector<DomainAxis> axes;
+  std::vector<Access> accesses;
+  std::int64_t fetched_bytes = 0;  ///< What one task doing everything would fetch by index.
+  std::size_t twin = 0;            ///< The first kernel that has the same sizes and footprints, maybe itself.
+};
+
+/// The kernels that the outputs need, in the graph's order.
+[[nodiscard]] std::vector<Kernel> summarize_kernels(const Graph& graph);
+
+/// Restricts one axis of a slice's domain.
+void set_range(Slice& slice, int axis, std::int64_t lo, std::int64_t hi);
+
+}  // namespace hexfit

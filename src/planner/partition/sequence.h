@@ -1,0 +1,26 @@
+// Orders of the kernels. Regions are runs of one, so it decides which cuts the search can make.
+#pragma once
+
+#include <vector>
+
+#include "planner/partition/kernels.h"
+#include "planner/partition/region.h"
+
+namespace hexfit {
+
+/// Indices of kernels, each after those it reads.
+using Sequence = std::vector<int>;
+
+/// Each kernel just before its first reader; a kernel that only writes an output runs as soon as it can.
+[[nodiscard]] Sequence depth_first_sequence(const Graph& graph, const std::vector<Kernel>& kernels);
+
+/// The order with the least peak of whole tensors that a beam of this width finds.
+[[nodiscard]] Sequence least_peak_sequence(const Graph& graph, const std::vector<Kernel>& kernels,
+                                           const Sequence& sequence, int beam);
+
+/// Reorders each two neighbouring regions of `sequence` so that the minimum cut between their largest kernels is a
+/// cut of the sequence, and so can become their border.
+[[nodiscard]] Sequence through_minimum_cuts(const Graph& graph, const std::vector<Kernel>& kernels, Sequence sequence,
+                                            const std::vector<Region>& regions);
+
+}  // namespace hexfit

@@ -1,0 +1,39 @@
+// A running estimate of traffic along a sequence of regions. It knows only how many bytes stay in VTCM at each cut,
+// and takes those to be the ones needed soonest.
+#pragma once
+
+#include "planner/partition/region_demand.h"
+
+namespace hexfit {
+
+struct Prices {
+  double capacity = 0;
+  double task = 0;           ///< The charge for one task, in bytes.
+  double eviction = 2;       ///< For each computed byte that leaves: out, and back in.
+  double largest_task = 0;   ///< Larger tasks are discouraged,
+  double largest_piece = 0;  ///< and so is taking more than this from DDR for one task.
+};
+
+/// The bytes of tensors that are alive at the two ends of a region.
+struct Crossing {
+  double before = 0;
+  double read = 0;   ///< The part of `before` that the region reads,
+  double dying = 0;  ///< and the part of that which nothing later reads.
+  double after = 0;
+};
+
+/// How things stand at a cut.
+struct Standing {
+  double cost = 0;  ///< Includes bringing back, once, what is alive and not resident.
+  double resident = 0;
+  double slack = 0;  ///< The room, during the last task, for the next one's operands.
+};
+
+[[nodiscard]] inline bool fits(const Demand& demand, const Prices& prices) {
+  return demand.fixed + demand.pinned <= prices.capacity;
+}
+
+[[nodiscard]] Standing advance(const Standing& from, const Demand& demand, const Crossing& crossing,
+                               const Prices& prices);
+
+}  // namespace hexfit

@@ -1,0 +1,138 @@
+#include "planner/residency/timeline.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "base/interrupt.h"
+
+namespace hexfit::placing {
+namespace {
+
+bool can_arrive_early(const Buffer& buffer) {
+  return buffer.origin != Origin::kRows && buffer.origin != Origin::kScratch;
+}
+
+bool starts_in_ddr(const Buffer& buffer) { return buffer.origin == Origin::kWeight || buffer.origin == Origin::kInput; }
+
+}  // namespace
+
+EvictionCost eviction_cost(const Buffer& buffer) {
+  if (buffer.origin == Origin::kComputed) return {buffer.moved, buffer.moved, true};
+  if (buffer.origin == Origin::kAccumulator) return {2 * buffer.moved, 0, true};
+  return {buffer.moved, 0, false};
+}
+
+Timeline make_timeline(const Workload& workload, std::int64_t capacity) {
+  const auto steps = static_cast<std::int32_t>(workload.tasks());
+  Timeline timeline;
+  std::vector<std::int32_t> life(workload.buffers.size(), -1);
+
+  // Holds a buffer at a step, and returns its size unless the step held it already.
+  const auto hold = [&](std::int32_t buffer, std::int32_t step) -> std::int64_t {
+    const std::int64_t size = workload.buffers[buffer].size;
+    if (life[buffer] < 0) {
+      life[buffer] = static_cast<std::int32_t>(timeline.lives.size());
+      timeline.lives.push_back({buffer, step, step, size});
+      return size;
+    }
+    std::int32_t& last = timeline.lives[life[buffer]].last;
+    if (last == step) return 0;
+    if (last + 1 < step) timeline.gaps.push_back({buffer, last + 1, step - 1});
+    last = step;
+    return size;
+  };
+
+  for (std::int32_t step = 0; step < steps; ++step) {
+    throw_if_interrupted();
+    std::int64_t needed = 0;
+    for (const std::int32_t buffer : workload.reads[step]) needed += hold(buffer, step);
+    for (const std::int32_t buffer : workload.creates[step]) needed += hold(buffer, step);
+    if (step + 1 == steps) break;
+
+    const auto next = workload.reads[step + 1];
+    for (const std::int32_t buffer : next) {
+      const bool held = life[buffer] >= 0 && timeline.lives[life[buffer]].last == step;
+      if (!held && can_arrive_early(workload.buffers[buffer])) needed += workload.buffers[buffer].size;
+    }
+    if (needed > capacity) continue;
+    for (const std::int32_t buffer : next) {
+      const Buffer& operand = workload.buffers[buffer];
+      if (life[buffer] < 0 ? starts_in_ddr(operand) : can_arrive_early(operand)) hold(buffer, step);
+    }
+  }
+  timeline.load = load_of(timeline.lives, steps);
+  return timeline;
+}
+
+std::vector<std::int64_t> load_without_limit(const Workload& workload) {
+  std::vector<Span> lives(workload.buffers.size());
+  for (std::int32_t step = 0; step < static_cast<std::int32_t>(workload.tasks()); ++step) {
+    for (const auto& list : {workload.reads[step], workload.creates[step]}) {
+      for (const std::int32_t id : list) {
+        if (lives[id].size == 0) {
+          const Buffer& buffer = workload.buffers[id];
+          lives[id] = {id, step > 0 && starts_in_ddr(buffer) ? step - 1 : step, step, buffer.size};
+        }
+        lives[id].last = step;
+      }
+    }
+  }
+  std::erase_if(lives, [](const Span& life) { return life.size == 0; });
+  return load_of(lives, workload.tasks());
+}
+
+std::vector<Span> resident_spans(const Workload& workload, const Timeline& timeline, const Evicted& evicted) {
+  std::vector<Span> spans = timeline.lives;
+  std::vector<std::size_t> latest(workload.buffers.size());
+  for (std::size_t i = 0; i < spans.size(); ++i) latest[spans[i].buffer] = i;
+  for (std::size_t i = 0; i < timeline.gaps.size(); ++i) {
+    throw_if_interrupted();
+    if (!evicted[i]) continue;
+    const Gap& gap = timeline.gaps[i];
+    Span rest = spans[latest[gap.buffer]];
+    rest.first = gap.last + 1;
+    spans[latest[gap.buffer]].last = gap.first - 1;
+    latest[gap.buffer] = spans.size();
+    spans.push_back(rest);
+  }
+  std::inplace_merge(spans.begin(), spans.begin() + std::ssize(timeline.lives), spans.end(),
+                     [](const Span& a, const Span& b) { return a.first < b.first; });
+  return spans;
+}
+
+Traffic count_traffic(const Workload& workload, const Timeline& timeline, const Evicted& evicted) {
+  Traffic traffic;
+  for (const Span& life : timeline.lives) {
+    const Buffer& buffer = workload.buffers[life.buffer];
+    if (buffer.origin == Origin::kWeight || buffer.origin == Origin::kRows) traffic.weights += buffer.moved;
+    if (buffer.origin == Origin::kInput) traffic.inputs += buffer.moved;
+    if (buffer.origin == Origin::kOutput) traffic.outputs += buffer.moved;
+  }
+  std::vector<bool> spilled(workload.buffers.size());
+  for (std::size_t i = 0; i < timeline.gaps.size(); ++i) {
+    if (!evicted[i]) continue;
+    const std::int32_t id = timeline.gaps[i].buffer;
+    const Buffer& buffer = workload.buffers[id];
+    if (buffer.origin != Origin::kComputed && buffer.origin != Origin::kAccumulator) {
+      traffic.reread += buffer.moved;
+      continue;
+    }
+    traffic.fill += buffer.moved;
+    if (buffer.origin == Origin::kAccumulator || !spilled[id]) traffic.spill += buffer.moved;
+    spilled[id] = true;
+  }
+  return traffic;
+}
+
+std::vector<std::int64_t> load_of(const std::vector<Span>& spans, std::size_t steps) {
+  std::vector<std::int64_t> load(steps + 1);
+  for (const Span& span : spans) {
+    load[span.first] += span.size;
+    load[span.last + 1] -= span.size;
+  }
+  std::partial_sum(load.begin(), load.end(), load.begin());
+  load.pop_back();
+  return load;
+}
+
+}  // namespace hexfit::placing

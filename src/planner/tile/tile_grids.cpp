@@ -1,0 +1,101 @@
+#include "planner/tile/tile_grids.h"
+
+#include <algorithm>
+
+#include "base/interrupt.h"
+#include "ir/footprints.h"
+#include "plan/sizes.h"
+
+namespace hexfit {
+namespace {
+
+using Cuts = std::vector<std::int64_t>;
+
+/// Where footprints start and end on one axis.
+struct Edges {
+  Cuts starts;
+  Cuts ends;
+};
+
+void note(Cuts& list, std::int64_t point) {
+  const auto at = std::ranges::lower_bound(list, point);
+  if (at == list.end() || *at != point) list.insert(at, point);
+}
+
+std::vector<std::vector<Edges>> footprint_edges(const Graph& graph, const std::vector<Kernel>& kernels,
+                                                const std::vector<Tiling>& tilings) {
+  std::vector<std::vector<Edges>> edges(graph.size());
+  std::vector<Read> reads;
+  for (const Kernel& kernel : kernels) {
+    throw_if_interrupted();
+    for (const Access& access : kernel.accesses) edges[index(access.source)].resize(access.extents.size());
+    const Tiling& tiling = tilings[index(kernel.id)];
+    for (std::int64_t cell = 0, cells = tiling.tasks.cells(); cell < cells; ++cell) {
+      Slice slice{tiling.tasks.box(cell)};
+      for (std::int64_t link = 0, links = tiling.chain.cells(); link < links; ++link) {
+        slice.reduce = tiling.chain.box(link);
+        reads.clear();
+        task_reads(graph, graph[kernel.id], slice, reads);
+        for (const Read& read : reads) {
+          std::vector<Edges>& axes = edges[index(read.tensor)];
+          for (std::size_t axis = 0; axis < axes.size(); ++axis) {
+            note(axes[axis].starts, read.box.lo[static_cast<int>(axis)]);
+            note(axes[axis].ends, read.box.hi[static_cast<int>(axis)]);
+          }
+        }
+      }
+    }
+  }
+  return edges;
+}
+
+/// Adds the cuts that spare a reader at least `least` of the axis. Ends come first: they let a tile be made late.
+Cuts with_edges(Cuts cuts, const Edges& edges, std::int64_t block, std::int64_t least) {
+  for (auto end = edges.ends.begin(); end != edges.ends.end(); ++end) {
+    const auto next = std::ranges::lower_bound(cuts, *end);
+    const std::int64_t start = *(next - 1);
+    const std::int64_t cut = start + round_up(*end - start, block);
+    // Of many close ends, only one in each stretch of `least` is taken.
+    const bool crowded = cut - start < least && end + 1 != edges.ends.end() && end[1] - start <= least;
+    if (*next - cut >= least && !crowded) cuts.insert(next, cut);
+  }
+  for (const std::int64_t first : edges.starts) {
+    const auto next = std::ranges::upper_bound(cuts, first);
+    const std::int64_t start = *(next - 1);
+    const std::int64_t cut = start + (first - start) / block * block;
+    if (cut - start >= least) cuts.insert(next, cut);
+  }
+  return cuts;
+}
+
+}  // namespace
+
+void cut_tensors(const Graph& graph, const std::vector<Kernel>& kernels, std::int64_t least_gain, std::int64_t block,
+                 const std::vector<bool>& exact, std::vector<Tiling>& tilings) {
+  const std::vector<std::vector<Edges>> edges = footprint_edges(graph, kernels, tilings);
+  std::vector<bool> is_read(graph.size());
+  for (const Kernel& kernel : kernels) {
+    tilings[index(kernel.id)].tiles = tilings[index(kernel.id)].tasks;
+    for (const Access& access : kernel.accesses) is_read[index(access.source)] = true;
+  }
+  for (std::size_t i = 0; i < graph.size(); ++i) {
+    const Tensor& tensor = graph.tensors[i];
+    if (!is_read[i]) continue;
+    Grid& tiles = tilings[i].tiles;
+    if (tensor.starts_in_ddr()) tiles = Grid::whole(tensor.shape);
+    const std::int64_t bytes = padded_size(tensor, Box::whole(tensor.shape));
+    // A tile takes whole blocks of VTCM, so more tiles than the tensor has blocks would mostly be waste.
+    const std::int64_t most_tiles = std::max(tiles.cells(), ceil_div(bytes, block) * (exact[i] ? 2 : 1));
+    const Grid own = tiles;
+    for (std::int64_t gain = exact[i] ? 1 : least_gain + 1;; gain *= 2) {
+      for (int axis = 0; axis < tensor.shape.size(); ++axis) {
+        const std::int64_t least = ceil_div(gain, ceil_div(bytes, tensor.shape[axis]));
+        const std::int64_t unit = tensor.layout.flat() ? 1 : tensor.layout.block[axis];
+        tiles.cuts[axis] = with_edges(own.cuts[axis], edges[i][axis], unit, least);
+      }
+      if (tiles.cells() <= most_tiles) break;
+    }
+  }
+}
+
+}  // namespace hexfit

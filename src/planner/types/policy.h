@@ -1,0 +1,33 @@
+// How a plan is searched for. Our best plan and the forecast of the vendor's are two values of this.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace hexfit {
+
+enum class Effort : std::uint8_t { kQuick, kNormal, kMax };
+
+struct Policy {
+  Effort effort = Effort::kNormal;
+  int threads = 0;       ///< 0 for all. The plan does not depend on it.
+  std::string dump_mps;  ///< A folder for the problems given to HiGHS.
+
+  double usable_share = 1;  ///< Of the VTCM budget.
+
+  bool fuse_chains = true;  ///< See planner/lower/fusion.h.
+  bool fuse_epilogues = true;
+  bool fuse_residuals = true;
+  bool free_views = true;  ///< Otherwise every reshape, transpose and slice that is more than a renaming is a copy.
+  bool free_concat = true;
+  double most_padding = 2;   ///< A tensor that blocks would enlarge by more than this factor is repacked flat.
+  bool exact_folds = false;  ///< A token axis folds over height and width only into two whole factors.
+
+  bool search = true;       ///< Otherwise one partition, Priority BFS and furthest-next-use eviction.
+  int longest_region = 48;  ///< In kernels; 1 runs layer by layer.
+  int region_loops = 2;     ///< Axes along which a region of several kernels may be cut.
+  double largest_task = 1;  ///< The share of VTCM above which a task's operands are cut further, where they can be.
+  std::int64_t task_charge = 2048;  ///< The bytes of traffic that one more task must save.
+};
+
+}  // namespace hexfit

@@ -1,0 +1,29 @@
+// Runs Qualcomm's compiler, if the user has installed it, through python/hexfit/vendor_compile.py.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "app/answer/answer.h"
+#include "qualcomm/compiler/figures.h"
+
+namespace hexfit {
+
+struct CompileOptions {
+  std::string python;  ///< If empty, $HEXFIT_PYTHON and each python3 on the PATH are tried.
+  double seconds = 600;
+};
+
+struct Compiled {
+  std::vector<VendorGraph> graphs;
+  std::map<std::string, int> cpu_ops;  ///< Nodes left to the CPU, by operator.
+  std::string sdk;
+  int invented_weights = 0;
+};
+
+/// Throws BadInput if the compiler is not installed or cannot be asked this, and Unmet if it fails or runs out of time.
+[[nodiscard]] Compiled compile_with_vendor(const Request& request, const Model& model, const Machine& machine,
+                                           const CompileOptions& options);
+
+}  // namespace hexfit

@@ -1,0 +1,60 @@
+// Whether a model will compile, load and stay on the NPU.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "planner/planner.h"
+
+namespace hexfit {
+
+/// From best to worst.
+enum class Deployable : std::uint8_t { kYes, kPartly, kNo };
+[[nodiscard]] std::string_view name(Deployable verdict);
+
+/// What one graph allocates in DDR.
+struct Allocation {
+  std::int64_t weights = 0;
+  std::int64_t inputs = 0;
+  std::int64_t outputs = 0;
+  std::int64_t spill_buffer = 0;
+  [[nodiscard]] std::int64_t total() const { return weights + inputs + outputs + spill_buffer; }
+};
+
+/// How the nodes that are left to the CPU divide the graph.
+struct CpuFallback {
+  std::map<std::string, int> cpu_ops;  ///< Counts by operator type.
+  int npu_parts = 1;
+  std::int64_t crossing_bytes = 0;
+  std::vector<std::string> from;  ///< The borders of the NPU part that does the most work.
+  std::vector<std::string> to;
+};
+
+struct Deployment {
+  Deployable verdict = Deployable::kYes;
+  std::optional<Warning> cause;  ///< The first of the warnings that decide the verdict.
+  std::vector<Warning> warnings;
+  std::vector<std::string> notes;
+  CpuFallback fallback;
+  Allocation allocation;
+  std::optional<int> min_parts;  ///< Under the size cap; nothing if one layer alone passes it.
+
+  void add(Warning warning, Deployable outcome = Deployable::kYes);
+};
+
+/// `model` has its precision chosen.
+[[nodiscard]] Deployment check_deployment(const Model& model, const Machine& machine, std::int64_t spill_buffer_bytes);
+
+inline constexpr std::string_view kFp16Overflow = "fp16_overflow";
+/// A warning for each node with a constant that fp16 cannot hold. `imported` is not yet simplified, which would hide
+/// masks inside attention.
+[[nodiscard]] std::vector<Warning> fp16_overflows(const Model& imported);
+
+/// Whether any step computes in fp16. `model` has its precision chosen.
+[[nodiscard]] bool computes_in_fp16(const Model& model);
+
+}  // namespace hexfit

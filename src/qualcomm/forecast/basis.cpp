@@ -1,0 +1,113 @@
+// What the forecast reads from a plan, before any fitted factor, and its verdict.
+#include <algorithm>
+#include <vector>
+
+#include "ir/footprints.h"
+#include "plan/sizes.h"
+#include "qualcomm/forecast/forecast.h"
+
+namespace hexfit {
+namespace {
+
+/// For each tensor, whether some kernel picks rows from it at run time.
+std::vector<bool> table_flags(const Graph& graph) {
+  std::vector<Read> tables;
+  for (const Tensor& kernel : graph.tensors) {
+    if (kernel.role != Role::kComputed || !kernel.op->indexed()) continue;
+    const TensorId table = kernel.inputs[kernel.op->indexed()->input];
+    resolve_views(graph, table, Box::whole(graph[table].shape), tables);
+  }
+  std::vector<bool> flags(graph.size(), false);
+  for (const Read& table : tables) flags[index(table.tensor)] = true;
+  return flags;
+}
+
+std::int64_t depthwise_bytes(const Graph& graph) {
+  std::int64_t bytes = 0;
+  for (const Tensor& kernel : graph.tensors) {
+    if (kernel.role != Role::kComputed || !is_depthwise(kernel.op->work(kernel.op->whole()).products[0])) continue;
+    const Tensor& filter = graph[kernel.inputs[1]];
+    if (filter.role == Role::kWeight) bytes += packed_size(filter, Box::whole(filter.shape));
+  }
+  return bytes;
+}
+
+std::int64_t overflow_bytes(const Plan& plan, const std::vector<bool>& is_table) {
+  const Graph& graph = plan.graph;
+  std::vector<std::size_t> last_reader(graph.size(), 0);
+  std::vector<Read> reads;
+  for (std::size_t i = 0; i < graph.size(); ++i) {
+    const Tensor& kernel = graph.tensors[i];
+    if (kernel.role != Role::kComputed) continue;
+    reads.clear();
+    task_reads(graph, kernel, kernel.op->whole(), reads);
+    for (const Read& read : reads) last_reader[index(read.tensor)] = i;
+  }
+  const auto room = static_cast<std::int64_t>(static_cast<double>(plan.vtcm_bytes) * plan.cores *
+                                              plan.target.number("forecast.working_share"));
+  std::vector<std::int64_t> freed(graph.size(), 0);
+  std::int64_t waiting = 0;
+  std::int64_t overflow = 0;
+  for (std::size_t i = 0; i < graph.size(); ++i) {
+    const Tensor& tensor = graph.tensors[i];
+    waiting -= freed[i];
+    if (tensor.role != Role::kComputed || last_reader[i] == 0 || is_table[i]) continue;
+    const std::int64_t size = padded_size(tensor, Box::whole(tensor.shape));
+    waiting += size;
+    freed[last_reader[i]] += size;
+    overflow += std::clamp<std::int64_t>(waiting - room, 0, size);
+  }
+  return overflow;
+}
+
+bool tolerates(const Plan& plan, std::int64_t overflow) {
+  return static_cast<double>(overflow) <=
+         plan.target.number("forecast.overflow_limit") * static_cast<double>(plan.vtcm_bytes) * plan.cores;
+}
+
+bool computes_a_table(const Graph& graph, const std::vector<bool>& is_table) {
+  for (std::size_t i = 0; i < graph.size(); ++i) {
+    if (is_table[i] && graph.tensors[i].role == Role::kComputed) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+bool expected_to_fit(const Plan& plan, const ForecastBasis& basis) {
+  return basis.spill == 0 && tolerates(plan, basis.overflow);
+}
+
+bool expected_to_fit(const Model& model, const Machine& machine, const Policy& policy) {
+  const Plan draft = draft_plan(model.graph, machine, policy);
+  const std::vector<bool> is_table = table_flags(draft.graph);
+  if (!tolerates(draft, overflow_bytes(draft, is_table))) return false;
+  if (!spills(draft, policy)) return true;
+  // The spills of a table do not count, and only a whole plan says whose they are.
+  if (!computes_a_table(draft.graph, is_table)) return false;
+  const Plan plan = make_plan(model, machine, {}, policy);
+  return expected_to_fit(plan, forecast_basis(plan));
+}
+
+ForecastBasis forecast_basis(const Plan& plan) {
+  const Traffic& traffic = plan.traffic;
+  ForecastBasis basis{.spill = traffic.spill,
+                      .fill = traffic.fill,
+                      .weights = traffic.weights,
+                      .depthwise = depthwise_bytes(plan.graph),
+                      .other_reads = traffic.inputs + traffic.reread,
+                      .other_writes = traffic.outputs};
+  const std::vector<bool> is_table = table_flags(plan.graph);
+  basis.overflow = overflow_bytes(plan, is_table);
+  for (const Transfer& transfer : plan.transfers) {
+    const BufferRef& buffer = plan.stays[transfer.stay].buffer;
+    if (!is_table[index(buffer.tensor)] || buffer.kind != BufferKind::kTile) continue;
+    if (transfer.kind == TransferKind::kFill) basis.fill -= transfer_size(plan, transfer);
+    if (transfer.kind != TransferKind::kSpill) continue;
+    basis.spill -= transfer_size(plan, transfer);
+    basis.other_writes += transfer_size(plan, transfer);
+  }
+  return basis;
+}
+
+}  // namespace hexfit

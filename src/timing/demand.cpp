@@ -1,0 +1,44 @@
+#include "timing/demand.h"
+
+namespace hexfit {
+
+std::string_view name(Resource resource) {
+  constexpr std::array<std::string_view, kResources> kNames{"control", "matrix", "vector", "dma", "ddr", "link"};
+  return kNames[static_cast<int>(resource)];
+}
+
+Resource resource_of(Term term) {
+  if (term < Term::kMac) return Resource::kControl;
+  if (term < Term::kElement) return Resource::kMatrix;
+  if (term < Term::kTransfer) return Resource::kVector;
+  if (term < Term::kDdrByte) return Resource::kDma;
+  return term < Term::kLinkByte ? Resource::kDdr : Resource::kLink;
+}
+
+UnitCounts transfer_demand(std::int64_t bytes, Payload payload, int receivers) {
+  constexpr std::array kTermOf{Term::kDdrByte, Term::kWeightByte, Term::kCacheByte};
+  const auto count = static_cast<double>(bytes);
+  UnitCounts demand;
+  demand[Term::kTransfer] = 1;
+  demand[Term::kDmaByte] = count;
+  demand[kTermOf[static_cast<int>(payload)]] = count;
+  if (receivers > 1) demand += exchange_demand(0, bytes, receivers);
+  return demand;
+}
+
+UnitCounts move_demand(std::int64_t bytes) {
+  UnitCounts demand;
+  demand[Term::kTransfer] = 1;
+  demand[Term::kMovedByte] = static_cast<double>(bytes);
+  return demand;
+}
+
+UnitCounts exchange_demand(std::int64_t single, std::int64_t shared, int receivers) {
+  UnitCounts demand;
+  demand[Term::kLinkByte] = static_cast<double>(single);
+  demand[Term::kMulticastByte] = static_cast<double>(shared);
+  demand[Term::kExtraCopyByte] = static_cast<double>(shared) * (receivers - 1);
+  return demand;
+}
+
+}  // namespace hexfit

@@ -1,0 +1,57 @@
+// Prices a plan on its target. docs/latency.md describes the model.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ir/model.h"
+#include "plan/plan.h"
+
+namespace hexfit {
+
+struct Latency {
+  double low = 0;  ///< In milliseconds, as are all times here.
+  double expected = 0;
+  double high = 0;
+};
+
+/// Where expected time goes. Waiting for any transfer counts as `ddr`, and for another core as `link`.
+struct TimeShares {
+  double matrix = 0;
+  double vector = 0;
+  double ddr = 0;
+  double link = 0;
+  double overhead = 0;
+
+  [[nodiscard]] double total() const { return matrix + vector + ddr + link + overhead; }
+  /// The name of the largest.
+  [[nodiscard]] std::string_view bound() const;
+};
+
+struct LayerTime {
+  std::string layer;
+  TimeShares time;
+};
+
+struct Estimate {
+  Latency latency;
+  TimeShares time;                ///< Sums to `latency.expected`, and so do the layers' with the cost of the call.
+  std::vector<LayerTime> layers;  ///< In the order in which they start.
+  double spill_ms = 0;            ///< What would be saved if spills and fills took no time.
+  double compute_path_ms = 0;     ///< The critical path if no transfer took time.
+};
+
+/// `caches` names the tensors that travel at the speed of KV caches.
+[[nodiscard]] Estimate estimate(const Plan& plan, std::span<const KvCache> caches = {});
+
+struct Agenda;
+/// For an agenda of `plan` that the caller has adjusted.
+[[nodiscard]] Estimate estimate(const Plan& plan, const Agenda& agenda);
+
+/// Whether any of the target's speeds was fitted to timings of that chip.
+[[nodiscard]] bool is_calibrated(const Target& target);
+
+}  // namespace hexfit

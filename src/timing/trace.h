@@ -1,0 +1,21 @@
+// A plan's simulated timeline, for ui.perfetto.dev.
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "plan/plan.h"
+#include "timing/agenda.h"
+
+namespace hexfit {
+
+struct TracedPlan {
+  std::string title;
+  const Plan* plan = nullptr;
+  const Agenda* agenda = nullptr;
+};
+
+/// JSON in the Trace Event format: a process for each plan, and in it a track for each resource.
+[[nodiscard]] std::string trace_json(std::span<const TracedPlan> plans);
+
+}  // namespace hexfit

@@ -1,0 +1,118 @@
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <random>
+
+#include "planner/address/backtrack.h"
+#include "planner/address/full_milp.h"
+#include "planner/workloads.h"
+
+namespace hexfit::placing {
+namespace {
+
+using testing::kBlock;
+
+bool collide(const Span& a, std::int64_t at_a, const Span& b, std::int64_t at_b) {
+  return a.first <= b.last && b.first <= a.last && at_a < at_b + b.size && at_b < at_a + a.size;
+}
+
+bool is_sound(const std::vector<Span>& spans, const std::vector<std::int64_t>& addresses, std::int64_t capacity) {
+  for (std::size_t i = 0; i < addresses.size(); ++i) {
+    if (addresses[i] < 0 || addresses[i] + spans[i].size > capacity) return false;
+    for (std::size_t j = 0; j < i; ++j) {
+      if (collide(spans[i], addresses[i], spans[j], addresses[j])) return false;
+    }
+  }
+  return true;
+}
+
+/// Tries every address for each span from `addresses.size()` on.
+bool can_pack(const std::vector<Span>& spans, const std::vector<std::int64_t>& pins, std::int64_t capacity,
+              std::vector<std::int64_t> addresses = {}) {
+  const std::size_t next = addresses.size();
+  if (next == spans.size()) return true;
+  for (addresses.push_back(0); addresses[next] < capacity; addresses[next] += kBlock) {
+    if (next < pins.size() && pins[next] >= 0 && pins[next] != addresses[next]) continue;
+    if (is_sound(spans, addresses, capacity) && can_pack(spans, pins, capacity, addresses)) return true;
+  }
+  return false;
+}
+
+/// What is left of the spans: first the start of each, then what follows each evicted break.
+std::vector<Span> cut(const AddressProblem& problem, const Evicted& evicted) {
+  std::vector<Span> spans = problem.spans;
+  for (std::size_t i = 0; i < evicted.size(); ++i) {
+    if (!evicted[i]) continue;
+    const Break& pause = problem.breaks[i];
+    spans.push_back({pause.gap.buffer, pause.gap.last + 1, spans[pause.span].last, spans[pause.span].size});
+    spans[pause.span].last = pause.gap.first - 1;
+  }
+  return spans;
+}
+
+/// Two pinned spans at the first step, so that holes, and not only the load, decide what must go.
+AddressProblem random_problem(unsigned seed) {
+  std::mt19937 random(seed);
+  const auto below = [&](int limit) { return static_cast<std::int32_t>(random() % limit); };
+  AddressProblem problem{.most_cost = 1000};
+  for (std::int32_t id = 0; id < 6; ++id) {
+    const std::int32_t first = id < 2 ? 0 : below(7);
+    const std::int32_t length = id < 2 ? 4 + below(4) : below(5);
+    problem.spans.push_back({id, first, first + length, (1 + below(id < 2 ? 2 : 3)) * kBlock});
+    problem.pins.push_back(id < 2 ? (3 * id + below(2)) * kBlock : -1);
+    if (length >= 2) problem.breaks.push_back({id, {id, first + 1, first + length - 1}, 1 + below(9), below(3)});
+  }
+  return problem;
+}
+
+TEST(FullMilp, EqualsBruteForce) {
+  const Memory memory{7 * kBlock};
+  int forced_by_addresses = 0;
+  for (unsigned seed = 0; seed < 80; ++seed) {
+    const AddressProblem problem = random_problem(seed);
+    std::optional<std::int64_t> least;
+    std::int64_t least_by_load = problem.most_cost;
+    for (unsigned set = 0; set < 1U << problem.breaks.size(); ++set) {
+      Evicted evicted;
+      std::int64_t cost = 0;
+      for (const Break& pause : problem.breaks) {
+        evicted.push_back(set >> evicted.size() & 1);
+        cost += evicted.back() * (pause.cost + pause.store);
+      }
+      const std::vector<Span> spans = cut(problem, evicted);
+      if (std::ranges::max(load_of(spans, 12)) > memory.capacity) continue;
+      least_by_load = std::min(least_by_load, cost);
+      if ((!least || cost < *least) && can_pack(spans, problem.pins, memory.capacity)) least = cost;
+    }
+
+    Solver solver("");
+    const auto solution = solve_full_milp(problem, memory, 1000, {.nodes = 100'000, .gap = 0.5}, solver);
+    ASSERT_EQ(solution.has_value(), least.has_value()) << "seed " << seed;
+    if (!least) continue;
+    EXPECT_EQ(solution->cost, *least) << "seed " << seed;
+    std::vector<std::int64_t> addresses = solution->starts;
+    for (std::size_t i = 0; i < problem.breaks.size(); ++i) {
+      if (solution->evicted[i]) addresses.push_back(solution->returns[i]);
+    }
+    EXPECT_TRUE(is_sound(cut(problem, solution->evicted), addresses, memory.capacity)) << "seed " << seed;
+    forced_by_addresses += *least > least_by_load ? 1 : 0;
+  }
+  EXPECT_GT(forced_by_addresses, 5);
+}
+
+TEST(Backtracking, CoordinatesCountPlanesRowsAndBlocks) {
+  const Memory memory{.capacity = 100 * kBlock, .block = kBlock, .grid = {4, 8}};
+  EXPECT_EQ(coordinates_of((2 * 32 + 3 * 8 + 5) * kBlock, memory), (BlockCoordinates{2, 3, 5}));
+  EXPECT_EQ(address_of({2, 3, 5}, memory), (2 * 32 + 3 * 8 + 5) * kBlock);
+}
+
+TEST(Backtracking, RevisesAChoiceThatLeavesNoHole) {
+  // Lowest first would put the second span in the middle of three blocks, and leave no two for the third.
+  const std::vector<Span> spans{{0, 0, 5, kBlock}, {1, 4, 8, kBlock}, {2, 7, 8, 2 * kBlock}};
+  EXPECT_EQ(allocate_longest_first(spans, {3 * kBlock}, 100), (std::vector<std::int64_t>{0, 2 * kBlock, 0}));
+  EXPECT_FALSE(allocate_longest_first(spans, {3 * kBlock}, 6));
+  EXPECT_FALSE(allocate_longest_first(spans, {2 * kBlock}, 1000));
+}
+
+}  // namespace
+}  // namespace hexfit::placing
