@@ -49,16 +49,21 @@ list(FILTER library_sources EXCLUDE REGEX "/src/app/(cli|python)/[^/]*$")
 add_library(hexfit STATIC ${library_sources} embedded.cpp)
 add_library(hexfit::hexfit ALIAS hexfit)
 group_by_folder(hexfit)
+if(HEXFIT_UNITY)
+  target_precompile_headers(hexfit PRIVATE <algorithm> <cmath> <filesystem> <functional> <map> <memory> <numeric>
+                                           <optional> <ranges> <set> <span> <unordered_map> <variant> <vector>
+                                           <fmt/format.h> <fmt/ranges.h>)
+endif()
 target_compile_features(hexfit INTERFACE cxx_std_17)
 target_include_directories(hexfit PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                          $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>)
 target_include_directories(hexfit SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
-target_link_libraries(hexfit PUBLIC fmt::fmt
+target_link_libraries(hexfit PUBLIC fmt::fmt tl::expected
                              PRIVATE CLI11::CLI11 Eigen3::Eigen highs::highs Iconv::Iconv nlohmann_json::nlohmann_json
                                      ONNX::onnx_proto protobuf::libprotobuf Threads::Threads
                                      tomlplusplus::tomlplusplus ZLIB::ZLIB ${XXHASH_LIBRARY})
 # CLI11 takes most of a minute to optimise, and runs once.
-set_source_files_properties(src/app/commands/option_parser.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(src/app/commands/option_parser.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
 set_source_files_properties(src/app/commands/invoke.cpp PROPERTIES COMPILE_DEFINITIONS HEXFIT_VERSION="${PROJECT_VERSION}")
 
 # The command line without its main, which the Python package's `hexfit` command runs too.

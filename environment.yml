@@ -10,6 +10,7 @@ dependencies:
   - ccache=4.14
   # Libraries
   - cli11=2.7
+  - cpp-expected=1.3
   - eigen=5.0
   - fmt=12.2
   - highs=1.15

@@ -10,7 +10,6 @@
 
 namespace hexfit {
 
-inline constexpr std::int64_t kMiB = 1 << 20;
 inline constexpr int kMaxRank = 8;
 /// No tensor has more elements, so byte counts and their sums stay far from overflow.
 inline constexpr std::int64_t kMaxElements = std::int64_t{1} << 40;

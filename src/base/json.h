@@ -11,6 +11,8 @@
 #include <variant>
 #include <vector>
 
+#include "base/bytes.h"
+
 namespace hexfit {
 
 class Json {
@@ -22,6 +24,7 @@ class Json {
   Json();  ///< null.
   Json(bool value);
   Json(std::int64_t value);
+  Json(Bytes value) : Json(value.count()) {}
   Json(double value);
   Json(std::string value);
   Json(std::string_view value) : Json(std::string(value)) {}

@@ -6,10 +6,13 @@
 #include <string>
 #include <string_view>
 
+#include "base/bytes.h"
+
 namespace hexfit {
 
 /// "512 B", "384 KiB", "2.3 MiB".
 [[nodiscard]] std::string format_bytes(std::int64_t bytes);
+[[nodiscard]] inline std::string format_bytes(Bytes bytes) { return format_bytes(bytes.count()); }
 
 /// Valid UTF-8 with no control characters: other bytes become `\xNN`. Every name from a file goes through this
 /// before it is shown.

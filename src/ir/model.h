@@ -47,8 +47,9 @@ struct KvCache {
 
 struct Model {
   Graph graph;
-  std::string name;  ///< The file's name, without its folder.
-  std::string hash;  ///< Of the graph in the file, in hexadecimal.
+  std::string name;          ///< The file's name, without its folder.
+  std::string hash;          ///< Of the graph in the file, in hexadecimal.
+  bool from_config = false;  ///< Built from a config.json, so its nodes are ours and not an exporter's.
   std::int64_t nodes = 0;
   std::int64_t weight_bytes = 0;  ///< Initializers as stored.
   std::int64_t macs = 0;

@@ -9,8 +9,8 @@ namespace hexfit {
 namespace {
 
 /// Sums `bytes(tile)` over the tiles that `part` touches.
-std::int64_t sum_over_tiles(const Plan& plan, const Read& part, auto&& bytes) {
-  const Grid& tiles = plan.tilings[index(part.tensor)].tiles;
+std::int64_t sum_over_tiles(const Schedule& schedule, const Read& part, auto&& bytes) {
+  const Grid& tiles = schedule.tilings[index(part.tensor)].tiles;
   std::vector<std::int32_t> cells;
   tiles.touched(part.box, cells);
   std::int64_t total = 0;
@@ -33,59 +33,60 @@ Box share(const Tensor& tensor, const Box& box, int axis, int cores, int core) {
   return part;
 }
 
-Slice core_slice(const Plan& plan, const Task& task, int core) {
-  Slice slice = plan.slice(task);
-  const int axis = plan.tilings[index(task.kernel)].core_axis;
+Slice core_slice(const Schedule& schedule, const Task& task, int core) {
+  Slice slice = schedule.slice(task);
+  const int axis = schedule.tilings[index(task.kernel)].core_axis;
   if (axis < 0 && core > 0) return {Box::none(slice.out.rank()), slice.reduce};
-  slice.out = share(plan.graph[task.kernel], slice.out, axis, plan.cores, core);
+  slice.out = share(schedule.graph[task.kernel], slice.out, axis, schedule.machine.cores, core);
   return slice;
 }
 
-std::int64_t staged_bytes(const Plan& plan, const Read& part, int stripe_axis, int core) {
+std::int64_t staged_bytes(const Schedule& schedule, const Read& part, int stripe_axis, int core) {
   if (stripe_axis < 0) return 0;
-  const Tensor& tensor = plan.graph[part.tensor];
-  return sum_over_tiles(plan, part, [&](const Box& tile) {
+  const Tensor& tensor = schedule.graph[part.tensor];
+  return sum_over_tiles(schedule, part, [&](const Box& tile) {
     std::int64_t bytes = 0;
-    for (int owner = 0; owner < plan.cores; ++owner) {
+    for (int owner = 0; owner < schedule.machine.cores; ++owner) {
       if (owner == core) continue;
-      const Box held = intersection(part.box, share(tensor, tile, stripe_axis, plan.cores, owner));
+      const Box held = intersection(part.box, share(tensor, tile, stripe_axis, schedule.machine.cores, owner));
       if (!held.empty()) bytes += packed_size(tensor, held);
     }
     return bytes;
   });
 }
 
-std::int64_t multicast_bytes(const Plan& plan, const Read& part, int stripe_axis) {
+std::int64_t multicast_bytes(const Schedule& schedule, const Read& part, int stripe_axis) {
   if (stripe_axis >= 0) return 0;
-  return sum_over_tiles(
-      plan, part, [&](const Box& tile) { return packed_size(plan.graph[part.tensor], intersection(tile, part.box)); });
+  return sum_over_tiles(schedule, part, [&](const Box& tile) {
+    return packed_size(schedule.graph[part.tensor], intersection(tile, part.box));
+  });
 }
 
-Exchange task_exchange(const Plan& plan, const Task& task) {
-  const Tensor& kernel = plan.graph[task.kernel];
-  const auto stripe_axis = [&](TensorId id) { return plan.tilings[index(id)].stripe_axis; };
-  if (plan.cores == 1) return {.scratch = scratch_size(kernel, plan.slice(task))};
+Exchange task_exchange(const Schedule& schedule, const Task& task) {
+  const Tensor& kernel = schedule.graph[task.kernel];
+  const auto stripe_axis = [&](TensorId id) { return schedule.tilings[index(id)].stripe_axis; };
+  if (schedule.machine.cores == 1) return {.scratch = scratch_size(kernel, schedule.slice(task))};
   Exchange exchange;
   std::vector<Read> parts;
-  for (int core = 0; core < plan.cores; ++core) {
-    const Slice slice = core_slice(plan, task, core);
+  for (int core = 0; core < schedule.machine.cores; ++core) {
+    const Slice slice = core_slice(schedule, task, core);
     if (slice.out.empty()) break;
     parts.clear();
-    task_reads(plan.graph, kernel, slice, parts);
+    task_reads(schedule.graph, kernel, slice, parts);
     if (kernel.op->ends_chain(slice)) {
       parts.push_back({task.kernel, slice.out});
-      exchange.bytes += multicast_bytes(plan, parts.back(), stripe_axis(task.kernel));
+      exchange.bytes += multicast_bytes(schedule, parts.back(), stripe_axis(task.kernel));
     }
     std::int64_t staged = 0;
-    for (const Read& part : parts) staged += staged_bytes(plan, part, stripe_axis(part.tensor), core);
+    for (const Read& part : parts) staged += staged_bytes(schedule, part, stripe_axis(part.tensor), core);
     exchange.bytes += staged;
     exchange.scratch = std::max(exchange.scratch, scratch_size(kernel, slice) + staged);
   }
   return exchange;
 }
 
-std::int64_t exchanged_bytes(const Plan& plan, const Task& task) {
-  return plan.cores == 1 ? 0 : task_exchange(plan, task).bytes;
+std::int64_t exchanged_bytes(const Schedule& schedule, const Task& task) {
+  return schedule.machine.cores == 1 ? 0 : task_exchange(schedule, task).bytes;
 }
 
 std::int64_t largest_share(const Tensor& tensor, const Box& tile, int stripe_axis, int cores) {
@@ -98,23 +99,23 @@ std::int64_t largest_share(const Tensor& tensor, const Box& tile, int stripe_axi
   return most;
 }
 
-std::int64_t size_on_core(const Plan& plan, const BufferRef& buffer) {
-  const Tensor& tensor = plan.graph[buffer.tensor];
-  const Tiling& tiling = plan.tilings[index(buffer.tensor)];
+std::int64_t size_on_core(const Schedule& schedule, const BufferRef& buffer) {
+  const Tensor& tensor = schedule.graph[buffer.tensor];
+  const Tiling& tiling = schedule.tilings[index(buffer.tensor)];
   switch (buffer.kind) {
     case BufferKind::kTile:
-      return largest_share(tensor, tiling.tiles.box(buffer.cell), tiling.stripe_axis, plan.cores);
+      return largest_share(tensor, tiling.tiles.box(buffer.cell), tiling.stripe_axis, schedule.machine.cores);
     case BufferKind::kAccumulator:
-      return accumulator_size(tensor, core_slice(plan, {buffer.tensor, buffer.cell}, 0).out);
+      return accumulator_size(tensor, core_slice(schedule, {buffer.tensor, buffer.cell}, 0).out);
     case BufferKind::kScratch:
-      return task_exchange(plan, plan.steps[buffer.cell]).scratch;
+      return task_exchange(schedule, schedule.steps[buffer.cell]).scratch;
     case BufferKind::kRows:
       break;
   }
   std::int64_t most = 0;
-  for (int core = 0; core < plan.cores; ++core) {
-    const Slice slice = core_slice(plan, plan.steps[buffer.cell], core);
-    if (!slice.out.empty()) most = std::max(most, rows_size(plan.graph, tensor, slice));
+  for (int core = 0; core < schedule.machine.cores; ++core) {
+    const Slice slice = core_slice(schedule, schedule.steps[buffer.cell], core);
+    if (!slice.out.empty()) most = std::max(most, rows_size(schedule.graph, tensor, slice));
   }
   return most;
 }

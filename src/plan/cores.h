@@ -13,24 +13,24 @@ namespace hexfit {
 [[nodiscard]] Box share(const Tensor& tensor, const Box& box, int axis, int cores, int core);
 
 /// What one core computes of a task. Its `out` is empty if the core is idle; core 0 never has less than another.
-[[nodiscard]] Slice core_slice(const Plan& plan, const Task& task, int core);
+[[nodiscard]] Slice core_slice(const Schedule& schedule, const Task& task, int core);
 
 /// The bytes of `part` that cores other than `core` hold, if its tensor has this stripe axis.
-[[nodiscard]] std::int64_t staged_bytes(const Plan& plan, const Read& part, int stripe_axis, int core);
+[[nodiscard]] std::int64_t staged_bytes(const Schedule& schedule, const Read& part, int stripe_axis, int core);
 /// The bytes that the core which computes `part` sends to the others' copies, if its tensor has this stripe axis.
-[[nodiscard]] std::int64_t multicast_bytes(const Plan& plan, const Read& part, int stripe_axis);
+[[nodiscard]] std::int64_t multicast_bytes(const Schedule& schedule, const Read& part, int stripe_axis);
 
 struct Exchange {
   std::int64_t bytes = 0;    ///< Staged and multicast, by all cores: the task's part of `Traffic::inter_core`.
   std::int64_t scratch = 0;  ///< The operator's own scratch and what is staged, on the core that needs most.
 };
-[[nodiscard]] Exchange task_exchange(const Plan& plan, const Task& task);
+[[nodiscard]] Exchange task_exchange(const Schedule& schedule, const Task& task);
 /// Its `bytes` alone, at no cost for one core.
-[[nodiscard]] std::int64_t exchanged_bytes(const Plan& plan, const Task& task);
+[[nodiscard]] std::int64_t exchanged_bytes(const Schedule& schedule, const Task& task);
 
 /// The most bytes of a tile that one core holds.
 [[nodiscard]] std::int64_t largest_share(const Tensor& tensor, const Box& tile, int stripe_axis, int cores);
 /// The bytes that a buffer holds on each core, before rounding up to the target's block: its largest share.
-[[nodiscard]] std::int64_t size_on_core(const Plan& plan, const BufferRef& buffer);
+[[nodiscard]] std::int64_t size_on_core(const Schedule& schedule, const BufferRef& buffer);
 
 }  // namespace hexfit

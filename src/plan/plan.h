@@ -21,6 +21,9 @@ struct Grid {
   void touched(const Box& box, std::vector<std::int32_t>& cells) const;
 };
 
+/// No plan has more tiles, or a chain more links.
+inline constexpr std::int64_t kMostTiles = std::int64_t{1} << 24;
+
 struct Task {
   TensorId kernel{};
   std::int32_t cell = 0;  ///< In `Tiling::tasks`.
@@ -105,18 +108,20 @@ struct Cast {
   std::int64_t bytes_saved = 0;
 };
 
-struct Plan {
-  Target target;
-  std::int64_t vtcm_bytes = 0;  ///< The budget on each core.
-  int cores = 1;
-  std::string model_hash;
-
+/// What runs at each step. It fixes the size of every buffer, but not where any lies.
+struct Schedule {
+  Machine machine;
   Graph graph;                  ///< Lowered. Every output is a computed tensor, or is empty.
   std::vector<Tiling> tilings;  ///< One for each tensor.
   std::vector<Task> steps;
+
+  [[nodiscard]] Slice slice(const Task& task) const { return tilings[index(task.kernel)].slice(task); }
+};
+
+/// Where a schedule's buffers lie, and what moves.
+struct Placement {
   std::vector<Stay> stays;          ///< By first step.
   std::vector<Transfer> transfers;  ///< By issue step.
-
   Traffic traffic;
   std::int64_t peak_vtcm_bytes = 0;  ///< The most that is held at one step.
   std::int64_t spill_buffer_bytes = 0;
@@ -124,10 +129,16 @@ struct Plan {
   std::int64_t address_bytes = 0;        ///< The traffic that giving addresses added to what residency chose.
   std::int64_t schedule_peak_bytes = 0;  ///< What the order would hold at once if nothing left VTCM early.
   std::string placed_by;                 ///< The stages that chose residency and addresses.
-  std::vector<Cast> casts;
 
   [[nodiscard]] bool fits() const { return traffic.spill == 0; }
-  [[nodiscard]] Slice slice(const Task& task) const { return tilings[index(task.kernel)].slice(task); }
+};
+
+/// Made only from both of its halves. Code that runs before placement takes a Schedule.
+struct Plan : Schedule, Placement {
+  Plan(Schedule schedule, Placement placement) : Schedule(std::move(schedule)), Placement(std::move(placement)) {}
+
+  std::string model_hash;
+  std::vector<Cast> casts;
 };
 
 }  // namespace hexfit

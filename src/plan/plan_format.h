@@ -54,13 +54,12 @@ inline constexpr std::array<std::pair<const char*, std::int64_t Traffic::*>, 7> 
     {"inter_core", &Traffic::inter_core},
 }};
 
-inline constexpr std::array<std::pair<const char*, std::int64_t Plan::*>, 6> kSizes{{
-    {"vtcm_bytes", &Plan::vtcm_bytes},
-    {"peak_vtcm_bytes", &Plan::peak_vtcm_bytes},
-    {"spill_fill_buffer_bytes", &Plan::spill_buffer_bytes},
-    {"this_order_bytes", &Plan::bound_bytes},
-    {"address_bytes", &Plan::address_bytes},
-    {"schedule_peak_bytes", &Plan::schedule_peak_bytes},
+inline constexpr std::array<std::pair<const char*, std::int64_t Placement::*>, 5> kSizes{{
+    {"peak_vtcm_bytes", &Placement::peak_vtcm_bytes},
+    {"spill_fill_buffer_bytes", &Placement::spill_buffer_bytes},
+    {"this_order_bytes", &Placement::bound_bytes},
+    {"address_bytes", &Placement::address_bytes},
+    {"schedule_peak_bytes", &Placement::schedule_peak_bytes},
 }};
 
 }  // namespace hexfit::plan_format

@@ -173,28 +173,33 @@ std::vector<Record> read_columns(const Field& columns, std::int64_t most_rows) {
   return std::move(*records);
 }
 
-Plan read_plan(const Field& file, std::int64_t most_rows) {
-  Plan plan{.target = parse_target(file["target"].text(), "its target"),
-            .cores = file["cores"].integer<int>(),
-            .model_hash = file["model_hash"].text(),
-            .steps = read_columns<Task>(file["steps"], most_rows),
-            .stays = read_columns<Stay>(file["stays"], most_rows),
-            .transfers = read_columns<Transfer>(file["transfers"], most_rows),
-            .placed_by = file["placed_by"].text(),
-            .casts = read_columns<Cast>(file["casts"], most_rows)};
-  for (const auto& [key, member] : kSizes) plan.*member = file[key].integer();
-  for (const auto& [key, member] : kTraffic) plan.traffic.*member = file["traffic"][key].integer();
+Schedule read_schedule(const Field& file, std::int64_t most_rows) {
+  Schedule schedule{.machine = {parse_target(file["target"].text(), "its target"), Bytes{file["vtcm_bytes"].integer()},
+                                file["cores"].integer<int>()},
+                    .steps = read_columns<Task>(file["steps"], most_rows)};
   const Field tensors = file["tensors"];
   for (std::size_t i = 0; i < tensors.size(); ++i) {
     try {
-      plan.graph.add(read_tensor(tensors.at(i), plan.graph));
-      plan.tilings.push_back(read_tiling(tensors.at(i)));
+      schedule.graph.add(read_tensor(tensors.at(i), schedule.graph));
+      schedule.tilings.push_back(read_tiling(tensors.at(i)));
     } catch (const BadInput& error) {
       throw BadInput(fmt::format("tensor {}: {}", i, error.what()));
     }
   }
-  plan.graph.outputs = file["outputs"].each(
+  schedule.graph.outputs = file["outputs"].each(
       [](const Field& output) { return Output{output["name"].text(), output["tensor"].integer<TensorId>()}; });
+  return schedule;
+}
+
+Plan read_plan(const Field& file, std::int64_t most_rows) {
+  Plan plan{read_schedule(file, most_rows),
+            {.stays = read_columns<Stay>(file["stays"], most_rows),
+             .transfers = read_columns<Transfer>(file["transfers"], most_rows),
+             .placed_by = file["placed_by"].text()}};
+  for (const auto& [key, member] : kSizes) plan.*member = file[key].integer();
+  for (const auto& [key, member] : kTraffic) plan.traffic.*member = file["traffic"][key].integer();
+  plan.model_hash = file["model_hash"].text();
+  plan.casts = read_columns<Cast>(file["casts"], most_rows);
   return plan;
 }
 

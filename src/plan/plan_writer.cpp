@@ -119,13 +119,14 @@ std::string to_json(const Plan& plan) {
   std::string text = fmt::format(R"({{"format":"{}","version":{})", kFormat, kVersion);
   const auto add = [&](std::string_view key, const auto& value) { text += fmt::format(",\n\"{}\":{}", key, value); };
   add("model_hash", write_text(plan.model_hash));
-  add("cores", plan.cores);
+  add("cores", plan.machine.cores);
+  add("vtcm_bytes", plan.machine.vtcm.count());
   for (const auto& [key, member] : kSizes) add(key, plan.*member);
   Json traffic;
   for (const auto& [key, member] : kTraffic) traffic[key] = plan.traffic.*member;
   add("traffic", traffic.dump());
   add("placed_by", write_text(plan.placed_by));
-  add("target", write_text(to_toml(plan.target)));
+  add("target", write_text(to_toml(plan.machine.target)));
   const auto tensor = [&](const Tensor& one) {
     return write_tensor(one, plan.tilings[&one - plan.graph.tensors.data()]);
   };

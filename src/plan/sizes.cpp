@@ -45,13 +45,13 @@ std::int64_t rows_size(const Graph& graph, const Tensor& kernel, const Slice& sl
   return kernel.op->row_count(slice) * packed_size(graph[kernel.inputs[indexed->input]], row);
 }
 
-std::int64_t buffer_size(const Plan& plan, const BufferRef& buffer) {
-  const Tensor& tensor = plan.graph[buffer.tensor];
-  const Tiling& tiling = plan.tilings[index(buffer.tensor)];
+std::int64_t buffer_size(const Schedule& schedule, const BufferRef& buffer) {
+  const Tensor& tensor = schedule.graph[buffer.tensor];
+  const Tiling& tiling = schedule.tilings[index(buffer.tensor)];
   const auto over_cores = [&](const Task& task, auto&& size) {
     std::int64_t total = 0;
-    for (int core = 0; core < plan.cores; ++core) {
-      const Slice slice = core_slice(plan, task, core);
+    for (int core = 0; core < schedule.machine.cores; ++core) {
+      const Slice slice = core_slice(schedule, task, core);
       if (!slice.out.empty()) total += size(slice);
     }
     return total;
@@ -63,10 +63,10 @@ std::int64_t buffer_size(const Plan& plan, const BufferRef& buffer) {
       return over_cores({buffer.tensor, buffer.cell},
                         [&](const Slice& slice) { return accumulator_size(tensor, slice.out); });
     case BufferKind::kScratch:
-      return plan.cores * size_on_core(plan, buffer);
+      return schedule.machine.cores * size_on_core(schedule, buffer);
     case BufferKind::kRows:
-      return over_cores(plan.steps[buffer.cell],
-                        [&](const Slice& slice) { return rows_size(plan.graph, tensor, slice); });
+      return over_cores(schedule.steps[buffer.cell],
+                        [&](const Slice& slice) { return rows_size(schedule.graph, tensor, slice); });
   }
   return 0;
 }

@@ -20,7 +20,7 @@ namespace hexfit {
 [[nodiscard]] std::int64_t rows_size(const Graph& graph, const Tensor& kernel, const Slice& slice);
 
 /// The bytes of a buffer, summed over the cores that it is striped on, before rounding up to the target's block.
-[[nodiscard]] std::int64_t buffer_size(const Plan& plan, const BufferRef& buffer);
+[[nodiscard]] std::int64_t buffer_size(const Schedule& schedule, const BufferRef& buffer);
 /// The bytes that a transfer moves: a packed size for a load or a store, otherwise the buffer's size.
 [[nodiscard]] std::int64_t transfer_size(const Plan& plan, const Transfer& transfer);
 

@@ -70,19 +70,20 @@ bool account(Plan& plan, BytesByName& cast) {
 
 }  // namespace
 
-Plan plan_with_casts(const Graph& graph, const PrecisionOptions& precision,
-                     const std::function<Plan(const Graph&)>& plan_graph) {
-  Plan best = plan_graph(graph);
-  if (best.fits() || !relaxes_any(precision) || (!best.target.fp16 && !best.target.bf16)) return best;
-  const DType narrow = best.target.fp16 ? DType::kFloat16 : DType::kBFloat16;
+Planned<Plan> plan_with_casts(const Graph& graph, const PrecisionOptions& precision,
+                              const std::function<Planned<Plan>(const Graph&)>& plan_graph) {
+  Planned<Plan> best = plan_graph(graph);
+  if (!best || best->fits() || !relaxes_any(precision)) return best;
+  const Chip chip = best->machine.target.chip;
   BytesByName cast;
-  if (!add_spilled(graph, best, precision, cast)) return best;
+  if ((!chip.fp16 && !chip.bf16) || !add_spilled(graph, *best, precision, cast)) return best;
   constexpr int kRounds = 4;
   for (int round = 0; round < kRounds && !cast.empty(); ++round) {
-    Plan plan = plan_graph(with_casts(graph, cast, narrow));
-    if (!account(plan, cast)) continue;
-    const bool more = add_spilled(graph, plan, precision, cast);
-    if (plan.traffic.total() < best.traffic.total()) best = std::move(plan);
+    Planned<Plan> plan = plan_graph(with_casts(graph, cast, chip.fp16 ? DType::kFloat16 : DType::kBFloat16));
+    if (!plan) break;
+    if (!account(*plan, cast)) continue;
+    const bool more = add_spilled(graph, *plan, precision, cast);
+    if (plan->traffic.total() < best->traffic.total()) best = std::move(plan);
     if (!more) break;
   }
   return best;

@@ -1,23 +1,30 @@
 // Tries several partitions and orders, and keeps the one that moves least under simulated eviction.
 #pragma once
 
-#include <vector>
+#include <functional>
 
-#include "planner/address/place.h"
 #include "planner/order/order.h"
+#include "planner/residency/residency.h"
 
 namespace hexfit {
 
+/// Tasks in order, with a quick choice of evictions to judge them by.
 struct Candidate {
-  std::vector<Region> regions;
+  Partition partition;
   std::vector<Tiling> tilings;
-  Schedule schedule;
-  Simulation simulated;
+  OrderedTasks order;
+  placing::Residency residency;
+  std::int64_t inter_core = 0;
 
-  [[nodiscard]] const Traffic& traffic() const { return simulated.traffic; }
+  /// Through DDR.
+  [[nodiscard]] const Traffic& traffic() const { return residency.traffic; }
 };
 
-/// `graph` is lowered.
-[[nodiscard]] Candidate best_schedule(const Graph& graph, const Memory& memory, const Policy& policy);
+/// Chooses which attempts are worth making, from what the earlier ones moved. Fails only if the first does.
+[[nodiscard]] Planned<Candidate> least_traffic(const Kernels& kernels, const Policy& policy,
+                                               const std::function<Planned<Candidate>(const Attempt&)>& make);
+
+/// Priority BFS, or the order on demand where that moves less.
+[[nodiscard]] Candidate in_best_order(TaskGraph tasks, Partition partition, const Memory& memory, const Policy& policy);
 
 }  // namespace hexfit

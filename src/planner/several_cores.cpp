@@ -25,67 +25,65 @@ struct Pooling {
 };
 
 std::vector<Pooling> poolings(Effort effort) {
-  if (effort == Effort::kQuick) return {{0.45, 1, 1}};
-  return {{0.2, 2, 4}, {0.45, 2, 4}, {0.75, 2, 4}, {0.75, 1, 1}};
+  if (effort == Effort::kQuick) return {{.share = 0.45, .loops = 1}};
+  return {{.share = 0.2, .task_charge = 4},
+          {.share = 0.45, .task_charge = 4},
+          {.share = 0.75, .task_charge = 4},
+          {.share = 0.75, .loops = 1}};
 }
 
-std::int64_t ddr_bytes(const Traffic& traffic) { return traffic.read_total() + traffic.write_total(); }
-
-std::vector<Option> options_for(Plan draft, const Candidate& pooled, const Memory& memory) {
-  const auto prices = prices_of(draft.target);
-  draft.tilings = pooled.tilings;
-  draft.steps = pooled.schedule.steps;
+std::vector<Option> options_for(const Kernels& kernels, const Machine& machine, const Candidate& pooled,
+                                const Memory& memory) {
+  const UnitPrices prices = prices_of(machine.target);
+  const OrderedTasks& order = pooled.order;
   std::vector<Option> options;
-  for (Spread& spread : spread_over_cores(std::move(draft), pooled.schedule.workload, memory.capacity)) {
-    Simulation simulated = simulate_eviction(spread.workload, memory.capacity);
-    simulated.traffic.inter_core = spread.inter_core;
-    const double ms = spread.compute_ms + static_cast<double>(ddr_bytes(simulated.traffic)) * prices[Term::kDdrByte] +
+  for (Spread& spread :
+       spread_over_cores({machine, kernels.graph, pooled.tilings, order.steps}, order.workload, memory.capacity)) {
+    placing::Residency residency = placing::quick_residency(spread.workload, memory);
+    const double ms = spread.compute_ms + static_cast<double>(residency.traffic.total()) * prices[Term::kDdrByte] +
                       static_cast<double>(spread.inter_core) * prices[Term::kLinkByte];
-    options.push_back({{.regions = pooled.regions,
+    options.push_back({{.partition = pooled.partition,
                         .tilings = std::move(spread.tilings),
-                        .schedule = {pooled.schedule.steps, std::move(spread.workload)},
-                        .simulated = std::move(simulated)},
+                        .order = {order.steps, std::move(spread.workload)},
+                        .residency = std::move(residency),
+                        .inter_core = spread.inter_core},
                        ms});
   }
   return options;
 }
 
-std::vector<Option> pooled_options(const Plan& draft, const Pooling& pooling, const Memory& memory,
-                                   const Policy& policy) {
-  const double size = 1 + pooling.share * (draft.cores - 1);
-  Memory pooled = memory;
-  pooled.capacity =
-      static_cast<std::int64_t>(size * static_cast<double>(memory.capacity)) / memory.block * memory.block;
-  Policy coarser = policy;
-  coarser.region_loops = std::min(policy.region_loops, pooling.loops);
-  coarser.task_charge *= std::int64_t{pooling.task_charge} * draft.cores;
-  // A task may pass one core's VTCM, since shares shrink most of it. If then one does not fit, none may.
-  for (const double largest : {1.5, 1.0}) {
-    coarser.largest_task = std::min(policy.largest_task, largest / size);
-    try {
-      std::vector<Option> options = options_for(draft, best_schedule(draft.graph, pooled, coarser), memory);
-      if (!options.empty()) return options;
-    } catch (const Unmet&) {
-      break;  // The schedule for one core's VTCM says whether the model fits at all.
-    }
-  }
-  return {};
-}
-
 }  // namespace
 
-Candidate best_shared_schedule(const Plan& draft, const Memory& memory, const Policy& policy) {
-  const Candidate alone = best_schedule(draft.graph, memory, policy);
-  const std::int64_t one_core = ddr_bytes(alone.traffic());
+Planned<Candidate> share_among_cores(const Kernels& kernels, const Machine& machine, const Policy& policy,
+                                     const OneCoreSearch& search) {
+  const Memory memory = memory_of(machine, policy.usable_share);
+  const auto pooled_options = [&](const Pooling& pooling) {
+    const double size = 1 + pooling.share * (machine.cores - 1);
+    Policy coarser = policy;
+    coarser.region_loops = std::min(policy.region_loops, pooling.loops);
+    coarser.task_charge *= std::int64_t{pooling.task_charge} * machine.cores;
+    std::vector<Option> options;
+    // A task may pass one core's VTCM, since shares shrink most of it. If then one does not fit, none may.
+    for (const double largest : {1.5, 1.0}) {
+      coarser.largest_task = std::min(policy.largest_task, largest / size);
+      const Planned<Candidate> pooled = search(memory.times(size), coarser);
+      if (pooled) options = options_for(kernels, machine, *pooled, memory);
+      if (!pooled || !options.empty()) break;
+    }
+    return options;
+  };
+
+  Planned<Candidate> alone = search(memory, policy);
+  if (!alone) return alone;
   const std::vector<Pooling> tries = poolings(policy.effort);
   std::vector<std::vector<Option>> options(tries.size() + 1);
   parallel_for(options.size(), policy.threads, [&](std::size_t i) {
-    options[i] = i == 0 ? options_for(draft, alone, memory) : pooled_options(draft, tries[i - 1], memory, policy);
+    options[i] = i == 0 ? options_for(kernels, machine, *alone, memory) : pooled_options(tries[i - 1]);
   });
 
   // More cores should never cost more DDR traffic, even where that would be a little quicker.
   const auto rank = [&](const Option& option) {
-    return std::pair(std::max(ddr_bytes(option.candidate.traffic()), one_core), option.ms);
+    return std::pair(std::max(option.candidate.traffic().total(), alone->traffic().total()), option.ms);
   };
   Option* best = nullptr;
   for (std::vector<Option>& list : options) {

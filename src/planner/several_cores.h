@@ -5,8 +5,11 @@
 
 namespace hexfit {
 
-/// As `best_schedule`, for the target, cores and lowered graph of `draft`. The workload has the sizes of one core,
-/// which `memory` describes, and the traffic includes `inter_core`.
-[[nodiscard]] Candidate best_shared_schedule(const Plan& draft, const Memory& memory, const Policy& policy);
+using OneCoreSearch = std::function<Planned<Candidate>(const Memory&, const Policy&)>;
+
+/// Searches as if for one core that has part of the others' VTCM too, and shares out what that finds. The workload
+/// that comes back has the sizes on one core.
+[[nodiscard]] Planned<Candidate> share_among_cores(const Kernels& kernels, const Machine& machine, const Policy& policy,
+                                                   const OneCoreSearch& search);
 
 }  // namespace hexfit

@@ -12,7 +12,6 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
-#include "target/keys.h"
 
 namespace hexfit {
 namespace {
@@ -60,12 +59,6 @@ BadInput unknown_target(const std::string& name, std::vector<std::string> known)
 }
 
 }  // namespace
-
-double Target::number(std::string_view key) const {
-  const auto found = facts.find(key);
-  if (found == facts.end()) throw Bug(fmt::format("target {} has no key {}", name, key));
-  return found->second.value;
-}
 
 std::vector<Target> builtin_targets() {
   std::vector<Target> targets;

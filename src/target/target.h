@@ -1,19 +1,88 @@
-// A chip, as data.
+// A chip, as data. targets/defaults.toml says what each value means, and keys.cpp which key fills which field.
 #pragma once
 
-#include <array>
+#include <cmath>
 #include <cstdint>
 #include <map>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "base/bytes.h"
+
 namespace hexfit {
 
-/// A value of a target file, with where it comes from.
-struct Fact {
-  double value = 0;
-  std::string basis;  ///< "published", "derived", "fitted" or "assumed".
+/// How tensors lie in VTCM.
+struct BlockFormat {
+  bool blocked = true;                    ///< False for a chip whose tensors are all flat.
+  std::int64_t bytes = 0;                 ///< Every buffer starts and ends on a multiple of it.
+  std::int64_t height = 0, channels = 0;  ///< A block's width is what is left of `bytes`.
+  std::int64_t grid_d1 = 0, grid_d2 = 0;  ///< VTCM as a grid (d0, d1, d2) of blocks.
+  friend auto operator<=>(const BlockFormat&, const BlockFormat&) = default;
+};
+
+/// What it is made of.
+struct Chip {
+  std::int64_t arch = 0;       ///< 75 for Hexagon v75.
+  std::int64_t soc_model = 0;  ///< 0 if unknown.
+  double vtcm_mb = 0;          ///< For each core; 0 if unknown.
+  std::int64_t cores = 0, hvx_units = 0;
+  bool fp16 = false, bf16 = false;
+  BlockFormat block;
+
+  [[nodiscard]] Bytes vtcm() const { return Bytes{std::llround(vtcm_mb * kMiB)}; }
+  /// "v75".
+  [[nodiscard]] std::string version() const { return "v" + std::to_string(arch); }
+};
+
+struct Bus {
+  std::int64_t channels = 0, width_bits = 0;
+  double frequency_mhz = 0, efficiency = 0;
+};
+
+/// How fast it works. On one core, no plan depends on these.
+struct Speeds {
+  double clock_mhz = 0;
+  Bus ddr, dma, on_chip, link;
+  double weight_factor = 0, kv_factor = 0;  ///< Multiples of DDR's bandwidth.
+  bool multicast = false;
+  struct {
+    double macs_int8, macs_int16, macs_fp16, speed;
+  } matrix{};
+  struct {
+    double macs, factor_int16, factor_fp16;
+  } depthwise{};
+  struct {
+    std::int64_t width_bytes;
+    double speed, factor_int16, factor_fp16, factor_narrow;
+  } vector{};
+  struct {
+    double simple, transcendental, reduction, rearrange, resample, requantize, ragged, narrow, live_product;
+  } vector_cycles{};
+  struct {
+    double call_us, layer_cycles, task_cycles, transfer_cycles;
+  } overhead{};
+  double low_margin = 0, high_margin = 0;  ///< Widen a time's range, for the error of all the above.
+};
+
+/// What Qualcomm's compiler seems to do for it. docs/forecast.md explains each.
+struct ForecastRules {
+  double default_vtcm_mb = 0;
+  // The policy under which our planner stands in for that compiler.
+  double usable_share = 0, largest_task = 0, most_padding = 0, prefetch_share = 0;
+  std::int64_t longest_region = 0, region_loops = 0;
+  bool free_views = false, free_concat = false, exact_folds = false, fuse_residuals = false;
+  // From that plan to the compiler's totals.
+  double working_share = 0, overflow_limit = 0;
+  double spill_gain = 0, spill_exponent = 0, overflow_exponent = 0, budget_exponent = 0, level3_gain = 0;
+  double weight_gain = 0, depthwise_padding = 0, range_low = 0, range_high = 0;
+  double spill_exposure = 0;
+  friend auto operator<=>(const ForecastRules&, const ForecastRules&) = default;
+};
+
+/// Where a value comes from.
+struct Provenance {
+  std::string basis;  ///< "published", "derived", "fitted", "assumed" or "unknown".
   std::string source;
 };
 
@@ -21,30 +90,27 @@ struct Target {
   std::string name;   ///< "sm8650".
   std::string title;  ///< "Snapdragon 8 Gen 3".
   std::vector<std::string> aliases;
-  std::string arch;  ///< "v75".
+  Chip chip;
+  Speeds speeds;
+  ForecastRules forecast;
+  std::int64_t timings = 0, compiles = 0;  ///< Of this very chip, behind its speeds and behind its forecast.
+  std::map<std::string, Provenance, std::less<>> provenance;  ///< For every key.
+};
 
-  // The facts that shape a plan, copied out of `facts`.
-  std::int64_t vtcm_bytes = 0;  ///< For each core; 0 if unknown.
+/// The part of a chip that one plan may use.
+struct Machine {
+  Target target;
+  Bytes vtcm{0};  ///< The budget on each core. Every other amount of VTCM is worked out from it.
   int cores = 1;
-  bool fp16 = true;
-  bool bf16 = false;
-  bool blocked = true;              ///< False for a chip whose tensors are all flat.
-  std::int64_t block_bytes = 2048;  ///< Every buffer starts and ends on a multiple of it.
-  std::int64_t block_height = 8;
-  std::int64_t block_channels = 32;  ///< A block's width is what is left of `block_bytes`.
-  /// VTCM as a grid (d0, d1, d2) of blocks: the extents of d1 and d2.
-  std::array<std::int64_t, 2> grid{8, 8};
-
-  /// Every number and flag of the file by its dotted key, such as "ddr.efficiency". Defaults are filled in.
-  std::map<std::string, Fact, std::less<>> facts;
-
-  /// Throws Bug for a key that target files do not have.
-  [[nodiscard]] double number(std::string_view key) const;
 };
 
 /// A built-in target by any of its names, or a TOML file. Throws BadInput, suggesting the nearest name.
 [[nodiscard]] Target find_target(const std::string& name_or_path);
+/// The same, but never a file.
+[[nodiscard]] Target builtin_target(const std::string& name);
 [[nodiscard]] std::vector<Target> builtin_targets();
+/// "Snapdragon 8 Gen 3 (SM8650)".
+[[nodiscard]] std::string full_name(const Target& target);
 
 /// `origin` names the text in errors.
 [[nodiscard]] Target parse_target(std::string_view toml, const std::string& origin);

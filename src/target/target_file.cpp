@@ -19,8 +19,6 @@ constexpr int kFormat = 1;
 constexpr std::array<std::string_view, 5> kHeaderKeys{"format", "base", "name", "title", "aliases"};
 constexpr std::array<std::string_view, 5> kBases{"published", "derived", "fitted", "assumed", "unknown"};
 
-using Keys = std::map<std::string, TargetKey, std::less<>>;
-
 BadInput fault(const toml::node& node, const std::string& origin, const std::string& cause, std::string fix) {
   return BadInput(fmt::format("{}, line {}: {}", origin, node.source().begin.line, cause), std::move(fix));
 }
@@ -41,28 +39,6 @@ toml::table parse_toml(std::string_view text, const std::string& origin) {
     throw BadInput(
         fmt::format("{}, line {}: not valid TOML: {}", origin, error.source().begin.line, error.description()),
         "start from `hexfit targets sm8650 --toml`");
-  }
-}
-
-void collect_keys(const toml::table& table, const std::string& prefix, Keys& keys) {
-  for (const auto& [name, node] : table) {
-    const std::string key = prefix + std::string(name.str());
-    const toml::table* entry = node.as_table();
-    if (entry == nullptr) throw Bug("targets/defaults.toml: " + key + " is not a table");
-    const auto value = (*entry)["value"];
-    if (!value) {
-      collect_keys(*entry, key + ".", keys);
-      continue;
-    }
-    const auto text = [&](std::string_view field) { return (*entry)[field].value_or(std::string()); };
-    const bool flag = value.is_boolean();
-    keys[key] = {.about = text("about"),
-                 .fallback = {flag ? static_cast<double>(value.value_or(false)) : value.value_or(0.0), text("basis"),
-                              text("source")},
-                 .least = (*entry)["min"].value_or(0.0),
-                 .most = (*entry)["max"].value_or(flag ? 1.0 : HUGE_VAL),
-                 .whole = (*entry)["whole"].value_or(false),
-                 .flag = flag};
   }
 }
 
@@ -91,11 +67,11 @@ double read_value(const toml::node& node, const std::string& key, const std::str
   throw fault(node, origin,
               fmt::format("{} must be a {}number from {} to {}{}", key, rule.whole ? "whole " : "", rule.least,
                           rule.most, node.is_string() && key != "arch" ? ", without quotes or a unit" : ""),
-              fmt::format("write, say, {} = {} ({})", key, spell_value(key, rule.fallback.value), rule.about));
+              fmt::format("write, say, {} = {} ({})", key, spell_value(key, rule.default_value), rule.about));
 }
 
-Fact read_fact(const toml::node& node, const std::string& key, const std::string& origin) {
-  Fact fact{.basis = "assumed", .source = printable(origin)};
+void read_fact(const toml::node& node, const std::string& key, const std::string& origin, Target& target) {
+  Provenance fact{.basis = "assumed", .source = printable(origin)};
   const toml::node* value = node.is_table() ? nullptr : &node;
   if (const toml::table* table = node.as_table()) {
     for (const auto& [field, entry] : *table) {
@@ -113,12 +89,12 @@ Fact read_fact(const toml::node& node, const std::string& key, const std::string
     throw fault(node, origin, key + " has no value",
                 "write a bare number, or { value = ..., basis = ..., source = ... }");
   }
-  fact.value = read_value(*value, key, origin);
+  target_keys().at(key).set(target, read_value(*value, key, origin));
   if (std::ranges::count(kBases, fact.basis) == 0) {
     throw fault(node, origin, fmt::format("unknown basis \"{}\"", fact.basis),
                 suggestion(fact.basis, {kBases.begin(), kBases.end()}));
   }
-  return fact;
+  target.provenance[key] = std::move(fact);
 }
 
 /// The keys whose names start with this section's.
@@ -165,7 +141,7 @@ void read_facts(const toml::table& table, const std::string& prefix, const std::
     const std::string key = prefix + std::string(name.str());
     if (std::find(kHeaderKeys.begin(), kHeaderKeys.end(), key) != kHeaderKeys.end()) continue;
     if (target_keys().contains(key)) {
-      target.facts[key] = read_fact(node, key, origin);
+      read_fact(node, key, origin, target);
     } else if (node.is_table() && !node.as_table()->contains("value")) {
       check_section(node, key, origin);
       read_facts(*node.as_table(), key + ".", origin, target);
@@ -186,14 +162,20 @@ void fill_defaults(Target& target) {
     return files;
   }();
   Target defaults;
-  for (const auto& [key, rule] : target_keys()) defaults.facts[key] = rule.fallback;
-  const double arch = (target.facts.contains("arch") ? target : defaults).number("arch");
-  for (const std::string& section : {std::string("all"), fmt::format("v{}", arch), target.name}) {
+  for (const auto& [key, rule] : target_keys()) {
+    rule.set(defaults, rule.default_value);
+    defaults.provenance[key] = rule.default_provenance;
+  }
+  const std::string version = (target.provenance.contains("arch") ? target : defaults).chip.version();
+  for (const std::string& section : {std::string("all"), version, target.name}) {
     for (const auto& [path, file] : kFitted) {
       if (const toml::table* values = file[section].as_table()) read_facts(*values, "", path, defaults);
     }
   }
-  target.facts.merge(defaults.facts);
+  for (const auto& [key, rule] : target_keys()) {
+    if (!target.provenance.contains(key)) rule.set(target, rule.get(defaults));
+  }
+  target.provenance.merge(defaults.provenance);
 }
 
 void check_format(const toml::table& file, const std::string& origin) {
@@ -237,22 +219,11 @@ void read_names(const toml::table& file, const std::string& origin, Target& targ
   for (const toml::node& alias : *aliases->as_array()) target.aliases.push_back(read_string(alias, "an alias", origin));
 }
 
-void copy_out_facts(Target& target, const std::string& origin) {
-  const auto whole = [&](std::string_view key) { return static_cast<std::int64_t>(target.number(key)); };
-  target.arch = fmt::format("v{}", whole("arch"));
-  target.vtcm_bytes = std::llround(target.number("vtcm_mb") * (1 << 20));
-  target.cores = static_cast<int>(whole("cores"));
-  target.fp16 = whole("fp16") != 0;
-  target.bf16 = whole("bf16") != 0;
-  target.blocked = whole("layout.blocked") != 0;
-  target.block_bytes = whole("layout.block_bytes");
-  target.block_height = whole("layout.block_height");
-  target.block_channels = whole("layout.block_channels");
-  target.grid = {whole("layout.grid_d1"), whole("layout.grid_d2")};
-  const std::int64_t column = target.block_height * target.block_channels * 4;
-  if (target.blocked && target.block_bytes % column != 0) {
+void check_block(const BlockFormat& block, const std::string& origin) {
+  const std::int64_t column = block.height * block.channels * 4;
+  if (block.blocked && block.bytes % column != 0) {
     throw BadInput(fmt::format("{}: a block of {} bytes holds no whole number of columns of {} x {} 32-bit values",
-                               origin, target.block_bytes, target.block_height, target.block_channels),
+                               origin, block.bytes, block.height, block.channels),
                    fmt::format("make layout.block_bytes a multiple of {}, or set layout.blocked = false", column));
   }
 }
@@ -265,20 +236,6 @@ std::string in_quotes(const std::string& text) {
 
 }  // namespace
 
-const Keys& target_keys() {
-  static const Keys kKeys = [] {
-    Keys keys;
-    collect_keys(parse_toml(embedded_text("targets/defaults.toml"), "targets/defaults.toml"), "", keys);
-    return keys;
-  }();
-  return kKeys;
-}
-
-std::string spell_value(const std::string& key, double value) {
-  if (target_keys().at(key).flag) return value != 0 ? "true" : "false";
-  return key == "arch" ? fmt::format("\"v{}\"", value) : fmt::format("{}", value);
-}
-
 Target parse_target(std::string_view toml, const std::string& origin) {
   const toml::table file = parse_toml(toml, origin);
   if (file.empty()) throw BadInput(origin + " holds no values", "start from `hexfit targets sm8650 --toml`");
@@ -287,7 +244,7 @@ Target parse_target(std::string_view toml, const std::string& origin) {
   read_names(file, origin, target);
   read_facts(file, "", origin, target);
   fill_defaults(target);
-  copy_out_facts(target, origin);
+  check_block(target.chip.block, origin);
   return target;
 }
 
@@ -296,8 +253,9 @@ std::string to_toml(const Target& target) {
   for (const std::string& alias : target.aliases) aliases += (aliases.empty() ? "" : ", ") + in_quotes(alias);
   std::string text = fmt::format("format = {}\nname = {}\ntitle = {}\naliases = [{}]\n\n", kFormat,
                                  in_quotes(target.name), in_quotes(target.title), aliases);
-  for (const auto& [key, fact] : target.facts) {
-    text += fmt::format("{} = {{ value = {}, basis = {}, source = {} }}\n", key, spell_value(key, fact.value),
+  for (const auto& [key, rule] : target_keys()) {
+    const Provenance& fact = target.provenance.at(key);
+    text += fmt::format("{} = {{ value = {}, basis = {}, source = {} }}\n", key, spell_value(key, rule.get(target)),
                         in_quotes(fact.basis), in_quotes(fact.source));
   }
   return text;

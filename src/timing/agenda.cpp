@@ -88,13 +88,13 @@ class Writes {
 
 std::vector<std::int64_t> spare_room(const Plan& plan, std::span<const std::int64_t> held, double share) {
   std::vector<std::int64_t> room(plan.steps.size() + 2, 0);
-  room[0] = plan.vtcm_bytes;
+  room[0] = plan.machine.vtcm.count();
   for (std::size_t i = 0; i < plan.stays.size(); ++i) {
     room[plan.stays[i].first] -= held[i];
     room[plan.stays[i].last + 1] += held[i];
   }
   for (std::size_t step = 1; step < room.size(); ++step) room[step] += room[step - 1];
-  const auto most = static_cast<std::int64_t>(share * static_cast<double>(plan.vtcm_bytes));
+  const auto most = static_cast<std::int64_t>(share * static_cast<double>(plan.machine.vtcm.count()));
   for (std::int64_t& spare : room) spare = std::min(spare, most);
   return room;
 }
@@ -105,7 +105,7 @@ UnitCounts exchange_of(const Plan& plan, const Task& task) {
   const std::int64_t total = exchanged_bytes(plan, task);
   const std::int64_t shared =
       writes ? std::min(total, multicast_bytes(plan, result, plan.tilings[index(task.kernel)].stripe_axis)) : 0;
-  return exchange_demand(total - shared, shared, plan.cores - 1);
+  return exchange_demand(total - shared, shared, plan.machine.cores - 1);
 }
 
 void add_steps(const Plan& plan, DemandTable& table, Agenda& agenda) {
@@ -113,10 +113,11 @@ void add_steps(const Plan& plan, DemandTable& table, Agenda& agenda) {
   agenda.steps.reserve(plan.steps.size());
   for (const Task& task : plan.steps) {
     throw_if_interrupted();
-    UnitCounts demand = task_demand(plan.graph, plan.graph[task.kernel], core_slice(plan, task, 0), plan.target);
+    UnitCounts demand =
+        task_demand(plan.graph, plan.graph[task.kernel], core_slice(plan, task, 0), plan.machine.target);
     demand[Term::kLayer] = begun[index(task.kernel)] ? 0 : 1;
     begun[index(task.kernel)] = true;
-    if (plan.cores > 1) demand += exchange_of(plan, task);
+    if (plan.machine.cores > 1) demand += exchange_of(plan, task);
     agenda.steps.push_back(table.add(demand));
   }
 }
@@ -129,7 +130,7 @@ std::int32_t demand_of(const Plan& plan, const Transfer& transfer, std::int64_t 
   if (transfer.kind == TransferKind::kGather) payload = Payload::kWeights;
   if (transfer.kind == TransferKind::kFill || transfer.kind == TransferKind::kSpill) payload = Payload::kActivations;
   const bool arrives = transfer.kind == TransferKind::kLoad || transfer.kind == TransferKind::kFill;
-  const int copies = arrives && on_every_core(plan, buffer) ? plan.cores : 1;
+  const int copies = arrives && on_every_core(plan, buffer) ? plan.machine.cores : 1;
   return table.add_transfer(transfer_size(plan, transfer), payload, copies);
 }
 
@@ -139,7 +140,7 @@ void add_transfers(const Plan& plan, std::span<const KvCache> caches, double pre
   std::vector<std::int64_t> held;
   held.reserve(plan.stays.size());
   for (const Stay& stay : plan.stays)
-    held.push_back(round_up(size_on_core(plan, stay.buffer), plan.target.block_bytes));
+    held.push_back(round_up(size_on_core(plan, stay.buffer), plan.machine.target.chip.block.bytes));
 
   Writes written(plan.graph);
   std::vector<PlannedRead> reads;

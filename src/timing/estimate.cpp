@@ -53,10 +53,10 @@ Estimate estimate(const Plan& plan, std::span<const KvCache> caches) {
 
 Estimate estimate(const Plan& plan, const Agenda& agenda) {
   const StageClock clock(Stage::kEstimate);
-  const UnitPrices prices = prices_of(plan.target);
+  const UnitPrices prices = prices_of(plan.machine.target);
   const Playback playback = simulate(agenda, prices);
   Estimate result;
-  result.latency = with_margins(latency_range(playback), plan.target);
+  result.latency = with_margins(latency_range(playback), plan.machine.target);
   attribute(plan, playback, result);
   if (!plan.fits()) {
     result.spill_ms = std::max(0.0, playback.duration() - simulate(with_spills_scaled(agenda, 0), prices).duration());
@@ -65,6 +65,6 @@ Estimate estimate(const Plan& plan, const Agenda& agenda) {
   return result;
 }
 
-bool is_calibrated(const Target& target) { return target.number("calibration.timings") > 0; }
+bool is_calibrated(const Target& target) { return target.timings > 0; }
 
 }  // namespace hexfit

@@ -5,79 +5,76 @@
 namespace hexfit {
 namespace {
 
-constexpr std::array<const char*, kArithmetics> kArithmeticKeys{"int8", "int16", "fp16"};
-constexpr std::array<const char*, kVectorClasses> kClassKeys{"simple", "transcendental", "reduction", "rearrange",
-                                                             "resample"};
 constexpr double kMsPerMicrosecond = 1e-3;
 
-/// Bandwidth is channels x width x efficiency x frequency.
-double ms_per_byte(const Target& target, const std::string& path) {
-  const double bytes_per_ms = target.number(path + ".channels") * target.number(path + ".width_bits") / 8 *
-                              target.number(path + ".efficiency") * target.number(path + ".frequency_mhz") * 1e3;
+double ms_per_byte(const Bus& bus) {
+  const double bytes_per_ms =
+      static_cast<double>(bus.channels * bus.width_bits) / 8 * bus.efficiency * bus.frequency_mhz * 1e3;
   return 1 / bytes_per_ms;
 }
 
-double cycle_ms(const Target& target) { return 1 / (target.number("clock_mhz") * 1e3); }
+double cycle_ms(const Speeds& speeds) { return 1 / (speeds.clock_mhz * 1e3); }
 
-void price_overheads(const Target& target, UnitPrices& prices) {
-  const double cycle = cycle_ms(target);
-  prices[Term::kCall] = target.number("overhead.call_us") * kMsPerMicrosecond;
-  prices[Term::kLayer] = target.number("overhead.layer_cycles") * cycle;
-  prices[Term::kTask] = target.number("overhead.task_cycles") * cycle;
+void price_overheads(const Speeds& speeds, UnitPrices& prices) {
+  const double cycle = cycle_ms(speeds);
+  prices[Term::kCall] = speeds.overhead.call_us * kMsPerMicrosecond;
+  prices[Term::kLayer] = speeds.overhead.layer_cycles * cycle;
+  prices[Term::kTask] = speeds.overhead.task_cycles * cycle;
   prices[Term::kSerialStep] = prices[Term::kLayer];
-  prices[Term::kTransfer] = target.number("overhead.transfer_cycles") * cycle;
+  prices[Term::kTransfer] = speeds.overhead.transfer_cycles * cycle;
 }
 
-void price_matrix(const Target& target, UnitPrices& prices) {
-  const double cycle = cycle_ms(target) / target.number("matrix.speed");
+void price_matrix(const Speeds& speeds, UnitPrices& prices) {
+  const std::array macs{speeds.matrix.macs_int8, speeds.matrix.macs_int16, speeds.matrix.macs_fp16};
+  const std::array factors{1.0, speeds.depthwise.factor_int16, speeds.depthwise.factor_fp16};
   for (int i = 0; i < kArithmetics; ++i) {
     const auto arithmetic = static_cast<Arithmetic>(i);
-    const std::string key = kArithmeticKeys[i];
-    prices[Term::kMac + arithmetic] = cycle / target.number("matrix.macs_" + key);
-    prices[Term::kDepthwiseMac + arithmetic] =
-        cycle_ms(target) / target.number("depthwise.macs") * (i == 0 ? 1 : target.number("depthwise.factor_" + key));
+    prices[Term::kMac + arithmetic] = cycle_ms(speeds) / speeds.matrix.speed / macs[i];
+    prices[Term::kDepthwiseMac + arithmetic] = cycle_ms(speeds) / speeds.depthwise.macs * factors[i];
   }
 }
 
-void price_vector(const Target& target, UnitPrices& prices) {
-  const double cycle = cycle_ms(target) / (target.number("hvx_units") * target.number("vector.speed"));
-  const double lane = cycle / target.number("vector.width_bytes");
-  const auto cycles = [&](const std::string& name) { return target.number("vector.cycles_" + name); };
+void price_vector(const Speeds& speeds, std::int64_t units, UnitPrices& prices) {
+  const double cycle = cycle_ms(speeds) / (static_cast<double>(units) * speeds.vector.speed);
+  const double lane = cycle / static_cast<double>(speeds.vector.width_bytes);
+  const auto& cycles = speeds.vector_cycles;
+  const std::array factors{1.0, speeds.vector.factor_int16, speeds.vector.factor_fp16};
+  const std::array by_class{cycles.simple, cycles.transcendental, cycles.reduction, cycles.rearrange, cycles.resample};
+  static_assert(by_class.size() == kVectorClasses);
   for (int i = 0; i < kArithmetics; ++i) {
     const auto arithmetic = static_cast<Arithmetic>(i);
-    const double element = lane * (i == 0 ? 1 : target.number(std::string("vector.factor_") + kArithmeticKeys[i]));
+    const double element = lane * factors[i];
     for (int kind = 0; kind < kVectorClasses; ++kind) {
-      prices[Term::kElement + arithmetic + static_cast<VectorClass>(kind)] = element * cycles(kClassKeys[kind]);
+      prices[Term::kElement + arithmetic + static_cast<VectorClass>(kind)] = element * by_class[kind];
     }
     if (arithmetic != Arithmetic::kHalf)
-      prices[Term::kElement + arithmetic + VectorClass::kSimple] += lane * cycles("requantize");
-    prices[Term::kNarrowElement + arithmetic] =
-        lane * cycles("narrow") * (i == 0 ? 1 : target.number("vector.factor_narrow"));
-    prices[Term::kRaggedElement + arithmetic] = element * cycles("ragged");
+      prices[Term::kElement + arithmetic + VectorClass::kSimple] += lane * cycles.requantize;
+    prices[Term::kNarrowElement + arithmetic] = lane * cycles.narrow * (i == 0 ? 1 : speeds.vector.factor_narrow);
+    prices[Term::kRaggedElement + arithmetic] = element * cycles.ragged;
   }
-  prices[Term::kLiveProduct] = cycle * cycles("live_product");
+  prices[Term::kLiveProduct] = cycle * cycles.live_product;
 }
 
-void price_memory(const Target& target, UnitPrices& prices) {
-  prices[Term::kDmaByte] = ms_per_byte(target, "dma");
-  prices[Term::kMovedByte] = ms_per_byte(target, "on_chip");
+void price_memory(const Speeds& speeds, UnitPrices& prices) {
+  prices[Term::kDmaByte] = ms_per_byte(speeds.dma);
+  prices[Term::kMovedByte] = ms_per_byte(speeds.on_chip);
   prices[Term::kCopiedByte] = prices[Term::kMovedByte];
-  prices[Term::kDdrByte] = ms_per_byte(target, "ddr");
-  prices[Term::kWeightByte] = prices[Term::kDdrByte] / target.number("ddr.weight_factor");
-  prices[Term::kCacheByte] = prices[Term::kDdrByte] / target.number("ddr.kv_factor");
-  prices[Term::kLinkByte] = ms_per_byte(target, "link");
+  prices[Term::kDdrByte] = ms_per_byte(speeds.ddr);
+  prices[Term::kWeightByte] = prices[Term::kDdrByte] / speeds.weight_factor;
+  prices[Term::kCacheByte] = prices[Term::kDdrByte] / speeds.kv_factor;
+  prices[Term::kLinkByte] = ms_per_byte(speeds.link);
   prices[Term::kMulticastByte] = prices[Term::kLinkByte];
-  prices[Term::kExtraCopyByte] = target.number("link.multicast") != 0 ? 0 : prices[Term::kLinkByte];
+  prices[Term::kExtraCopyByte] = speeds.multicast ? 0 : prices[Term::kLinkByte];
 }
 
 }  // namespace
 
 UnitPrices prices_of(const Target& target) {
   UnitPrices prices;
-  price_overheads(target, prices);
-  price_matrix(target, prices);
-  price_vector(target, prices);
-  price_memory(target, prices);
+  price_overheads(target.speeds, prices);
+  price_matrix(target.speeds, prices);
+  price_vector(target.speeds, target.chip.hvx_units, prices);
+  price_memory(target.speeds, prices);
   return prices;
 }
 

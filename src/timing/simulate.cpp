@@ -119,8 +119,8 @@ Latency latency_range(const Playback& playback) {
 }
 
 Latency with_margins(Latency latency, const Target& target) {
-  latency.low *= target.number("calibration.low_margin");
-  latency.high *= target.number("calibration.high_margin");
+  latency.low *= target.speeds.low_margin;
+  latency.high *= target.speeds.high_margin;
   return latency;
 }
 

@@ -79,18 +79,18 @@ class TaskCounter {
     const Dims& block = kernel_.layout.block;
     if (!is_image_block(block)) {
       const std::int64_t bytes = width_.arithmetic == Arithmetic::kInt8 ? 1 : 2;
-      return padded(product.m, ceil_div(target_.block_bytes, target_.block_channels * bytes));
+      return padded(product.m, ceil_div(target_.chip.block.bytes, target_.chip.block.channels * bytes));
     }
     auto rows = static_cast<double>(product.m);
     for (int axis = 0; axis < block.size(); ++axis) {
-      if (block[axis] != target_.block_channels) rows *= axis_padding(kernel_, slice_.out, axis);
+      if (block[axis] != target_.chip.block.channels) rows *= axis_padding(kernel_, slice_.out, axis);
     }
     return rows;
   }
 
   void add_product(const Product& product) {
     if (product.macs() == 0) return;
-    const std::int64_t lanes = target_.block_channels;
+    const std::int64_t lanes = target_.chip.block.channels;
     const double rows = padded_rows(product) * static_cast<double>(product.taps);
     if (is_depthwise(product)) {
       demand_[Term::kDepthwiseMac + width_.arithmetic] += width_.passes * rows * padded(product.batch, lanes);

@@ -97,7 +97,7 @@ void run_on_zeros(const Answer& answer) {
 /// Planning takes far longer than importing, so only a third of the small graphs go on to it. The smallest are run.
 void read_onnx(const std::string& bytes) {
   Request request = quick_request(bytes);
-  request.vtcm_bytes = 64 << 10;
+  request.vtcm = Bytes{64 * kKiB};
   LoadedModel model = load_for_answers(request);
   if (bytes.size() % 3 != 0 || !is_within(model.simplified.graph, 16, 1 << 18)) return;
   const bool runs = is_within(model.simplified.graph, 16, 1 << 8) && model.simplified.missing.empty();
@@ -123,7 +123,7 @@ void read_target(const std::string& bytes) {
   must_accept("a target saved again", [&] { (void)parse_target(to_toml(target), "again.toml"); });
   Request request = small_request();
   request.target = as_file(bytes);
-  request.cores = target.cores;
+  request.cores = target.chip.cores;
   (void)report(request, load_for_answers(request));
 }
 

@@ -9,7 +9,6 @@
 #include "base/parallel.h"
 #include "base/stage_clock.h"
 #include "qualcomm/forecast/vendor_plan.h"
-#include "target/keys.h"
 
 namespace hexfit {
 namespace {
@@ -23,44 +22,34 @@ Model import_file(const Request& request) {
   return model;
 }
 
-void add_forecast_of(const Model& model, Answer& answer) {
-  const Request& request = answer.request;
-  if (request.outlook) {
-    std::tie(answer.forecast, answer.outlook) =
-        make_forecast_and_outlook(model, answer.machine, request.vendor_level, request.policy);
-  } else {
-    answer.forecast = make_forecast(model, answer.machine, request.vendor_level, request.policy);
-  }
+Planned<std::pair<Forecast, Outlook>> forecast_of(const Model& model, const Machine& machine, const Request& request) {
+  if (request.outlook) return make_forecast_and_outlook(model, machine, request.vendor_level, request.policy);
+  return make_forecast(model, machine, request.vendor_level, request.policy).map([](Forecast forecast) {
+    return std::pair(std::move(forecast), Outlook{});
+  });
 }
 
 /// Our own graph stands in where the vendor's has no tile that fits.
-void add_forecast(const Model* imported, Answer& answer) {
-  if (imported == nullptr) return add_forecast_of(answer.model, answer);
-  const Request& request = answer.request;
-  try {
-    add_forecast_of(choose_precision(simplify(*imported, vendor_passes(request.simplify)), request.precision), answer);
-  } catch (const Unmet&) {
-    add_forecast_of(answer.model, answer);
-    answer.forecast->under_policy = false;
-  }
-}
-
-void add_plan(Answer& answer) {
-  answer.plan = make_plan(answer.model, answer.machine, answer.request.precision, answer.request.policy);
-  answer.estimate = estimate(answer.plan, answer.model.caches);
+std::pair<Forecast, Outlook> forecast_for(const Model* imported, const Model& ours, const Machine& machine,
+                                          const Request& request) {
+  if (imported == nullptr) return or_unmet(forecast_of(ours, machine, request));
+  const Model theirs = choose_precision(simplify(*imported, vendor_passes(request.simplify)), request.precision);
+  if (auto result = forecast_of(theirs, machine, request)) return std::move(*result);
+  auto result = or_unmet(forecast_of(ours, machine, request));
+  result.first.under_policy = false;
+  return result;
 }
 
 }  // namespace
 
 Machine machine_for(const Request& request) {
-  Machine machine{.target = find_target(request.target.value_or(kDefaultTarget)), .cores = request.cores};
-  const Target& target = machine.target;
-  machine.vtcm_bytes = request.vtcm_bytes.value_or(target.vtcm_bytes);
-  if (machine.vtcm_bytes == 0) {
+  Target target = find_target(request.target.value_or(kDefaultTarget));
+  const Bytes vtcm = request.vtcm.value_or(target.chip.vtcm());
+  if (vtcm.count() == 0) {
     throw BadInput(fmt::format("the VTCM size of {} is not known", full_name(target)),
                    "pass --vtcm SIZE, such as --vtcm 2; known chips have 2 to 16 MiB");
   }
-  return machine;
+  return {std::move(target), vtcm, request.cores};
 }
 
 Model load_model(const Request& request) { return simplify(import_file(request), request.simplify); }
@@ -82,17 +71,25 @@ Answer answer(const Request& request) {
 }
 
 Answer answer(const Request& request, LoadedModel loaded) {
-  Answer result{.request = request,
-                .model = choose_precision(std::move(loaded.simplified), request.precision),
-                .machine = machine_for(request)};
+  const Machine machine = machine_for(request);
+  Model model = choose_precision(std::move(loaded.simplified), request.precision);
+  std::optional<Plan> plan;
+  Estimate time;
+  std::optional<Forecast> expected;
+  Outlook outlook;
   in_parallel(
-      request.policy.threads, [&] { add_plan(result); },
+      request.policy.threads,
       [&] {
-        if (request.forecast) add_forecast(loaded.imported.get(), result);
+        plan = or_unmet(make_plan(model, machine, request.precision, request.policy));
+        time = estimate(*plan, model.caches);
+      },
+      [&] {
+        if (request.forecast)
+          std::tie(expected, outlook) = forecast_for(loaded.imported.get(), model, machine, request);
       });
-  result.deployment =
-      check_deployment(result.model, result.machine,
-                       result.forecast ? result.forecast->spill_buffer_bytes : result.plan.spill_buffer_bytes);
+  Answer result{request, std::move(model), std::move(*plan), std::move(time), std::move(expected), std::move(outlook)};
+  result.deployment = check_deployment(
+      result.model, machine, result.forecast ? result.forecast->spill_buffer_bytes : result.plan.spill_buffer_bytes);
   result.warnings = warnings_for(result.model, result.deployment);
   result.notes = notes_for(result);
   return result;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "app/answer/request.h"
+#include "base/error.h"
 #include "ir/model.h"
 #include "planner/planner.h"
 #include "qualcomm/deploy/deploy.h"
@@ -18,7 +19,6 @@ namespace hexfit {
 struct Answer {
   Request request;
   Model model;  ///< Simplified, with its precision chosen.
-  Machine machine;
   Plan plan;
   Estimate estimate;
   std::optional<Forecast> forecast;  ///< Unless the request skips it.
@@ -40,6 +40,13 @@ struct Answer {
     return judged_forecast() != nullptr ? forecast->estimate : estimate;
   }
 };
+
+/// Where the planner's "no plan" becomes the user's error.
+template <typename T>
+[[nodiscard]] T or_unmet(Planned<T> planned) {
+  if (!planned) throw Unmet(planned.error().cause, planned.error().fix);
+  return std::move(*planned);
+}
 
 /// The chip and the budget. Throws BadInput if the request leaves the VTCM unknown.
 [[nodiscard]] Machine machine_for(const Request& request);

@@ -8,18 +8,18 @@ namespace hexfit {
 namespace {
 
 Unmet spills(const Plan& plan) {
-  const std::int64_t over = std::max<std::int64_t>(0, plan.schedule_peak_bytes - plan.vtcm_bytes);
+  const std::int64_t over = std::max<std::int64_t>(0, plan.schedule_peak_bytes - plan.machine.vtcm.count());
   return Unmet(
       fmt::format("--require-fit: it spills {}; its order needs {} of VTCM at once, {} is available, so it is {} over",
                   format_bytes(plan.traffic.spill), format_bytes(plan.schedule_peak_bytes),
-                  format_bytes(plan.vtcm_bytes), format_bytes(over)),
+                  format_bytes(plan.machine.vtcm), format_bytes(over)),
       "try a larger --vtcm, a narrower --precision or smaller inputs");
 }
 
 Unmet expected_to_spill(const Answer& answer) {
   const Forecast& forecast = *answer.forecast;
-  const std::int64_t budget = forecast.plan.vtcm_bytes;
-  const double share = forecast.plan.target.number("forecast.usable_share");
+  const std::int64_t budget = forecast.plan.machine.vtcm.count();
+  const double share = forecast.plan.machine.target.forecast.usable_share;
   const auto at_once = static_cast<std::int64_t>(static_cast<double>(forecast.plan.schedule_peak_bytes) / share);
   const std::int64_t needed = std::max(answer.outlook.smallest_fit_bytes.value_or(at_once), budget);
   return Unmet(fmt::format("--require-fit: Qualcomm's compiler is expected to spill {}; it needs about {} of VTCM, {} "

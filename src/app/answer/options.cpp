@@ -11,7 +11,7 @@
 namespace hexfit {
 namespace {
 
-constexpr std::int64_t kMostVtcm = std::int64_t{64} << 30;
+constexpr Bytes kMostVtcm{std::int64_t{64} << 30};
 constexpr std::int64_t kMostTokens = 1 << 30;
 
 /// Gives a name its new value, dropping an earlier one.
@@ -46,11 +46,11 @@ void add_name(std::vector<std::string>& names, const std::string& name) {
 }
 
 void set_vtcm(Request& request, const Setting& setting) {
-  request.vtcm_bytes = parse_size(setting);
-  if (*request.vtcm_bytes > kMostVtcm) {
-    throw bad_value(
-        setting, fmt::format("is {}, over the limit of {}", format_bytes(*request.vtcm_bytes), format_bytes(kMostVtcm)),
-        "a bare number counts MiB; write bytes as 2048B");
+  request.vtcm = Bytes{parse_size(setting)};
+  if (*request.vtcm > kMostVtcm) {
+    throw bad_value(setting,
+                    fmt::format("is {}, over the limit of {}", format_bytes(*request.vtcm), format_bytes(kMostVtcm)),
+                    "a bare number counts MiB; write bytes as 2048B");
   }
 }
 

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "target/keys.h"
 
 namespace hexfit {
 namespace {
@@ -53,10 +52,10 @@ std::vector<std::string> notes_for(const Answer& answer) {
         fmt::format("As exported, each call rewrites the whole KV cache; --kv-cache append would save {} of writes.",
                     format_bytes(rewritten)));
   }
-  if (!is_calibrated(answer.machine.target)) {
+  if (!is_calibrated(answer.plan.machine.target)) {
     notes.push_back(
         fmt::format("Times for {} are uncalibrated: we have no timings of it. `hexfit calibrate` fits yours.",
-                    full_name(answer.machine.target)));
+                    full_name(answer.plan.machine.target)));
   }
   if (answer.forecast) {
     for (std::string& note : forecast_notes(answer.model, *answer.forecast)) notes.push_back(std::move(note));

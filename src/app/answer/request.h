@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "base/bytes.h"
 #include "onnx/import/import.h"
 #include "passes/precision.h"
 #include "passes/simplify.h"
@@ -16,18 +17,13 @@ namespace hexfit {
 
 inline constexpr const char* kDefaultTarget = "sm8650";
 
-struct ModelSource {
-  std::string path;                          ///< With `bytes`, only a name.
-  std::shared_ptr<const std::string> bytes;  ///< A serialised ONNX model, or null to read `path`.
-};
-
 struct Request {
   ModelSource model;
   ImportOptions import;
   SimplifyOptions simplify;
   PrecisionOptions precision;
-  std::optional<std::string> target;       ///< Without one, kDefaultTarget.
-  std::optional<std::int64_t> vtcm_bytes;  ///< Without a budget, all of the target's.
+  std::optional<std::string> target;  ///< Without one, kDefaultTarget.
+  std::optional<Bytes> vtcm;          ///< Without a budget, all of the target's.
   int cores = 1;
   Policy policy;  ///< For our own plan.
   int vendor_level = 0;

@@ -7,7 +7,6 @@
 #include "app/calibrate/measurements.h"
 #include "base/error.h"
 #include "base/parallel.h"
-#include "target/keys.h"
 
 namespace hexfit {
 namespace {
@@ -22,24 +21,20 @@ std::string model_key(const Measurement& row) {
 }
 
 /// Rows of one model with equal keys have the same agenda: it does not depend on a chip's speeds.
-std::string plan_key(const Request& request, const Machine& machine) {
-  std::string key =
-      fmt::format("{} {} {} {} {}", name(request.precision.precision), request.precision.kv_bits.value_or(0),
-                  request.vendor_level, machine.vtcm_bytes, machine.cores);
-  for (const auto& [name, fact] : machine.target.facts) {
-    const bool shapes_plan = name.starts_with("layout.") || name.starts_with("forecast.");
-    if (shapes_plan && name != "forecast.compiles") key += fmt::format(" {}", fact.value);
-  }
-  return key;
+auto plan_key(const Request& request, const Machine& machine) {
+  const Target& target = machine.target;
+  // Several cores share their tasks by what is quickest, so then the speeds count too.
+  return std::tuple(request.precision.precision, request.precision.kv_bits, request.vendor_level, machine.vtcm,
+                    machine.cores, target.chip.block, target.forecast, machine.cores > 1 ? target.name : "");
 }
 
 /// Plans the rows of one model.
 class ModelPlanner {
  public:
-  std::shared_ptr<const Agenda> agenda_for(const Request& request, const Target& chip) {
-    const Machine machine{chip, request.vtcm_bytes.value_or(chip.vtcm_bytes), request.cores};
-    if (machine.vtcm_bytes == 0) {
-      throw BadInput(fmt::format("the VTCM size of {} is not known, and no vtcm_mb is given", full_name(chip)));
+  std::shared_ptr<const Agenda> agenda_for(const Request& request, const Target& target) {
+    const Machine machine{target, request.vtcm.value_or(target.chip.vtcm()), request.cores};
+    if (machine.vtcm.count() == 0) {
+      throw BadInput(fmt::format("the VTCM size of {} is not known, and no vtcm_mb is given", full_name(target)));
     }
     if (!loaded_) loaded_ = load_vendor_model(request);
     if (!loaded_->missing.empty()) throw BadInput("the model is incomplete: " + loaded_->missing.front().message);
@@ -47,14 +42,14 @@ class ModelPlanner {
     if (!agenda) {
       const Model model = choose_precision(*loaded_, request.precision);
       agenda = std::make_shared<Agenda>(
-          make_forecast(model, machine, request.vendor_level, {.threads = request.policy.threads}).agenda);
+          or_unmet(make_forecast(model, machine, request.vendor_level, {.threads = request.policy.threads})).agenda);
     }
     return agenda;
   }
 
  private:
   std::optional<Model> loaded_;
-  std::map<std::string, std::shared_ptr<const Agenda>> agendas_;
+  std::map<decltype(plan_key({}, {})), std::shared_ptr<const Agenda>> agendas_;
 };
 
 }  // namespace

@@ -41,8 +41,10 @@ std::string fitted_line(std::string_view key, double value, const std::string& s
 
 Target without_fitted_speeds(Target chip) {
   for (const Knob& knob : knobs()) {
-    Fact& fact = chip.facts.find(knob.key)->second;
-    if (fact.basis == "fitted") fact = target_keys().find(knob.key)->second.fallback;
+    Provenance& provenance = chip.provenance.find(knob.key)->second;
+    if (provenance.basis != "fitted") continue;
+    provenance = knob.rule().default_provenance;
+    knob.set(chip, knob.rule().default_value);
   }
   return chip;
 }
@@ -81,12 +83,16 @@ std::vector<Latency> left_out_predictions(const Measurements& measurements, int 
 Target calibrated_target(const Target& prior, const Measurements& measurements, const Calibration& calibration,
                          const std::string& source) {
   Target chip = prior;
+  const auto set_fitted = [&](const std::string& key, double value) {
+    target_keys().at(key).set(chip, value);
+    chip.provenance[key] = {"fitted", source};
+  };
   for (const Knob& knob : knobs()) {
     const double value = calibration.value(prior, knob);
-    if (value != prior.number(knob.key)) chip.facts.find(knob.key)->second = {to_four_digits(value), "fitted", source};
+    if (value != knob.get(prior)) set_fitted(std::string(knob.key), to_four_digits(value));
   }
   const double timings = count_timings(measurements, chip);
-  if (timings > 0) chip.facts[kTimingsKey] = {timings, "fitted", source};
+  if (timings > 0) set_fitted(kTimingsKey, timings);
   return chip;
 }
 

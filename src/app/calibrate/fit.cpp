@@ -20,15 +20,13 @@ constexpr double kOutlier = 3;        ///< In units of the noise.
 constexpr double kRangeSlack = 0.01;  ///< How stiffly a value is held in its range.
 constexpr int kMostSteps = 40;
 
-Fact& fact_of(Target& target, const Knob& knob) { return target.facts.find(knob.key)->second; }
 bool is_fixed(const Target& target, const Knob& knob) {
-  const Fact& fact = target.facts.find(knob.key)->second;
-  return fact.basis == "published" || fact.value <= 0;
+  return target.provenance.find(knob.key)->second.basis == "published" || knob.get(target) <= 0;
 }
 
 /// A value that starts outside its range may stay there.
 std::pair<double, double> range_of(const Target& prior, const Knob& knob) {
-  const double start = prior.number(knob.key);
+  const double start = knob.get(prior);
   return {std::min(knob.least, start), std::max(knob.most, start)};
 }
 
@@ -106,8 +104,9 @@ class Problem {
     Target target = chips_[chip];
     for (std::size_t k = 0; k < knobs().size(); ++k) {
       if (variables_of_[chip][k].empty()) continue;
-      double& value = fact_of(target, knobs()[k]).value;
+      double value = knobs()[k].get(target);
       for (const int variable : variables_of_[chip][k]) value *= std::exp(shifts[variable]);
+      knobs()[k].set(target, value);
       const auto [least, most] = range_of(chips_[chip], knobs()[k]);
       const double excess = std::log(value / std::clamp(value, least, most)) / kRangeSlack;
       if (excess == 0) continue;
@@ -125,10 +124,10 @@ class Problem {
     const UnitPrices prices = prices_of(target);
     std::vector<UnitPrices> nudged;
     for (const Knob& knob : knobs()) {
-      double& value = fact_of(target, knob).value;
-      const double before = std::exchange(value, value * (1 + kNudge));
+      const double before = knob.get(target);
+      knob.set(target, before * (1 + kNudge));
       nudged.push_back(prices_of(target));
-      value = before;
+      knob.set(target, before);
     }
     for (const Timing& timing : timings_of_[chip]) {
       throw_if_interrupted();
@@ -174,13 +173,13 @@ Eigen::VectorXd descend(const Problem& problem, Eigen::VectorXd shifts, double o
 
 }  // namespace
 
-std::string scope_name(const Target& chip, int scope) {
+std::string scope_name(const Target& target, int scope) {
   if (scope == 0) return "all";
-  return scope == 1 ? chip.arch : chip.name;
+  return scope == 1 ? target.chip.version() : target.name;
 }
 
 double Calibration::value(const Target& prior, const Knob& knob, int scopes) const {
-  double result = prior.number(knob.key);
+  double result = knob.get(prior);
   if (is_fixed(prior, knob)) return result;
   for (int scope = 0; scope < scopes; ++scope) {
     const auto found = shifts.find({std::string(knob.key), scope_name(prior, scope)});
@@ -191,7 +190,7 @@ double Calibration::value(const Target& prior, const Knob& knob, int scopes) con
 }
 
 Target Calibration::applied_to(Target prior) const {
-  for (const Knob& knob : knobs()) fact_of(prior, knob).value = value(prior, knob);
+  for (const Knob& knob : knobs()) knob.set(prior, value(prior, knob));
   return prior;
 }
 

@@ -11,7 +11,6 @@
 #include "app/report/layout.h"
 #include "app/report/plan_json.h"
 #include "base/text.h"
-#include "target/keys.h"
 
 namespace hexfit {
 namespace {
@@ -72,9 +71,8 @@ std::vector<std::string> error_row(const char* title, const Measurements& measur
 std::string values_text(const Target& before, const Target& after) {
   Rows rows{{"value", "before", "after"}};
   for (const Knob& knob : knobs()) {
-    if (before.number(knob.key) == after.number(knob.key)) continue;
-    rows.push_back(
-        {std::string(knob.key), fmt::format("{}", before.number(knob.key)), fmt::format("{}", after.number(knob.key))});
+    if (knob.get(before) == knob.get(after)) continue;
+    rows.push_back({std::string(knob.key), fmt::format("{}", knob.get(before)), fmt::format("{}", knob.get(after))});
   }
   return table(rows, "lrr");
 }
@@ -132,7 +130,7 @@ Reply run_calibrate(const Call& call) {
   }
 
   Json values = Json::object();
-  for (const Knob& knob : knobs()) values[knob.key] = after.number(knob.key);
+  for (const Knob& knob : knobs()) values[knob.key] = knob.get(after);
   const auto own = std::ranges::count_if(
       measurements.rows, [&](const Measurement& row) { return measurements.chips[row.chip].name == after.name; });
   const std::vector<std::string> notes = ignored_notes(measurements.ignored_columns);

@@ -8,7 +8,6 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "plan/plan_file.h"
-#include "target/keys.h"
 
 namespace hexfit {
 namespace {
@@ -19,9 +18,9 @@ Reply check(const Call& call) {
     const Plan plan = parse_plan(read_text(path), path);
     check_plan(plan);
     return {paragraph(fmt::format("{} is valid: {} tasks in {} of VTCM on {}. It {}, reads {} and writes {}.", path,
-                                  format_count(std::ssize(plan.steps)), format_bytes(plan.vtcm_bytes),
-                                  full_name(plan.target), verdict(plan), format_bytes(plan.traffic.read_total()),
-                                  format_bytes(plan.traffic.write_total()))),
+                                  format_count(std::ssize(plan.steps)), format_bytes(plan.machine.vtcm),
+                                  full_name(plan.machine.target), verdict(plan),
+                                  format_bytes(plan.traffic.read_total()), format_bytes(plan.traffic.write_total()))),
             Json::object({{"valid", true},
                           {"verdict", verdict(plan)},
                           {"tasks", plan.steps.size()},

@@ -36,8 +36,22 @@ std::vector<VendorGraph> read_files(const std::optional<Setting>& log, const std
   return graphs;
 }
 
-CompileOptions compile_options(const Call& call) {
-  CompileOptions options;
+void require_file_as_it_is(const Request& request, const Model& model) {
+  const auto refuse = [](bool given, const char* what, const char* fix) {
+    if (given) throw BadInput(fmt::format("--compile compiles the file as it is, so it cannot take {}", what), fix);
+  };
+  refuse(model.from_config, "a config.json", "pass an ONNX file");
+  refuse(request.precision.precision != Precision::kNative || !request.precision.exceptions.empty() ||
+             request.precision.kv_bits || request.simplify.append_kv_cache || !request.import.encodings.empty(),
+         "another precision, encodings or cache update",
+         "leave that option out, or pass a file that was exported that way");
+  refuse(!request.import.from.empty() || !request.import.to.empty(), "--from or --to",
+         "write that part to a file of its own");
+  refuse(request.cores > 1, "--cores", "leave it out");
+}
+
+CompileOptions compile_options(const Call& call, const Request& request) {
+  CompileOptions options{.level = request.vendor_level};
   if (const auto python = call.find("--python")) options.python = python->value;
   if (const auto timeout = call.find("--timeout")) options.seconds = parse_number(*timeout, "s");
   return options;
@@ -54,8 +68,10 @@ Reply compare(const Call& call) {
   const Request request = call.request();
   const Machine machine = machine_for(request);
   LoadedModel model = load_for_answers(request);
-  Compiled vendor = compiles ? compile_with_vendor(request, model.simplified, machine, compile_options(call))
-                             : Compiled{.graphs = read_files(log, info)};
+  if (compiles) require_file_as_it_is(request, model.simplified);
+  Compiled vendor = compiles
+                        ? compile_with_vendor(request.model, model.simplified, machine, compile_options(call, request))
+                        : Compiled{.graphs = read_files(log, info)};
   if (const auto chosen = call.find("--graph")) {
     vendor.graphs = {vendor.graphs[parse_integer(*chosen, 1, std::ssize(vendor.graphs)) - 1]};
   }

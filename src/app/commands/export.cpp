@@ -8,7 +8,6 @@
 #include "app/report/plan_json.h"
 #include "base/text.h"
 #include "qualcomm/compiler/settings.h"
-#include "target/keys.h"
 
 namespace hexfit {
 namespace {
@@ -34,7 +33,7 @@ std::vector<std::string> export_notes(const Request& request, const Model& model
   for (std::string& note : target_notes(request)) notes.push_back(std::move(note));
   if (request.precision.precision != Precision::kNative || !request.precision.exceptions.empty())
     notes.emplace_back("The model keeps its own types: --precision changes none of the files.");
-  if (machine.target.number("soc_model") == 0)
+  if (machine.target.chip.soc_model == 0)
     notes.push_back(fmt::format("The soc_model of {} is not known, so it is left out.", full_name(machine.target)));
   if (machine.cores > 1) notes.emplace_back("Only htp.json asks for several cores: the provider has no such option.");
   return notes;
@@ -58,7 +57,7 @@ Reply export_model(const Call& call) {
   for (const std::string& path : written.files) rows.push_back({path});
   const std::string text =
       paragraph(fmt::format("{} with static shapes, for {} with {} of VTCM at optimisation level {}:", model.name,
-                            full_name(machine.target), format_bytes(machine.vtcm_bytes), request.vendor_level)) +
+                            full_name(machine.target), format_bytes(machine.vtcm), request.vendor_level)) +
       table(rows) + "\n" +
       paragraph(
           "Give provider_options.json to ONNX Runtime's QNNExecutionProvider. With Qualcomm's own tools, name "

@@ -7,7 +7,6 @@
 #include "app/report/layout.h"
 #include "app/report/plan_json.h"
 #include "base/text.h"
-#include "target/keys.h"
 
 namespace hexfit {
 namespace {
@@ -16,7 +15,7 @@ Reply run_forecast(const Call& call) {
   const Request request = call.request();
   const Machine machine = machine_for(request);
   const Model model = choose_precision(load_vendor_model(request), request.precision);
-  const Forecast forecast = make_forecast(model, machine, request.vendor_level, request.policy);
+  const Forecast forecast = or_unmet(make_forecast(model, machine, request.vendor_level, request.policy));
   const std::vector<std::string> notes = forecast_notes(model, forecast);
 
   const VendorTraffic& traffic = forecast.traffic;
@@ -26,7 +25,7 @@ Reply run_forecast(const Call& call) {
                   {"Read in all", format_bytes(traffic.read_total)},
                   {"Written in all", format_bytes(traffic.write_total)}};
   const std::string title = fmt::format("Qualcomm's compiler is expected to {} {} in {} on {}, at level {}.",
-                                        forecast.fits() ? "fit" : "spill", model.name, format_bytes(machine.vtcm_bytes),
+                                        forecast.fits() ? "fit" : "spill", model.name, format_bytes(machine.vtcm),
                                         full_name(machine.target), forecast.level);
   return {paragraph(title) + table(rows, "lr") + warning_lines("Incomplete", model.missing) + note_lines(notes) +
               note_lines(target_notes(request)) + "Estimated, not measured.\n",

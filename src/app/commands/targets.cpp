@@ -11,29 +11,31 @@ namespace {
 
 Json target_json(const Target& target) {
   Json facts = Json::object();
-  for (const auto& [key, fact] : target.facts) {
+  for (const auto& [key, fact] : target.provenance) {
     const TargetKey& rule = target_keys().at(key);
-    const Json value = rule.flag    ? Json(fact.value != 0)
-                       : rule.whole ? Json(static_cast<std::int64_t>(fact.value))
-                                    : Json(fact.value);
+    const double number = rule.get(target);
+    const Json value = rule.flag    ? Json(number != 0)
+                       : rule.whole ? Json(static_cast<std::int64_t>(number))
+                                    : Json(number);
     facts[key] = Json::object({{"value", value}, {"basis", fact.basis}, {"source", fact.source}});
   }
   return Json::object({{"name", target.name},
                        {"title", target.title},
                        {"aliases", Json::list(target.aliases)},
-                       {"arch", target.arch},
-                       {"vtcm_bytes", target.vtcm_bytes > 0 ? Json(target.vtcm_bytes) : Json()},
-                       {"cores", target.cores},
-                       {"fp16", target.fp16},
+                       {"arch", target.chip.version()},
+                       {"vtcm_bytes", target.chip.vtcm_mb > 0 ? Json(target.chip.vtcm()) : Json()},
+                       {"cores", target.chip.cores},
+                       {"fp16", target.chip.fp16},
                        {"facts", facts}});
 }
 
 std::string list_text(const std::vector<Target>& targets) {
   Rows rows{{"name", "arch", "VTCM", "basis", "cores", "fp16", "known as"}};
   for (const Target& target : targets) {
-    rows.push_back({target.name, target.arch, target.vtcm_bytes > 0 ? format_bytes(target.vtcm_bytes) : "?",
-                    target.facts.at("vtcm_mb").basis, std::to_string(target.cores), target.fp16 ? "yes" : "no",
-                    target.title + (target.aliases.empty() ? "" : ", " + target.aliases[0])});
+    rows.push_back(
+        {target.name, target.chip.version(), target.chip.vtcm_mb > 0 ? format_bytes(target.chip.vtcm()) : "?",
+         target.provenance.at("vtcm_mb").basis, std::to_string(target.chip.cores), target.chip.fp16 ? "yes" : "no",
+         target.title + (target.aliases.empty() ? "" : ", " + target.aliases[0])});
   }
   return table(rows, "llrlr") +
          "\nVTCM is for each core; where it is not known (?), pass --vtcm.\n"
@@ -42,8 +44,8 @@ std::string list_text(const std::vector<Target>& targets) {
 
 std::string detail_text(const Target& target) {
   Rows rows{{"key", "value", "basis", "source"}};
-  for (const auto& [key, fact] : target.facts)
-    rows.push_back({key, spell_value(key, fact.value), fact.basis, fact.source});
+  for (const auto& [key, fact] : target.provenance)
+    rows.push_back({key, spell_value(key, target_keys().at(key).get(target)), fact.basis, fact.source});
   const std::string aliases =
       target.aliases.empty() ? "" : fmt::format(", also known as {}", fmt::join(target.aliases, ", "));
   return paragraph(full_name(target) + aliases) + "\n" + table(rows, "lr");

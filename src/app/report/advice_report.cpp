@@ -24,7 +24,7 @@ std::vector<std::string> advice_notes(const Answer& now, const std::vector<Trial
     notes.push_back(
         fmt::format("Tell the compiler its budget: unconfigured it uses {} and takes about {} ms. `hexfit "
                     "export` writes the settings.",
-                    format_bytes(other->plan.vtcm_bytes), format_figure(other->estimate.latency.expected)));
+                    format_bytes(other->plan.machine.vtcm), format_figure(other->estimate.latency.expected)));
   }
   const auto quantised =
       std::ranges::find(trials, ChangeKind::kPrecision, [](const Trial& trial) { return trial.change.kind; });

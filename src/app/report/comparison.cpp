@@ -37,8 +37,8 @@ Rows figure_rows(const Answer& answer, const std::vector<VendorGraph>& graphs) {
 
 /// What the vendor's file was compiled for, where that is not what we planned for.
 void note_mismatches(const Answer& answer, const VendorGraph& graph, std::vector<std::string>& notes) {
-  const Machine& machine = answer.machine;
-  if (graph.vtcm_mb.value_or(0) > 0 && *graph.vtcm_mb != machine.vtcm_bytes >> 20) {
+  const Machine& machine = answer.plan.machine;
+  if (graph.vtcm_mb.value_or(0) > 0 && *graph.vtcm_mb != machine.vtcm.count() >> 20) {
     notes.push_back(
         fmt::format("It was compiled for {0} MiB of VTCM; add --vtcm {0} to compare like with like.", *graph.vtcm_mb));
   }
@@ -47,9 +47,9 @@ void note_mismatches(const Answer& answer, const VendorGraph& graph, std::vector
         fmt::format("It was compiled at level {0}; add --vendor-level {0} to forecast that.", *graph.level));
   }
   const auto id = static_cast<double>(graph.soc_model.value_or(0));
-  if (id == 0 || id == machine.target.number("soc_model")) return;
+  if (id == 0 || id == machine.target.chip.soc_model) return;
   for (const Target& target : builtin_targets()) {
-    if (target.number("soc_model") != id) continue;
+    if (target.chip.soc_model != id) continue;
     notes.push_back(fmt::format("It was compiled for another chip; add --target {}", target.name));
     return;
   }

@@ -96,7 +96,7 @@ class Explainer {
     result_.json["tightest"] = Json::object(
         {{"step", spot->step}, {"layer", name_of(spot->kernel)}, {"alive_bytes", spot->alive}, {"tensors", tensors}});
     add({fmt::format("{} is tightest at {}: {} is alive, and VTCM holds {}.", subject, name_of(spot->kernel),
-                     format_bytes(spot->alive), format_bytes(plan_.vtcm_bytes)),
+                     format_bytes(spot->alive), format_bytes(plan_.machine.vtcm)),
          rows, "lrrl"});
   }
 

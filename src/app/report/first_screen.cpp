@@ -12,7 +12,6 @@
 #include "app/report/plan_json.h"
 #include "base/text.h"
 #include "plan/sizes.h"
-#include "target/keys.h"
 
 namespace hexfit {
 namespace {
@@ -60,7 +59,7 @@ std::string time_sentence(const Estimate& estimate) {
 }
 
 std::string verdict_sentences(const Answer& answer) {
-  const std::string memory = fmt::format("the {} of on-chip memory (VTCM)", format_bytes(answer.plan.vtcm_bytes));
+  const std::string memory = fmt::format("the {} of on-chip memory (VTCM)", format_bytes(answer.plan.machine.vtcm));
   const bool fits = answer.forecast ? answer.forecast->fits() : answer.plan.fits();
   const char* doubt = answer.outlook.borderline ? " (borderline)" : "";
   std::string text = fits ? fmt::format("It fits{}: intermediate results stay in {}.", doubt, memory)
@@ -112,7 +111,7 @@ std::string traffic_lines(const Plan& plan) {
                     traffic.reread > traffic.weights ? "more than the weights: they or the inputs cannot stay on chip"
                                                      : "weights or inputs that cannot stay on chip"});
   }
-  if (plan.cores > 1) rows.push_back({"Between cores", format_bytes(traffic.inter_core)});
+  if (plan.machine.cores > 1) rows.push_back({"Between cores", format_bytes(traffic.inter_core)});
   return fmt::format("Each run of hexfit's plan moves {}\n", format_bytes(traffic.total())) + table(rows, "lr");
 }
 
@@ -176,7 +175,7 @@ std::string search_lines(const Plan& plan, Effort effort) {
 }  // namespace
 
 std::string headline(const Answer& answer) {
-  const Machine& machine = answer.machine;
+  const Machine& machine = answer.plan.machine;
   return paragraph(
       fmt::format("{}, {}, {}, on {}{}", answer.model.name, size_phrase(answer.model), precision_phrase(answer),
                   machine.cores > 1 ? fmt::format("{} cores of ", machine.cores) : "", full_name(machine.target)));

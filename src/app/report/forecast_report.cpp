@@ -30,7 +30,7 @@ Json budget_json(const Forecast& forecast) {
   const VendorTraffic& traffic = forecast.traffic;
   return Json::object(
       {{"level", forecast.level},
-       {"vtcm_bytes", forecast.plan.vtcm_bytes},
+       {"vtcm_bytes", forecast.plan.machine.vtcm},
        {"verdict", forecast.fits() ? "fits" : "spills"},
        {"spill_fill_buffer_bytes", forecast.spill_buffer_bytes},
        {"traffic", Json::object({{"spill", traffic.spill},
@@ -50,16 +50,15 @@ std::string forecast_table(const Answer& answer) {
   if (const std::optional<Forecast>& other = answer.outlook.unconfigured) {
     rows.push_back({"Qualcomm's compiler, unconfigured", milliseconds(other->estimate),
                     bytes_or_nothing(other->traffic.spilled()),
-                    fmt::format("(it uses {}{})", other->plan.vtcm_bytes < forecast.plan.vtcm_bytes ? "only " : "",
-                                format_bytes(other->plan.vtcm_bytes))});
+                    fmt::format("(it uses {}{})", other->plan.machine.vtcm < forecast.plan.machine.vtcm ? "only " : "",
+                                format_bytes(other->plan.machine.vtcm))});
   }
-  rows.push_back(
-      {fmt::format("Qualcomm's compiler, vtcm_mb={:g}{}", static_cast<double>(forecast.plan.vtcm_bytes) / (1 << 20),
-                   forecast.level == 3 ? ", level 3" : ""),
-       milliseconds(forecast.estimate), bytes_or_nothing(forecast.traffic.spilled()),
-       forecast.fits() ? "(forecast)"
-                       : fmt::format("(forecast: {} to {})", format_bytes(forecast.spilled_low),
-                                     format_bytes(forecast.spilled_high))});
+  rows.push_back({fmt::format("Qualcomm's compiler, vtcm_mb={:g}{}", forecast.plan.machine.vtcm.mib(),
+                              forecast.level == 3 ? ", level 3" : ""),
+                  milliseconds(forecast.estimate), bytes_or_nothing(forecast.traffic.spilled()),
+                  forecast.fits() ? "(forecast)"
+                                  : fmt::format("(forecast: {} to {})", format_bytes(forecast.spilled_low),
+                                                format_bytes(forecast.spilled_high))});
   rows.push_back({"Best plan hexfit found", milliseconds(answer.estimate), bytes_or_nothing(ours.spill + ours.fill),
                   "(not what a device runs)"});
   return table(rows, "lrr");

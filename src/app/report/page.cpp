@@ -49,7 +49,7 @@ Chart memory_chart(std::string title, const Plan& plan) {
               "task",
               {},
               {peaks("alive, spilled or not", bytes.alive), peaks("on chip", bytes.held),
-               peaks("budget", std::vector(bytes.held.size(), plan.vtcm_bytes))}};
+               peaks("budget", std::vector(bytes.held.size(), plan.machine.vtcm.count()))}};
   for (int quarter = 0; quarter <= 4; ++quarter)
     chart.x_labels.push_back(format_count(std::ssize(plan.steps) * quarter / 4));
   return chart;

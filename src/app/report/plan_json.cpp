@@ -97,8 +97,10 @@ Json plan_json(const Answer& answer) {
   const Plan& plan = answer.plan;
   Json json = Json::object();
   json["model"] = answer.model.name;
-  json["target"] = Json::object(
-      {{"name", plan.target.name}, {"arch", plan.target.arch}, {"vtcm_bytes", plan.vtcm_bytes}, {"cores", plan.cores}});
+  json["target"] = Json::object({{"name", plan.machine.target.name},
+                                 {"arch", plan.machine.target.chip.version()},
+                                 {"vtcm_bytes", plan.machine.vtcm},
+                                 {"cores", plan.machine.cores}});
   json["precision"] = name(answer.request.precision.precision);
   json["complete"] = answer.complete();
   json["deployable"] = name(answer.deployment.verdict);
@@ -117,7 +119,7 @@ Json plan_json(const Answer& answer) {
   if (answer.model.context > 0) json["llm"] = llm_json(answer);
   json["deployment"] = deployment_json(answer.deployment);
   json["time"] = time_json(answer.estimate);
-  json["calibrated"] = is_calibrated(plan.target);
+  json["calibrated"] = is_calibrated(plan.machine.target);
   json["schedule"] = Json::object({{"size", schedule_size(plan)},
                                    {"peak_bytes", plan.schedule_peak_bytes},
                                    {"placed_by", plan.placed_by},

@@ -18,7 +18,7 @@ namespace hexfit {
 [[nodiscard]] inline const char* verdict(const Plan& plan) { return plan.fits() ? "fits" : "spills"; }
 /// SMALL if the order holds everything in the budget at once, otherwise LARGE.
 [[nodiscard]] inline const char* schedule_size(const Plan& plan) {
-  return plan.schedule_peak_bytes <= plan.vtcm_bytes ? "SMALL" : "LARGE";
+  return plan.schedule_peak_bytes <= plan.machine.vtcm.count() ? "SMALL" : "LARGE";
 }
 
 }  // namespace hexfit

@@ -14,10 +14,10 @@ namespace {
 constexpr const char* kAccuracy = "check accuracy";
 
 void add_chip_changes(const Answer& now, std::vector<Change>& changes) {
-  const Machine& machine = now.machine;
+  const Machine& machine = now.plan.machine;
   const Target& target = machine.target;
-  if (machine.vtcm_bytes < target.vtcm_bytes) {
-    const std::string megabytes = fmt::format("{:g}", static_cast<double>(target.vtcm_bytes) / (1 << 20));
+  if (machine.vtcm < target.chip.vtcm()) {
+    const std::string megabytes = fmt::format("{:g}", target.chip.vtcm().mib());
     changes.push_back({ChangeKind::kBudget, {{"--vtcm", megabytes}}, "use all of VTCM"});
   }
   if (now.forecast) {
@@ -25,8 +25,8 @@ void add_chip_changes(const Answer& now, std::vector<Change>& changes) {
     changes.push_back(
         {ChangeKind::kLevel, {{"--vendor-level", std::to_string(other)}}, fmt::format("compile at level {}", other)});
   }
-  for (int cores = 2 * machine.cores; cores < 2 * target.cores && machine.cores < target.cores; cores *= 2) {
-    const int used = std::min(cores, target.cores);
+  for (int cores = 2 * machine.cores; cores < 2 * target.chip.cores && machine.cores < target.chip.cores; cores *= 2) {
+    const int used = std::min<int>(cores, target.chip.cores);
     changes.push_back({ChangeKind::kCores, {{"--cores", std::to_string(used)}}, fmt::format("run on {} cores", used)});
   }
 }

@@ -20,7 +20,7 @@ bool is_among(TensorId id, const std::vector<TensorId>& kernels) {
 }
 
 std::int64_t held_size(const Plan& plan, const Stay& stay) {
-  return round_up(size_on_core(plan, stay.buffer), plan.target.block_bytes);
+  return round_up(size_on_core(plan, stay.buffer), plan.machine.target.chip.block.bytes);
 }
 
 /// The stays, with those of one computed buffer joined into one.

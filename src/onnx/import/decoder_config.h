@@ -43,7 +43,4 @@ struct DecoderConfig {
 /// The graph that an ONNX export would have, in float16, with every weight absent.
 [[nodiscard]] Model build_decoder(const DecoderConfig& config, const ImportOptions& options);
 
-/// Whether `build_decoder` made it, whatever its file was called. Its nodes are then ours, not an exporter's.
-[[nodiscard]] bool is_from_config(const Model& model);
-
 }  // namespace hexfit

@@ -271,8 +271,6 @@ std::int64_t count_macs(const Graph& graph) {
 
 }  // namespace
 
-bool is_from_config(const Model& model) { return std::ranges::count(model.notes, kFromConfig) > 0; }
-
 Model build_decoder(const DecoderConfig& config, const ImportOptions& options) {
   Model model;
   model.notes.emplace_back(kFromConfig);

@@ -71,6 +71,7 @@ Model import_config(std::string_view bytes, const std::string& path, const std::
   }
   Model model = build_decoder(config, options);
   model.name = name;
+  model.from_config = true;
   model.hash = fmt::format("{:016x}", XXH3_64bits(bytes.data(), bytes.size()));
   return model;
 }

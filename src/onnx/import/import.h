@@ -12,6 +12,11 @@
 
 namespace hexfit {
 
+struct ModelSource {
+  std::string path;                          ///< With `bytes`, only a name.
+  std::shared_ptr<const std::string> bytes;  ///< A serialised ONNX model, or null to read `path`.
+};
+
 struct ImportOptions {
   using Named = std::vector<std::pair<std::string, std::int64_t>>;  ///< Of a repeated name, the last wins.
   Named dims;                                                       ///< "height" or "input[1]".

@@ -10,8 +10,8 @@
 #include <unordered_set>
 #include <vector>
 
-#include "app/answer/request.h"
 #include "onnx/document/onnx_file.h"
+#include "onnx/import/import.h"
 
 namespace hexfit {
 

@@ -60,8 +60,8 @@ BufferSize BufferTable::size(const BufferRef& buffer) const {
     const Box box = geometry::cell_box(tiling.tiles, buffer.cell);
     size.whole = geometry::vtcm_bytes(tensor, box);
     if (tiling.stripe_axis < 0) return {size.whole, size.whole};
-    for (int core = 0; core < plan.cores; ++core) {
-      const Box share = geometry::core_share(tensor, box, tiling.stripe_axis, plan.cores, core);
+    for (int core = 0; core < plan.machine.cores; ++core) {
+      const Box share = geometry::core_share(tensor, box, tiling.stripe_axis, plan.machine.cores, core);
       size.held = std::max(size.held, geometry::vtcm_bytes(tensor, share));
     }
     return size;
@@ -120,13 +120,14 @@ std::int64_t BufferTable::remote_bytes(TensorId tensor, const Box& box, int core
   if (tiling.stripe_axis < 0) return 0;
   const Tensor& stored = plan_->graph[tensor];
   find_cells(tensor, box);
-  spend(std::ssize(cells_) * plan_->cores);
+  spend(std::ssize(cells_) * plan_->machine.cores);
   std::int64_t bytes = 0;
   for (const std::int32_t cell : cells_) {
     const Box tile = geometry::cell_box(tiling.tiles, cell);
-    for (int owner = 0; owner < plan_->cores; ++owner) {
+    for (int owner = 0; owner < plan_->machine.cores; ++owner) {
       if (owner == core) continue;
-      const Box piece = intersection(box, geometry::core_share(stored, tile, tiling.stripe_axis, plan_->cores, owner));
+      const Box piece =
+          intersection(box, geometry::core_share(stored, tile, tiling.stripe_axis, plan_->machine.cores, owner));
       if (!piece.empty()) bytes = plus(bytes, geometry::ddr_bytes(stored, piece));
     }
   }
@@ -150,7 +151,7 @@ void BufferTable::size_scratch(const Task& task) {
   std::int64_t most = 0;
   geometry::for_each_core(*plan_, task.kernel, geometry::task_slice(*plan_, task), [&](int core, const Slice& part) {
     std::int64_t staged = 0;
-    if (plan_->cores > 1) {
+    if (plan_->machine.cores > 1) {
       find_reads(task.kernel, part);
       for (const Read& read : reads_) staged = plus(staged, remote_bytes(read.tensor, read.box, core));
       if (kernel.op->ends_chain(part)) {

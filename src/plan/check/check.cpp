@@ -5,6 +5,7 @@
 #include <map>
 #include <utility>
 
+#include "base/error.h"
 #include "base/interrupt.h"
 #include "base/stage_clock.h"
 #include "plan/calendar.h"
@@ -100,13 +101,13 @@ class Replay {
 
   void claim(std::int32_t id) {
     const Stay& stay = plan_.stays[id];
-    const std::int64_t block = plan_.target.block_bytes;
+    const std::int64_t block = plan_.machine.target.chip.block.bytes;
     const BufferSize size = table_.size(stay.buffer);
     const std::int64_t bytes = round_up(size.held, block);
     if (bytes == 0) fail(stay.buffer, "is given an address, but has no bytes");
-    if (stay.address < 0 || stay.address > plan_.vtcm_bytes - bytes) {
+    if (stay.address < 0 || stay.address > plan_.machine.vtcm.count() - bytes) {
       fail(stay.buffer, fmt::format("({} bytes at address {}) lies outside the {} bytes of VTCM", bytes, stay.address,
-                                    plan_.vtcm_bytes));
+                                    plan_.machine.vtcm.count()));
     }
     if (stay.address != round_up(stay.address, block)) {
       fail(stay.buffer, fmt::format("is at address {}, which is not aligned to {} bytes", stay.address, block));
@@ -366,7 +367,7 @@ class Replay {
     compare("fill", stated.fill, traffic_.fill);
     compare("inter_core", stated.inter_core, table_.inter_core());
     compare("the peak in VTCM", plan_.peak_vtcm_bytes, peak_);
-    const std::int64_t block = plan_.target.block_bytes;
+    const std::int64_t block = plan_.machine.target.chip.block.bytes;
     if (plan_.spill_buffer_bytes > round_up(spill_top_, block)) {
       compare("the spill buffer", plan_.spill_buffer_bytes, spill_top_);
     }
@@ -400,6 +401,14 @@ void check_plan(const Plan& plan) {
   const StageClock clock(Stage::kCheck);
   check_form(plan);
   Replay(plan).run();
+}
+
+void assert_valid(const Plan& plan) {
+  try {
+    check_plan(plan);
+  } catch (const Unmet& broken) {
+    throw Bug(std::string("the planner made an invalid plan: ") + broken.what());
+  }
 }
 
 }  // namespace hexfit

@@ -7,5 +7,7 @@ namespace hexfit {
 
 /// Throws Unmet, naming the step, the buffer and the rule that it breaks.
 void check_plan(const Plan& plan);
+/// The same for a plan of our own making, in which a fault is a Bug.
+void assert_valid(const Plan& plan);
 
 }  // namespace hexfit

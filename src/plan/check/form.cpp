@@ -14,7 +14,6 @@ namespace {
 
 constexpr std::int64_t kMostBytes = std::int64_t{1} << 44;
 constexpr int kMostCores = 256;
-constexpr std::int64_t kMostCells = std::int64_t{1} << 24;
 constexpr int kDeepestView = 2000;
 
 bool in_range(std::int64_t value, std::int64_t count) { return value >= 0 && value < count; }
@@ -81,7 +80,7 @@ void check_tiling(const Tensor& tensor, const Tiling& tiling) {
   if (tensor.role != Role::kComputed) return;
   check_grid(tensor, tiling.tasks, tensor.shape, "tasks");
   check_grid(tensor, tiling.chain, tensor.op->reduction(), "chain");
-  if (geometry::cell_count(tiling.chain) > kMostCells) reject(tensor, "its chain has more links than the limit");
+  if (geometry::cell_count(tiling.chain) > kMostTiles) reject(tensor, "its chain has more links than the limit");
   for (int axis = 0; axis < rank; ++axis) {
     const auto& tiles = tiling.tiles.cuts[axis];
     const auto& tasks = tiling.tasks.cuts[axis];
@@ -105,7 +104,7 @@ void check_graph(const Plan& plan) {
     if (!geometry::has_tiles(plan, static_cast<TensorId>(id))) continue;
     check_tiling(tensor, plan.tilings[id]);
     cells += geometry::cell_count(plan.tilings[id].tiles);
-    if (cells > kMostCells) reject_plan(fmt::format("it has more tiles than the limit of {}", kMostCells));
+    if (cells > kMostTiles) reject_plan(fmt::format("it has more tiles than the limit of {}", kMostTiles));
   }
   check_views(graph);
   for (const Output& output : graph.outputs) {
@@ -177,9 +176,9 @@ void reject_plan(const std::string& reason) { throw Unmet("the plan is invalid: 
 std::string quoted_name(const Tensor& tensor) { return '"' + printable(tensor.name) + '"'; }
 
 void check_form(const Plan& plan) {
-  if (!in_range(plan.vtcm_bytes, kMostBytes) || !in_range(plan.spill_buffer_bytes, kMostBytes << 12) ||
-      !in_range(plan.cores - std::int64_t{1}, kMostCores) || plan.target.block_bytes < 1 ||
-      plan.target.block_bytes > kMostBytes) {
+  if (!in_range(plan.machine.vtcm.count(), kMostBytes) || !in_range(plan.spill_buffer_bytes, kMostBytes << 12) ||
+      !in_range(plan.machine.cores - std::int64_t{1}, kMostCores) || plan.machine.target.chip.block.bytes < 1 ||
+      plan.machine.target.chip.block.bytes > kMostBytes) {
     reject_plan("its VTCM, spill buffer, block or number of cores is out of range");
   }
   check_graph(plan);

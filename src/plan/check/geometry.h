@@ -32,8 +32,8 @@ void cells_under(const Grid& grid, const Box& box, std::vector<std::int32_t>& ce
 template <typename Visit>
 void for_each_core(const Plan& plan, TensorId kernel, const Slice& slice, Visit&& visit) {
   const int axis = plan.tilings[index(kernel)].core_axis;
-  for (int core = 0; core < (axis < 0 ? 1 : plan.cores); ++core) {
-    const Slice part{core_share(plan.graph[kernel], slice.out, axis, plan.cores, core), slice.reduce};
+  for (int core = 0; core < (axis < 0 ? 1 : plan.machine.cores); ++core) {
+    const Slice part{core_share(plan.graph[kernel], slice.out, axis, plan.machine.cores, core), slice.reduce};
     if (!part.out.empty()) visit(core, part);
   }
 }

@@ -11,12 +11,12 @@
 
 namespace hexfit {
 
-Arena::Arena(const Plan& plan) : plan_(&plan), cores_(plan.cores) {
-  for (auto& core : cores_) core.resize(plan.vtcm_bytes, kPoison);
+Arena::Arena(const Plan& plan) : plan_(&plan), cores_(plan.machine.cores) {
+  for (auto& core : cores_) core.resize(plan.machine.vtcm.count(), kPoison);
   sizes_.reserve(plan.stays.size());
   for (const Stay& stay : plan.stays) {
-    sizes_.push_back(round_up(size_on_core(plan, stay.buffer), plan.target.block_bytes));
-    if (stay.address < 0 || stay.address > plan.vtcm_bytes - sizes_.back()) {
+    sizes_.push_back(round_up(size_on_core(plan, stay.buffer), plan.machine.target.chip.block.bytes));
+    if (stay.address < 0 || stay.address > plan.machine.vtcm.count() - sizes_.back()) {
       throw Unmet(
           fmt::format("the plan puts a buffer of \"{}\" outside VTCM", printable(plan.graph[stay.buffer.tensor].name)));
     }
@@ -31,12 +31,12 @@ void Arena::end_stay(std::int32_t stay) {
 }
 
 void Arena::poison(std::int32_t stay) {
-  for (int core = 0; core < plan_->cores; ++core) std::fill_n(bytes(stay, core).begin(), sizes_[stay], kPoison);
+  for (int core = 0; core < plan_->machine.cores; ++core) std::fill_n(bytes(stay, core).begin(), sizes_[stay], kPoison);
 }
 
 void Arena::move_to(std::int32_t stay) {
   const std::int32_t source = stay_of(plan_->stays[stay].buffer);
-  for (int core = 0; core < plan_->cores; ++core) {
+  for (int core = 0; core < plan_->machine.cores; ++core) {
     const std::span<std::byte> from = bytes(source, core);
     const std::vector<std::byte> moving(from.begin(), from.end());
     std::fill(from.begin(), from.end(), kPoison);
@@ -64,8 +64,8 @@ std::vector<Piece> Arena::pieces(std::int32_t stay) {
   const Tiling& tiling = plan_->tilings[index(buffer.tensor)];
   const Box tile = tiling.tiles.box(buffer.cell);
   std::vector<Piece> pieces;
-  for (int core = 0; core < plan_->cores; ++core) {
-    const Box box = share(tensor, tile, tiling.stripe_axis, plan_->cores, core);
+  for (int core = 0; core < plan_->machine.cores; ++core) {
+    const Box box = share(tensor, tile, tiling.stripe_axis, plan_->machine.cores, core);
     if (!box.empty())
       pieces.push_back({core, box, {bytes(stay, core).data(), Addressing::of(box, tensor.layout.block)}});
   }

@@ -42,7 +42,7 @@ class Runner {
         arena_.poison(transfer.stay);
         if (transfer.wait == step) complete(transfer);
       }
-      for (int core = 0; core < plan_.cores && step < steps; ++core) {
+      for (int core = 0; core < plan_.machine.cores && step < steps; ++core) {
         run_task(plan_, step, core, gather, arena_, ddr_, result_);
       }
     }
@@ -105,7 +105,7 @@ class Runner {
   std::int64_t copy_accumulator(const Transfer& transfer) {
     const BufferRef& buffer = plan_.stays[transfer.stay].buffer;
     std::int64_t done = 0;
-    for (int core = 0; core < plan_.cores; ++core) {
+    for (int core = 0; core < plan_.machine.cores; ++core) {
       const Box out = core_slice(plan_, {buffer.tensor, buffer.cell}, core).out;
       if (out.empty()) continue;
       const std::int64_t bytes = accumulator_size(plan_.graph[buffer.tensor], out);

@@ -149,7 +149,7 @@ class CoreTask {
         const Stored near = piece.core == core_ ? piece.stored : stage(kernel_, part);
         codec.encode(part, out.values.data(), dense, near);
         if (piece.core != core_) copy_elements(kernel_.stored, part, near, piece.stored);
-        if (copied && plan_.cores > 1) multicast(part, near, pieces);
+        if (copied && plan_.machine.cores > 1) multicast(part, near, pieces);
       }
     });
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/stage_clock.h"
 #include "planner/address/backtrack.h"
 #include "planner/address/mending.h"
 
@@ -9,7 +10,7 @@ namespace hexfit::placing {
 namespace {
 
 struct Budget {
-  std::int64_t backtracking = 0;
+  std::int64_t backtracking_nodes = 0;
   std::int64_t packer_steps = 0;
   /// Evictions keep VTCM full for steps on end, and then only few spans ever pack.
   std::int64_t most_tight_spans = 0;
@@ -18,9 +19,18 @@ struct Budget {
 };
 
 Budget budget_for(Effort effort) {
-  if (effort == Effort::kQuick) return {.backtracking = 1'000'000, .most_tight_spans = 3000};
-  if (effort == Effort::kNormal) return {1'000'000, 60'000, 3000, 60, {200'000, 1, 400, 20}};
-  return {20'000'000, 2'000'000, 50'000, 1000, {10'000'000, 20, 1500, 500}};
+  if (effort == Effort::kQuick) return {.backtracking_nodes = 1'000'000, .most_tight_spans = 3000};
+  if (effort == Effort::kNormal)
+    return {.backtracking_nodes = 1'000'000,
+            .packer_steps = 60'000,
+            .most_tight_spans = 3000,
+            .most_jams = 60,
+            .mending = {.repack_pairs = 200'000, .milps = 1, .milp_pairs = 400, .milp_nodes = 20}};
+  return {.backtracking_nodes = 20'000'000,
+          .packer_steps = 2'000'000,
+          .most_tight_spans = 50'000,
+          .most_jams = 1000,
+          .mending = {.repack_pairs = 10'000'000, .milps = 20, .milp_pairs = 1500, .milp_nodes = 500}};
 }
 
 /// One address for each span for all its life, and the method.
@@ -30,7 +40,8 @@ std::optional<std::pair<Addresses, const char*>> without_moves(const std::vector
     const std::int64_t steps = std::min(budget.packer_steps, budget.packer_steps / 30 + 30 * std::ssize(spans));
     if (auto addresses = pack_spans(spans, {}, memory, steps)) return std::pair(std::move(*addresses), "the packer");
   }
-  const std::int64_t nodes = std::min(budget.backtracking, budget.backtracking / 100 + 200 * std::ssize(spans));
+  const std::int64_t nodes =
+      std::min(budget.backtracking_nodes, budget.backtracking_nodes / 100 + 200 * std::ssize(spans));
   if (auto addresses = allocate_longest_first(spans, memory, nodes)) {
     return std::pair(std::move(*addresses), "backtracking, longest lifetime first");
   }
@@ -44,13 +55,13 @@ Addressed result_of(const Sweep& sweep, Evicted evicted, std::string method) {
 }
 
 Addressed plain_sweep(const std::vector<Span>& spans, const Evicted& evicted, const Memory& memory, Fit fit) {
-  Sweep sweep(spans, memory.capacity, fit);
+  Sweep sweep(spans, memory.capacity.count(), fit);
   while (sweep.advance()) sweep.make_room();
   return result_of(sweep, evicted, "a sweep");
 }
 
 Addressed mended_sweep(const std::vector<Span>& spans, const Memory& memory, Fit fit, Mender& mender) {
-  Sweep sweep(spans, memory.capacity, fit);
+  Sweep sweep(spans, memory.capacity.count(), fit);
   bool repacked = false;
   bool solved = false;
   while (sweep.advance()) {
@@ -82,10 +93,8 @@ int count_jams(const Layout& layout) {
   return jams;
 }
 
-}  // namespace
-
-Addressed assign_addresses(const Workload& workload, const Timeline& timeline, const Evicted& evicted,
-                           const Memory& memory, Effort effort, Solver& solver) {
+Addressed by_first_means(const Workload& workload, const Timeline& timeline, const Evicted& evicted,
+                         const Memory& memory, Effort effort, Solver& solver) {
   const Budget budget = budget_for(effort);
   std::vector<Span> spans = resident_spans(workload, timeline, evicted);
   Mender mender(workload, timeline, evicted, memory, budget.mending, solver);
@@ -115,6 +124,17 @@ Addressed assign_addresses(const Workload& workload, const Timeline& timeline, c
   if (retry && improves(plain_sweep(spans, evicted, memory, Fit::kBySize))) fit = Fit::kBySize;
   if (best.moved > 0 && count_jams(best.layout) <= budget.most_jams) improves(mended_sweep(spans, memory, fit, mender));
   return best;
+}
+
+}  // namespace
+
+Addressed assign_addresses(const Workload& workload, const Residency& residency, const Memory& memory, Effort effort,
+                           Solver& solver) {
+  const StageClock clock(Stage::kAddress);
+  Addressed addressed =
+      by_first_means(workload, residency.timeline, residency.evictions.evicted, memory, effort, solver);
+  if (solver.owes_a_dump()) solve_fullest_step(workload, residency.timeline, memory.capacity, solver);
+  return addressed;
 }
 
 }  // namespace hexfit::placing

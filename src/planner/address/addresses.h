@@ -6,8 +6,7 @@
 #include <vector>
 
 #include "planner/address/layout.h"
-#include "planner/address/place.h"
-#include "planner/residency/solver.h"
+#include "planner/residency/residency.h"
 
 namespace hexfit::placing {
 
@@ -20,7 +19,7 @@ struct Addressed {
 };
 
 /// Never fails. At quick effort it does not call the solver.
-[[nodiscard]] Addressed assign_addresses(const Workload& workload, const Timeline& timeline, const Evicted& evicted,
-                                         const Memory& memory, Effort effort, Solver& solver);
+[[nodiscard]] Addressed assign_addresses(const Workload& workload, const Residency& residency, const Memory& memory,
+                                         Effort effort, Solver& solver);
 
 }  // namespace hexfit::placing

@@ -115,7 +115,7 @@ class Backtracker {
       latest = std::max(latest, other);
     });
     std::ranges::sort(taken_, {}, &Range::first);
-    taken_.emplace_back(memory_.capacity, memory_.capacity);
+    taken_.emplace_back(memory_.capacity.count(), memory_.capacity.count());
     return latest;
   }
 

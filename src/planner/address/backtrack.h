@@ -7,8 +7,8 @@
 #include <span>
 #include <vector>
 
-#include "planner/address/place.h"
 #include "planner/residency/timeline.h"
+#include "planner/types/memory.h"
 
 namespace hexfit::placing {
 

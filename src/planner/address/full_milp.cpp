@@ -25,7 +25,7 @@ struct Piece {
 class Model {
  public:
   Model(const AddressProblem& problem, const Memory& memory)
-      : problem_(problem), block_(memory.block), height_(memory.capacity / memory.block) {
+      : problem_(problem), block_(memory.block), height_(memory.capacity.count() / memory.block) {
     for (std::size_t i = 0; i < problem.spans.size(); ++i) {
       const Span& span = problem.spans[i];
       const std::int64_t blocks = span.size / block_;

@@ -6,9 +6,9 @@
 #include <optional>
 #include <vector>
 
-#include "planner/address/place.h"
 #include "planner/residency/solver.h"
 #include "planner/residency/timeline.h"
+#include "planner/types/memory.h"
 
 namespace hexfit::placing {
 

@@ -38,7 +38,7 @@ std::optional<Addresses> pack_spans(std::span<const Span> spans, const Addresses
   buffers.reserve(spans.size());
   for (const Span& span : spans) buffers.push_back({span.first, span.last + 1, span.size, memory.block});
   for (std::size_t i = 0; i < pins.size(); ++i) buffers[i].pin = pins[i];
-  pack::Result result = pack::pack(buffers, {.capacity = memory.capacity, .steps = steps});
+  pack::Result result = pack::pack(buffers, {.capacity = memory.capacity.count(), .steps = steps});
   return result.status == pack::Status::kPacked ? std::optional(std::move(result.offsets)) : std::nullopt;
 }
 

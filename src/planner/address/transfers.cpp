@@ -1,9 +1,13 @@
 #include "planner/address/transfers.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <numeric>
 
 #include "base/interrupt.h"
+#include "base/stage_clock.h"
+#include "base/text.h"
 #include "planner/address/spill_buffer.h"
 
 namespace hexfit::placing {
@@ -72,8 +76,6 @@ std::int32_t first_use(const Workload& workload, const Span& span) {
   return span.first + (std::ranges::find(reads, span.buffer) == reads.end() ? 1 : 0);
 }
 
-}  // namespace
-
 Placement write_transfers(const Workload& workload, const std::vector<Span>& spans, const Layout& layout) {
   Placement placement;
   const Pieces pieces = add_stays(workload, spans, layout, placement);
@@ -108,6 +110,37 @@ Placement write_transfers(const Workload& workload, const std::vector<Span>& spa
   }
   placement.transfers = in_issue_order(placement.transfers, workload.tasks());
   placement.spill_buffer_bytes = assign_spill_offsets(workload, buffer_of, placement.transfers);
+  return placement;
+}
+
+const char* describe(ResidencyStage stage) {
+  switch (stage) {
+    case ResidencyStage::kNothingEvicted:
+      return "nothing evicted";
+    case ResidencyStage::kFurthestUse:
+      return "evictions by furthest next use";
+    case ResidencyStage::kRounding:
+      return "evictions rounded from the LP";
+    case ResidencyStage::kWindows:
+      return "evictions improved by MILP";
+    case ResidencyStage::kExact:
+      return "evictions proven least by MILP";
+  }
+  return "";
+}
+
+}  // namespace
+
+Placement write_placement(const Workload& workload, const Residency& residency, const Addressed& addressed) {
+  const StageClock clock(Stage::kAddress);
+  Placement placement = write_transfers(workload, addressed.spans, addressed.layout);
+  placement.traffic = count_traffic(workload, residency.timeline, addressed.evicted);
+  placement.peak_vtcm_bytes = peak_of(addressed.spans, workload.tasks());
+  placement.schedule_peak_bytes = peak_without_eviction(workload);
+  placement.bound_bytes = placement.traffic.compulsory() + residency.evictions.bound;
+  placement.address_bytes = std::max<std::int64_t>(0, placement.traffic.total() - residency.traffic.total());
+  placement.placed_by = fmt::format("{}; addresses by {}", describe(residency.evictions.stage), addressed.method);
+  if (addressed.moved > 0) placement.placed_by += fmt::format(", moving {} on chip", format_bytes(addressed.moved));
   return placement;
 }
 

@@ -1,12 +1,12 @@
 // Turns spans and their addresses into a plan's stays and transfers.
 #pragma once
 
-#include "planner/address/layout.h"
-#include "planner/address/place.h"
+#include "planner/address/addresses.h"
 
 namespace hexfit::placing {
 
-/// A placement with its stays, its transfers and its spill buffer.
-[[nodiscard]] Placement write_transfers(const Workload& workload, const std::vector<Span>& spans, const Layout& layout);
+/// Rows gathered by index all count as `weights` in its traffic.
+[[nodiscard]] Placement write_placement(const Workload& workload, const Residency& residency,
+                                        const Addressed& addressed);
 
 }  // namespace hexfit::placing

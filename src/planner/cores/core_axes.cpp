@@ -42,11 +42,12 @@ class KernelCosts {
     std::vector<double> space;
   };
 
-  KernelCosts(const Plan& plan, const UnitPrices& prices, TensorId id, const std::vector<std::vector<int>>& axes)
-      : plan_(plan),
+  KernelCosts(const Schedule& schedule, const UnitPrices& prices, TensorId id,
+              const std::vector<std::vector<int>>& axes)
+      : schedule_(schedule),
         prices_(prices),
         id_(id),
-        kernel_(plan.graph[id]),
+        kernel_(schedule.graph[id]),
         axes_(axes),
         labels_(axes[task_node(id)].size()) {
     own.time.resize(labels_);
@@ -55,16 +56,16 @@ class KernelCosts {
 
   /// `weight` is the number of tasks that this one stands for.
   void add(const Task& task, double weight) {
-    const Slice whole = plan_.slice(task);
+    const Slice whole = schedule_.slice(task);
     for (std::size_t label = 0; label < labels_; ++label) {
       const int axis = axes_[task_node(id_)][label];
       std::map<TensorId, std::vector<double>> staged;  // On the core that stages most, for each stripe axis.
-      for (int core = 0; core < (axis < 0 ? 1 : plan_.cores); ++core) {
-        const Slice slice{share(kernel_, whole.out, axis, plan_.cores, core), whole.reduce};
+      for (int core = 0; core < (axis < 0 ? 1 : schedule_.machine.cores); ++core) {
+        const Slice slice{share(kernel_, whole.out, axis, schedule_.machine.cores, core), whole.reduce};
         if (slice.out.empty()) break;
         if (core == 0) add_slowest_core(slice, label, weight);
         own.time[label] +=
-            weight * prices_[Term::kDdrByte] * static_cast<double>(rows_size(plan_.graph, kernel_, slice));
+            weight * prices_[Term::kDdrByte] * static_cast<double>(rows_size(schedule_.graph, kernel_, slice));
         add_exchanges(slice, core, label, weight, staged);
       }
       for (const auto& [tensor, bytes] : staged) add_space(tensor, whole, label, bytes);
@@ -76,23 +77,24 @@ class KernelCosts {
 
  private:
   void add_slowest_core(const Slice& slice, std::size_t label, double weight) {
-    own.time[label] += weight * kComputeWeight * compute_ms(plan_, prices_, id_, slice);
-    const bool chained = plan_.tilings[index(id_)].chain.cells() > 1;
-    const std::int64_t held = scratch_size(kernel_, slice) + rows_size(plan_.graph, kernel_, slice) +
+    own.time[label] += weight * kComputeWeight * compute_ms(schedule_, prices_, id_, slice);
+    const bool chained = schedule_.tilings[index(id_)].chain.cells() > 1;
+    const std::int64_t held = scratch_size(kernel_, slice) + rows_size(schedule_.graph, kernel_, slice) +
                               (chained ? accumulator_size(kernel_, slice.out) : 0);
     own.space[label] = std::max(own.space[label], static_cast<double>(held));
   }
 
   [[nodiscard]] std::vector<Read> parts_touched(const Slice& slice) const {
     std::vector<Read> parts;
-    task_reads(plan_.graph, kernel_, slice, parts);
+    task_reads(schedule_.graph, kernel_, slice, parts);
     if (kernel_.op->ends_chain(slice)) parts.push_back({id_, slice.out});
     return parts;
   }
 
   void add_exchanges(const Slice& slice, int core, std::size_t label, double weight,
                      std::map<TensorId, std::vector<double>>& most_staged) {
-    const double multicast_price = prices_[Term::kMulticastByte] + (plan_.cores - 2) * prices_[Term::kExtraCopyByte];
+    const double multicast_price =
+        prices_[Term::kMulticastByte] + (schedule_.machine.cores - 2) * prices_[Term::kExtraCopyByte];
     for (const Read& part : parts_touched(slice)) {
       const std::vector<int>& stripes = axes_[tile_node(part.tensor)];
       Table& table = shared[part.tensor];
@@ -101,8 +103,8 @@ class KernelCosts {
       std::vector<double>& most = most_staged[part.tensor];
       most.resize(stripes.size());
       for (std::size_t i = 0; i < stripes.size(); ++i) {
-        const auto staged = static_cast<double>(staged_bytes(plan_, part, stripes[i], core));
-        const auto sent = static_cast<double>(part.tensor == id_ ? multicast_bytes(plan_, part, stripes[i]) : 0);
+        const auto staged = static_cast<double>(staged_bytes(schedule_, part, stripes[i], core));
+        const auto sent = static_cast<double>(part.tensor == id_ ? multicast_bytes(schedule_, part, stripes[i]) : 0);
         table.time[label * stripes.size() + i] += weight * (staged * prices_[Term::kLinkByte] + sent * multicast_price);
         most[i] = std::max(most[i], staged);
       }
@@ -111,7 +113,7 @@ class KernelCosts {
 
   /// What a task holds of one tensor: its share of every tile that the task touches, and what it stages.
   void add_space(TensorId tensor, const Slice& whole, std::size_t label, const std::vector<double>& staged) {
-    const Grid& tiles = plan_.tilings[index(tensor)].tiles;
+    const Grid& tiles = schedule_.tilings[index(tensor)].tiles;
     std::vector<std::int32_t> cells;
     for (const Read& part : parts_touched(whole)) {
       if (part.tensor == tensor) tiles.touched(part.box, cells);
@@ -120,15 +122,15 @@ class KernelCosts {
     for (std::size_t i = 0; i < stripes.size(); ++i) {
       std::int64_t held = 0;
       for (const std::int32_t cell : cells) {
-        held += round_up(largest_share(plan_.graph[tensor], tiles.box(cell), stripes[i], plan_.cores),
-                         plan_.target.block_bytes);
+        held += round_up(largest_share(schedule_.graph[tensor], tiles.box(cell), stripes[i], schedule_.machine.cores),
+                         schedule_.machine.target.chip.block.bytes);
       }
       double& space = shared[tensor].space[label * stripes.size() + i];
       space = std::max(space, static_cast<double>(held) + staged[i]);
     }
   }
 
-  const Plan& plan_;
+  const Schedule& schedule_;
   const UnitPrices& prices_;
   TensorId id_;
   const Tensor& kernel_;
@@ -149,42 +151,43 @@ void add_scaled(std::vector<double>& costs, const std::vector<double>& amounts, 
 
 }  // namespace
 
-double compute_ms(const Plan& plan, const UnitPrices& prices, TensorId kernel, const Slice& slice) {
-  const Busy busy = price(task_demand(plan.graph, plan.graph[kernel], slice, plan.target), prices);
+double compute_ms(const Schedule& schedule, const UnitPrices& prices, TensorId kernel, const Slice& slice) {
+  const Busy busy = price(task_demand(schedule.graph, schedule.graph[kernel], slice, schedule.machine.target), prices);
   return std::accumulate(busy.values.begin(), busy.values.end(), 0.0);
 }
 
-AxisChoice::AxisChoice(const Plan& plan) {
-  const UnitPrices prices = prices_of(plan.target);
-  for (std::size_t id = 0; id < plan.graph.size(); ++id) {
-    const Tensor& tensor = plan.graph.tensors[id];
-    std::vector<int> task_axes = divisible_axes(tensor, plan.tilings[id].tasks);
+AxisChoice::AxisChoice(const Schedule& schedule) {
+  const UnitPrices prices = prices_of(schedule.machine.target);
+  for (std::size_t id = 0; id < schedule.graph.size(); ++id) {
+    const Tensor& tensor = schedule.graph.tensors[id];
+    std::vector<int> task_axes = divisible_axes(tensor, schedule.tilings[id].tasks);
     std::erase_if(task_axes, [&](int axis) { return axis >= 0 && !tensor.op->splittable(axis); });
     axes_.push_back(std::move(task_axes));
-    axes_.push_back(divisible_axes(tensor, plan.tilings[id].tiles));
+    axes_.push_back(divisible_axes(tensor, schedule.tilings[id].tiles));
   }
   for (const std::vector<int>& axes : axes_) time_.nodes.emplace_back(axes.size());
   space_.nodes = time_.nodes;
 
-  std::vector<std::vector<Task>> tasks(plan.graph.size());
-  for (const Task& task : plan.steps) tasks[index(task.kernel)].push_back(task);
-  for (std::size_t id = 0; id < plan.graph.size(); ++id) {
+  std::vector<std::vector<Task>> tasks(schedule.graph.size());
+  for (const Task& task : schedule.steps) tasks[index(task.kernel)].push_back(task);
+  for (std::size_t id = 0; id < schedule.graph.size(); ++id) {
     throw_if_interrupted();
     const auto bytes =
-        static_cast<double>(packed_size(plan.graph.tensors[id], Box::whole(plan.graph.tensors[id].shape)));
-    if (plan.graph.tensors[id].starts_in_ddr()) {
+        static_cast<double>(packed_size(schedule.graph.tensors[id], Box::whole(schedule.graph.tensors[id].shape)));
+    if (schedule.graph.tensors[id].starts_in_ddr()) {
       time_.nodes[tile_node(static_cast<TensorId>(id))].back() +=
-          kLoadWeight * bytes * (prices[Term::kMulticastByte] + (plan.cores - 1) * prices[Term::kExtraCopyByte]);
+          kLoadWeight * bytes *
+          (prices[Term::kMulticastByte] + (schedule.machine.cores - 1) * prices[Term::kExtraCopyByte]);
     }
-    if (!tasks[id].empty()) add_kernel(plan, prices, tasks[id]);
+    if (!tasks[id].empty()) add_kernel(schedule, prices, tasks[id]);
   }
 }
 
-void AxisChoice::add_kernel(const Plan& plan, const UnitPrices& prices, const std::vector<Task>& tasks) {
+void AxisChoice::add_kernel(const Schedule& schedule, const UnitPrices& prices, const std::vector<Task>& tasks) {
   const TensorId id = tasks.front().kernel;
-  KernelCosts costs(plan, prices, id, axes_);
+  KernelCosts costs(schedule, prices, id, axes_);
   // Only the last link of a chain writes, so such tasks and the others are sampled apart.
-  const std::int64_t links = plan.tilings[index(id)].chain.cells();
+  const std::int64_t links = schedule.tilings[index(id)].chain.cells();
   for (const bool last : {false, true}) {
     std::vector<Task> group;
     std::copy_if(tasks.begin(), tasks.end(), std::back_inserter(group),

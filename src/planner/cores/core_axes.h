@@ -10,7 +10,8 @@
 namespace hexfit {
 
 /// The time that one core computes on a slice of a kernel.
-[[nodiscard]] double compute_ms(const Plan& plan, const UnitPrices& prices, TensorId kernel, const Slice& slice);
+[[nodiscard]] double compute_ms(const Schedule& schedule, const UnitPrices& prices, TensorId kernel,
+                                const Slice& slice);
 
 /// What VTCM costs, in milliseconds. Space is not in the choice's own costs, so the caller prices it where it is short.
 struct SpaceCharges {
@@ -21,14 +22,13 @@ struct SpaceCharges {
 /// Minimises the time of the slowest core plus the time on the link, as measured on a sample of each kernel's tasks.
 class AxisChoice {
  public:
-  /// Reads the plan's target, cores, graph, grids and steps.
-  explicit AxisChoice(const Plan& plan);
+  explicit AxisChoice(const Schedule& schedule);
 
   /// Sets `core_axis` and `stripe_axis` in every tiling.
   void choose(const SpaceCharges& charges, std::vector<Tiling>& tilings) const;
 
  private:
-  void add_kernel(const Plan& plan, const UnitPrices& prices, const std::vector<Task>& tasks);
+  void add_kernel(const Schedule& schedule, const UnitPrices& prices, const std::vector<Task>& tasks);
 
   /// Tensor `i` has two nodes: `2i` for its tasks, and `2i + 1` for its tiles. Each label stands for an axis.
   std::vector<std::vector<int>> axes_;

@@ -19,9 +19,9 @@ void for_each_buffer(const Workload& workload, std::size_t step, Visit&& visit) 
   for (const std::int32_t buffer : workload.creates[step]) visit(buffer);
 }
 
-Spread resized(const Plan& plan, const UnitPrices& prices, const Workload& whole) {
-  const std::int64_t block = plan.target.block_bytes;
-  Spread spread{plan.tilings, {.buffers = whole.buffers, .reads = whole.reads}};
+Spread resized(const Schedule& schedule, const UnitPrices& prices, const Workload& whole) {
+  const std::int64_t block = schedule.machine.target.chip.block.bytes;
+  Spread spread{schedule.tilings, {.buffers = whole.buffers, .reads = whole.reads}};
   std::vector<Buffer>& buffers = spread.workload.buffers;
   std::vector<bool> done(buffers.size());
   std::vector<std::int32_t> created;
@@ -30,32 +30,32 @@ Spread resized(const Plan& plan, const UnitPrices& prices, const Workload& whole
       Buffer& buffer = buffers[id];
       if (done[id] || buffer.origin == Origin::kScratch) return;
       done[id] = true;
-      buffer.size = round_up(size_on_core(plan, buffer.ref), block);
-      if (buffer.ref.kind != BufferKind::kTile) buffer.moved = buffer_size(plan, buffer.ref);
+      buffer.size = round_up(size_on_core(schedule, buffer.ref), block);
+      if (buffer.ref.kind != BufferKind::kTile) buffer.moved = buffer_size(schedule, buffer.ref);
     });
     created.assign(whole.creates[step].begin(), whole.creates[step].end());
     std::erase_if(created, [&](std::int32_t id) { return buffers[id].origin == Origin::kScratch; });
-    const Exchange exchange = task_exchange(plan, plan.steps[step]);
+    const Exchange exchange = task_exchange(schedule, schedule.steps[step]);
     if (exchange.scratch > 0) {
       created.push_back(static_cast<std::int32_t>(buffers.size()));
-      buffers.push_back({{plan.steps[step].kernel, BufferKind::kScratch, static_cast<std::int32_t>(step)},
+      buffers.push_back({{schedule.steps[step].kernel, BufferKind::kScratch, static_cast<std::int32_t>(step)},
                          Origin::kScratch,
                          round_up(exchange.scratch, block)});
     }
     spread.workload.creates.add(created);
-    const Task& task = plan.steps[step];
-    spread.compute_ms += compute_ms(plan, prices, task.kernel, core_slice(plan, task, 0));
+    const Task& task = schedule.steps[step];
+    spread.compute_ms += compute_ms(schedule, prices, task.kernel, core_slice(schedule, task, 0));
     spread.inter_core += exchange.bytes;
   }
   return spread;
 }
 
-std::vector<std::size_t> oversized_steps(const Workload& workload, std::int64_t capacity) {
+std::vector<std::size_t> oversized_steps(const Workload& workload, Bytes capacity) {
   std::vector<std::size_t> steps;
   for (std::size_t step = 0; step < workload.tasks(); ++step) {
     std::int64_t need = 0;
     for_each_buffer(workload, step, [&](std::int32_t id) { need += workload.buffers[id].size; });
-    if (need > capacity) steps.push_back(step);
+    if (need > capacity.count()) steps.push_back(step);
   }
   return steps;
 }
@@ -78,8 +78,7 @@ std::vector<Life> lives_of(const Workload& workload) {
 }
 
 /// For each step, how many of those before it would hold more than `capacity` if nothing left VTCM early.
-std::vector<std::int32_t> overfull_before(const Workload& workload, const std::vector<Life>& lives,
-                                          std::int64_t capacity) {
+std::vector<std::int32_t> overfull_before(const Workload& workload, const std::vector<Life>& lives, Bytes capacity) {
   std::vector<std::int64_t> change(workload.tasks() + 1);
   for (std::size_t id = 0; id < lives.size(); ++id) {
     if (lives[id].uses == 0) continue;
@@ -90,20 +89,20 @@ std::vector<std::int32_t> overfull_before(const Workload& workload, const std::v
   std::int64_t held = 0;
   for (std::size_t step = 0; step < workload.tasks(); ++step) {
     held += change[step];
-    counts.push_back(counts.back() + (held > capacity ? 1 : 0));
+    counts.push_back(counts.back() + (held > capacity.count() ? 1 : 0));
   }
   return counts;
 }
 
 class Spreader {
  public:
-  Spreader(Plan draft, const Workload& workload, std::int64_t capacity)
-      : plan_(std::move(draft)),
+  Spreader(Schedule schedule, const Workload& workload, Bytes capacity)
+      : schedule_(std::move(schedule)),
         workload_(workload),
         capacity_(capacity),
-        prices_(prices_of(plan_.target)),
-        choice_(plan_),
-        charges_{std::vector<double>(plan_.graph.size()), std::vector<double>(plan_.graph.size())} {}
+        prices_(prices_of(schedule_.machine.target)),
+        choice_(schedule_),
+        charges_{std::vector<double>(schedule_.graph.size()), std::vector<double>(schedule_.graph.size())} {}
 
   std::vector<Spread> run() {
     constexpr int kMostSpreads = 4;
@@ -124,16 +123,16 @@ class Spreader {
     constexpr double kRaise = 16;
     for (int raises = 0;; ++raises) {
       throw_if_interrupted();
-      choice_.choose(charges_, plan_.tilings);
-      Spread spread = resized(plan_, prices_, workload_);
+      choice_.choose(charges_, schedule_.tilings);
+      Spread spread = resized(schedule_, prices_, workload_);
       const std::vector<std::size_t> steps = oversized_steps(spread.workload, capacity_);
       if (steps.empty()) return spread;
       if (raises == kMostRaises) return with_copies_at(steps);
       std::set<TensorId> kernels;
-      for (const std::size_t step : steps) kernels.insert(plan_.steps[step].kernel);
+      for (const std::size_t step : steps) kernels.insert(schedule_.steps[step].kernel);
       for (const TensorId kernel : kernels) {
         double& charge = charges_.byte[index(kernel)];
-        const auto tasks = static_cast<double>(plan_.tilings[index(kernel)].tasks.cells());
+        const auto tasks = static_cast<double>(schedule_.tilings[index(kernel)].tasks.cells());
         charge = charge == 0 ? tasks * prices_[Term::kDdrByte] : charge * kRaise;
       }
     }
@@ -148,11 +147,11 @@ class Spreader {
         for_each_buffer(workload_, step, [&](std::int32_t id) {
           const BufferRef& buffer = workload_.buffers[id].ref;
           if (buffer.kind == BufferKind::kTile)
-            changed |= std::exchange(plan_.tilings[index(buffer.tensor)].stripe_axis, -1) >= 0;
+            changed |= std::exchange(schedule_.tilings[index(buffer.tensor)].stripe_axis, -1) >= 0;
         });
       }
       if (!changed) return std::nullopt;
-      Spread spread = resized(plan_, prices_, workload_);
+      Spread spread = resized(schedule_, prices_, workload_);
       steps = oversized_steps(spread.workload, capacity_);
       if (steps.empty()) return spread;
     }
@@ -163,26 +162,26 @@ class Spreader {
   bool charge_for_copies(const Workload& workload) {
     const std::vector<Life> lives = lives_of(workload);
     const std::vector<std::int32_t> overfull = overfull_before(workload, lives, capacity_);
-    std::vector<double> added(plan_.graph.size());
+    std::vector<double> added(schedule_.graph.size());
     for (std::size_t id = 0; id < lives.size(); ++id) {
       const Buffer& buffer = workload.buffers[id];
       const auto [first, last, uses] = lives[id];
       if (uses == 0 || buffer.ref.kind != BufferKind::kTile || overfull[last + 1] == overfull[first]) continue;
-      const std::int64_t evictions = std::min<std::int64_t>(uses, 2 * std::int64_t{plan_.cores});
+      const std::int64_t evictions = std::min<std::int64_t>(uses, 2 * std::int64_t{schedule_.machine.cores});
       added[index(buffer.ref.tensor)] += static_cast<double>(buffer.moved * evictions) * prices_[Term::kDdrByte];
     }
     bool any = false;
     for (std::size_t id = 0; id < added.size(); ++id) {
       if (added[id] == 0) continue;
       charges_.copy[id] = 2 * charges_.copy[id] + added[id];
-      any = any || plan_.tilings[id].stripe_axis < 0;
+      any = any || schedule_.tilings[id].stripe_axis < 0;
     }
     return any;
   }
 
-  Plan plan_;
+  Schedule schedule_;
   const Workload& workload_;
-  std::int64_t capacity_;
+  Bytes capacity_;
   UnitPrices prices_;
   AxisChoice choice_;
   SpaceCharges charges_;
@@ -190,8 +189,8 @@ class Spreader {
 
 }  // namespace
 
-std::vector<Spread> spread_over_cores(Plan draft, const Workload& workload, std::int64_t capacity) {
-  return Spreader(std::move(draft), workload, capacity).run();
+std::vector<Spread> spread_over_cores(Schedule schedule, const Workload& workload, Bytes capacity) {
+  return Spreader(std::move(schedule), workload, capacity).run();
 }
 
 }  // namespace hexfit

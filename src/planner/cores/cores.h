@@ -17,8 +17,7 @@ struct Spread {
 };
 
 /// A few ways to do it, from the least exchange to the least VTCM, in each of which every task fits in `capacity`.
-/// There is at least one if every task fits on a single core. Of `draft` this reads the target, cores, graph, grids
-/// and steps; `workload` is in the order of those steps.
-[[nodiscard]] std::vector<Spread> spread_over_cores(Plan draft, const Workload& workload, std::int64_t capacity);
+/// There is at least one if every task fits on a single core. `workload` is in the order of the steps.
+[[nodiscard]] std::vector<Spread> spread_over_cores(Schedule schedule, const Workload& workload, Bytes capacity);
 
 }  // namespace hexfit

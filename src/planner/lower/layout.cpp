@@ -19,12 +19,12 @@ struct Facts {
 };
 
 Dims block_of(const Tensor& tensor, const AxisRoles& roles, const Target& target) {
-  if (!target.blocked || roles.channel < 0 || roles.height < 0 || roles.width < 0) return {};
-  const std::int64_t elements = target.block_bytes * 8 / std::max(8, bits(tensor.stored));
+  if (!target.chip.block.blocked || roles.channel < 0 || roles.height < 0 || roles.width < 0) return {};
+  const std::int64_t elements = target.chip.block.bytes * 8 / std::max(8, bits(tensor.stored));
   Dims block = Dims::filled(tensor.shape.size(), 1);
-  block[roles.channel] *= target.block_channels;
-  block[roles.height] *= target.block_height;
-  block[roles.width] *= std::max<std::int64_t>(1, elements / (target.block_channels * target.block_height));
+  block[roles.channel] *= target.chip.block.channels;
+  block[roles.height] *= target.chip.block.height;
+  block[roles.width] *= std::max<std::int64_t>(1, elements / (target.chip.block.channels * target.chip.block.height));
   return block;
 }
 
@@ -41,7 +41,7 @@ double padding_factor(const Dims& shape, const Dims& block) {
 Dims with_exact_fold(const Dims& shape, Dims block, const AxisRoles& roles, const Target& target) {
   if (block.empty() || roles.height != roles.width) return block;
   const std::int64_t tokens = shape[roles.width];
-  const std::int64_t height = target.block_height;
+  const std::int64_t height = target.chip.block.height;
   const std::int64_t width = block[roles.width] / height;
   const auto pads_little = [&](std::int64_t rows) {
     return tokens % rows == 0 &&

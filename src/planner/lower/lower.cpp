@@ -5,6 +5,7 @@
 #include "planner/lower/fusion.h"
 #include "planner/lower/layout.h"
 #include "planner/lower/two_pass.h"
+#include "planner/types/memory.h"
 
 namespace hexfit {
 namespace {
@@ -28,12 +29,12 @@ Graph copy_untouched_outputs(Graph graph) {
 
 }  // namespace
 
-Graph lower(Graph graph, const Target& target, std::int64_t capacity, const Policy& policy) {
+Lowered lower(Graph graph, const Machine& machine, const Policy& policy) {
   const StageClock clock(Stage::kLower);
-  graph = split_large_normalizations(std::move(graph), capacity);
+  graph = split_large_normalizations(std::move(graph), memory_of(machine, policy.usable_share).capacity);
   graph = fuse_elementwise(std::move(graph), {policy.fuse_chains, policy.fuse_epilogues, policy.fuse_residuals});
   graph = copy_untouched_outputs(std::move(graph));
-  return choose_layouts(std::move(graph), target, policy);
+  return {choose_layouts(std::move(graph), machine.target, policy)};
 }
 
 }  // namespace hexfit

@@ -9,7 +9,12 @@
 
 namespace hexfit {
 
-/// `capacity` decides which normalisations take two passes. Every output that has elements comes out computed.
-[[nodiscard]] Graph lower(Graph graph, const Target& target, std::int64_t capacity, const Policy& policy);
+/// Every tensor has its layout, and every output that has elements is computed.
+struct Lowered {
+  Graph graph;
+};
+
+/// The budget decides which normalisations take two passes.
+[[nodiscard]] Lowered lower(Graph graph, const Machine& machine, const Policy& policy);
 
 }  // namespace hexfit

@@ -9,12 +9,12 @@ namespace hexfit {
 namespace {
 
 /// The smallest task of a one-pass normalisation holds a block of rows, in and out.
-bool too_large(const Tensor& tensor, const Dims& axes, std::int64_t capacity) {
+bool too_large(const Tensor& tensor, const Dims& axes, Bytes capacity) {
   constexpr std::int64_t kRowsInBlock = 32;
   std::int64_t row = 1;
   for (const std::int64_t axis : axes) row *= tensor.shape[static_cast<int>(axis)];
   const std::int64_t rows = std::min(kRowsInBlock, tensor.shape.product() / std::max<std::int64_t>(row, 1));
-  return 2 * packed_bytes(tensor.stored, row * rows) > capacity / 2;
+  return 2 * packed_bytes(tensor.stored, row * rows) > capacity.count() / 2;
 }
 
 TensorId two_passes(Builder& builder, TensorId x, const Attributes& attributes, const Dims& axes) {
@@ -38,7 +38,7 @@ TensorId two_passes(Builder& builder, TensorId x, const Attributes& attributes, 
 
 }  // namespace
 
-Graph split_large_normalizations(Graph graph, std::int64_t capacity) {
+Graph split_large_normalizations(Graph graph, Bytes capacity) {
   const std::size_t count = graph.size();
   Builder builder(graph);
   for (std::size_t i = 0; i < count; ++i) {

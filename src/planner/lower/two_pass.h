@@ -3,10 +3,11 @@
 
 #include <cstdint>
 
+#include "base/bytes.h"
 #include "ir/graph.h"
 
 namespace hexfit {
 
-[[nodiscard]] Graph split_large_normalizations(Graph graph, std::int64_t capacity);
+[[nodiscard]] Graph split_large_normalizations(Graph graph, Bytes capacity);
 
 }  // namespace hexfit

@@ -100,21 +100,21 @@ Order priority_bfs(const Dependencies& dependencies) {
   return order;
 }
 
-Schedule make_schedule(const TaskGraph& tasks, const Order& order) {
-  Schedule schedule{.workload = {.buffers = tasks.workload.buffers}};
+OrderedTasks put_in_order(const TaskGraph& tasks, const Order& order) {
+  OrderedTasks ordered{.workload = {.buffers = tasks.workload.buffers}};
   for (const std::int32_t task : order) {
     throw_if_interrupted();
     for (const std::int32_t buffer : tasks.workload.creates[task]) {
-      BufferRef& ref = schedule.workload.buffers[buffer].ref;
+      BufferRef& ref = ordered.workload.buffers[buffer].ref;
       if (ref.kind == BufferKind::kScratch || ref.kind == BufferKind::kRows) {
-        ref.cell = static_cast<std::int32_t>(schedule.steps.size());
+        ref.cell = static_cast<std::int32_t>(ordered.steps.size());
       }
     }
-    schedule.steps.push_back(tasks.tasks[task]);
-    schedule.workload.reads.add(tasks.workload.reads[task]);
-    schedule.workload.creates.add(tasks.workload.creates[task]);
+    ordered.steps.push_back(tasks.tasks[task]);
+    ordered.workload.reads.add(tasks.workload.reads[task]);
+    ordered.workload.creates.add(tasks.workload.creates[task]);
   }
-  return schedule;
+  return ordered;
 }
 
 }  // namespace hexfit

@@ -19,11 +19,11 @@ using Order = std::vector<std::int32_t>;
 /// Each task only when a driver cannot go on without it.
 [[nodiscard]] Order on_demand(const Dependencies& dependencies);
 
-struct Schedule {
+struct OrderedTasks {
   std::vector<Task> steps;
   Workload workload;  ///< With its tasks in running order.
 };
 
-[[nodiscard]] Schedule make_schedule(const TaskGraph& tasks, const Order& order);
+[[nodiscard]] OrderedTasks put_in_order(const TaskGraph& tasks, const Order& order);
 
 }  // namespace hexfit

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "ir/graph.h"
+#include "planner/lower/lower.h"
 
 namespace hexfit {
 
@@ -44,6 +44,12 @@ struct Kernel {
 
 /// The kernels that the outputs need, in the graph's order.
 [[nodiscard]] std::vector<Kernel> summarize_kernels(const Graph& graph);
+
+struct Kernels {
+  explicit Kernels(Lowered lowered) : graph(std::move(lowered.graph)), summaries(summarize_kernels(graph)) {}
+  Graph graph;
+  std::vector<Kernel> summaries;
+};
 
 /// Restricts one axis of a slice's domain.
 void set_range(Slice& slice, int axis, std::int64_t lo, std::int64_t hi);

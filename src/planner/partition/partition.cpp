@@ -148,7 +148,7 @@ class PartitionSearch {
   }
 
   Partition trace_back() {
-    Partition result{.cost = ways_.back()[0].standing.cost};
+    Partition result;
     for (int cut = static_cast<int>(sequence_.size()), which = 0; cut > 0;) {
       const Way& way = ways_[cut][which];
       result.regions.push_back(rebuild(way, cut - 1));
@@ -172,10 +172,15 @@ class PartitionSearch {
 
 }  // namespace
 
-Partition partition(const Graph& graph, const std::vector<Kernel>& kernels, const Sequence& sequence,
-                    const Prices& prices, const Policy& policy) {
+Partition partition(const Kernels& kernels, const Attempt& attempt, const Memory& memory, const Policy& policy) {
   const StageClock clock(Stage::kPartition);
-  return PartitionSearch(graph, kernels, sequence, prices, policy).run();
+  const auto capacity = static_cast<double>(memory.capacity.count());
+  const Prices prices{.capacity = capacity * attempt.room,
+                      .task = static_cast<double>(policy.task_charge),
+                      .eviction = attempt.eviction,
+                      .largest_task = policy.largest_task > 0 ? policy.largest_task * capacity : capacity,
+                      .largest_piece = capacity * attempt.room * attempt.piece};
+  return PartitionSearch(kernels.graph, kernels.summaries, *attempt.sequence, prices, policy).run();
 }
 
 }  // namespace hexfit

@@ -6,17 +6,24 @@
 
 #include "planner/partition/region.h"
 #include "planner/partition/sequence.h"
-#include "planner/partition/standing.h"
+#include "planner/types/memory.h"
 #include "planner/types/policy.h"
 
 namespace hexfit {
 
 struct Partition {
   std::vector<Region> regions;
-  double cost = 0;
 };
 
-[[nodiscard]] Partition partition(const Graph& graph, const std::vector<Kernel>& kernels, const Sequence& sequence,
-                                  const Prices& prices, const Policy& policy);
+/// One run of the search. Its estimates err both ways, so it is tried with more and less room.
+struct Attempt {
+  const Sequence* sequence = nullptr;
+  double room = 1;         ///< The share of VTCM that it counts on.
+  double eviction = 2;     ///< The traffic that it expects for each computed byte that leaves.
+  double piece = 1.0 / 8;  ///< Of the room: the most that one task should take from DDR.
+};
+
+[[nodiscard]] Partition partition(const Kernels& kernels, const Attempt& attempt, const Memory& memory,
+                                  const Policy& policy);
 
 }  // namespace hexfit

@@ -66,9 +66,9 @@ Evicted Part::restrict(const Evicted& whole) const {
   return own;
 }
 
-Part make_cover(const Workload& workload, const Timeline& timeline, std::int64_t capacity) {
+Part make_cover(const Workload& workload, const Timeline& timeline, Bytes capacity) {
   Part all;
-  for (const std::int64_t load : timeline.load) all.cover.excess.push_back(load - capacity);
+  for (const std::int64_t load : timeline.load) all.cover.excess.push_back(load - capacity.count());
   if (std::ranges::all_of(all.cover.excess, [](std::int64_t excess) { return excess <= 0; })) return {};
   for (const Buffer& buffer : workload.buffers) all.cover.stores.push_back(eviction_cost(buffer).once);
   all.cover.choices.reserve(timeline.gaps.size());

@@ -40,7 +40,7 @@ struct Part {
 };
 
 /// The problem for a timeline, already reduced.
-[[nodiscard]] Part make_cover(const Workload& workload, const Timeline& timeline, std::int64_t capacity);
+[[nodiscard]] Part make_cover(const Workload& workload, const Timeline& timeline, Bytes capacity);
 
 /// An equivalent problem without the rows that have no excess or that a neighbour implies, and without the choices
 /// that are then useless. The choices of `part` may come in any order, and an excess may be out of reach.

@@ -85,14 +85,14 @@ class ResidencySearch {
     }
   }
 
-  Residency run() {
+  Evictions run() {
     round_relaxations();
     if (choices_ <= kSmall) {
       solve_exactly();
     } else {
       solve_windows();
     }
-    Residency result{Evicted(choices_), 0, stage_};
+    Evictions result{Evicted(choices_), 0, stage_};
     for (const Subproblem& problem : problems_) {
       for (const Part* copy : problem.copies) copy->copy_back(problem.evicted, result.evicted);
       result.bound += problem.bound * std::ssize(problem.copies);
@@ -242,19 +242,19 @@ bool spills(const Cover& cover, const Evicted& evicted) {
 
 /// Calls `solve(cover, compulsory traffic)`, and again without spills if that may be as good.
 template <typename Solve>
-Residency choose(const Workload& workload, const Timeline& timeline, std::int64_t capacity, Solve&& solve) {
+Evictions choose(const Workload& workload, const Timeline& timeline, Bytes capacity, Solve&& solve) {
   Evicted gaps(timeline.gaps.size());
   const Part problem = make_cover(workload, timeline, capacity);
   if (problem.source.empty()) return {gaps};
   const Cover& cover = problem.cover;
   const std::int64_t compulsory = count_traffic(workload, timeline, gaps).compulsory();
-  Residency best = solve(cover, compulsory);
+  Evictions best = solve(cover, compulsory);
 
   const std::optional<Part> fitting = spills(cover, best.evicted) ? without_spills(cover) : std::nullopt;
   if (fitting) {
     const std::int64_t cost = cost_of(cover, best.evicted);
     const double allowance = cover.choices.size() <= kSmall ? 0 : kPriceOfFitting * (compulsory + cost);
-    const Residency other = solve(fitting->cover, compulsory);
+    const Evictions other = solve(fitting->cover, compulsory);
     if (cost_of(fitting->cover, other.evicted) <= cost + static_cast<std::int64_t>(allowance)) {
       std::ranges::fill(best.evicted, 0);
       fitting->copy_back(other.evicted, best.evicted);
@@ -268,21 +268,29 @@ Residency choose(const Workload& workload, const Timeline& timeline, std::int64_
 
 }  // namespace
 
-Residency quick_residency(const Workload& workload, const Timeline& timeline, std::int64_t capacity) {
-  return choose(workload, timeline, capacity, [](const Cover& cover, std::int64_t /*compulsory*/) {
-    return Residency{evict_furthest(cover), fullest_row_bound(cover), ResidencyStage::kFurthestUse};
+Residency quick_residency(const Workload& workload, const Memory& memory) {
+  const StageClock clock(Stage::kEvict);
+  Residency residency{make_timeline(workload, memory.capacity)};
+  residency.evictions = choose(workload, residency.timeline, memory.capacity, [](const Cover& cover, std::int64_t) {
+    return Evictions{evict_furthest(cover), fullest_row_bound(cover), ResidencyStage::kFurthestUse};
   });
+  residency.traffic = count_traffic(workload, residency.timeline, residency.evictions.evicted);
+  return residency;
 }
 
-Residency best_residency(const Workload& workload, const Timeline& timeline, std::int64_t capacity, Effort effort,
-                         Solver& solver) {
+Residency improve_residency(const Workload& workload, Residency residency, const Memory& memory, Effort effort,
+                            Solver& solver) {
+  if (effort == Effort::kQuick) return residency;
   const StageClock clock(Stage::kSolve);
-  return choose(workload, timeline, capacity, [&](const Cover& cover, std::int64_t compulsory) {
+  const auto search = [&](const Cover& cover, std::int64_t compulsory) {
     return ResidencySearch(cover, compulsory, effort == Effort::kMax ? kMax : kNormal, solver).run();
-  });
+  };
+  residency.evictions = choose(workload, residency.timeline, memory.capacity, search);
+  residency.traffic = count_traffic(workload, residency.timeline, residency.evictions.evicted);
+  return residency;
 }
 
-void solve_fullest_step(const Workload& workload, const Timeline& timeline, std::int64_t capacity, Solver& solver) {
+void solve_fullest_step(const Workload& workload, const Timeline& timeline, Bytes capacity, Solver& solver) {
   const auto fullest = std::ranges::max_element(timeline.load);
   const auto step = fullest - timeline.load.begin();
   LinearProgram program;
@@ -293,7 +301,7 @@ void solve_fullest_step(const Workload& workload, const Timeline& timeline, std:
     const EvictionCost cost = eviction_cost(buffer);
     freed.push_back({program.add_column(cost.each + cost.once, 0, 1, Domain::kInteger), 1.0 * buffer.size});
   }
-  const auto excess = static_cast<double>((timeline.load.empty() ? 0 : *fullest) - capacity);
+  const auto excess = static_cast<double>((timeline.load.empty() ? 0 : *fullest) - capacity.count());
   program.add_row(excess, freed, excess);
   (void)solver.solve(program, "fullest_step", kExactly);
 }

@@ -6,6 +6,7 @@
 
 #include "planner/residency/solver.h"
 #include "planner/residency/timeline.h"
+#include "planner/types/memory.h"
 #include "planner/types/policy.h"
 
 namespace hexfit::placing {
@@ -16,19 +17,25 @@ inline constexpr double kPriceOfFitting = 0.01;
 /// The stages, in the order in which they are tried.
 enum class ResidencyStage : std::uint8_t { kNothingEvicted, kFurthestUse, kRounding, kWindows, kExact };
 
-struct Residency {
+struct Evictions {
   Evicted evicted;
-  std::int64_t bound = 0;                                  ///< A proven floor on the avoidable traffic.
+  std::int64_t bound = 0;                                  ///< No evictions on the same timeline cost less.
   ResidencyStage stage = ResidencyStage::kNothingEvicted;  ///< The last that had a say.
 };
 
-/// Without a solver.
-[[nodiscard]] Residency quick_residency(const Workload& workload, const Timeline& timeline, std::int64_t capacity);
+struct Residency {
+  Timeline timeline;
+  Evictions evictions;  ///< Of its gaps.
+  Traffic traffic;      ///< Rows gathered by index all count as `weights`.
+};
 
-[[nodiscard]] Residency best_residency(const Workload& workload, const Timeline& timeline, std::int64_t capacity,
-                                       Effort effort, Solver& solver);
+/// Furthest-next-use eviction: quick enough to compare candidates. The workload's tasks are in running order.
+[[nodiscard]] Residency quick_residency(const Workload& workload, const Memory& memory);
+/// Takes what `quick_residency` gave further, with the solver. At quick effort it changes nothing.
+[[nodiscard]] Residency improve_residency(const Workload& workload, Residency residency, const Memory& memory,
+                                          Effort effort, Solver& solver);
 
 /// Gives the solver the residency problem of the fullest step alone, so that a plan that needed none has one to show.
-void solve_fullest_step(const Workload& workload, const Timeline& timeline, std::int64_t capacity, Solver& solver);
+void solve_fullest_step(const Workload& workload, const Timeline& timeline, Bytes capacity, Solver& solver);
 
 }  // namespace hexfit::placing

@@ -22,7 +22,7 @@ EvictionCost eviction_cost(const Buffer& buffer) {
   return {buffer.moved, 0, false};
 }
 
-Timeline make_timeline(const Workload& workload, std::int64_t capacity) {
+Timeline make_timeline(const Workload& workload, Bytes capacity) {
   const auto steps = static_cast<std::int32_t>(workload.tasks());
   Timeline timeline;
   std::vector<std::int32_t> life(workload.buffers.size(), -1);
@@ -54,7 +54,7 @@ Timeline make_timeline(const Workload& workload, std::int64_t capacity) {
       const bool held = life[buffer] >= 0 && timeline.lives[life[buffer]].last == step;
       if (!held && can_arrive_early(workload.buffers[buffer])) needed += workload.buffers[buffer].size;
     }
-    if (needed > capacity) continue;
+    if (needed > capacity.count()) continue;
     for (const std::int32_t buffer : next) {
       const Buffer& operand = workload.buffers[buffer];
       if (life[buffer] < 0 ? starts_in_ddr(operand) : can_arrive_early(operand)) hold(buffer, step);
@@ -64,7 +64,7 @@ Timeline make_timeline(const Workload& workload, std::int64_t capacity) {
   return timeline;
 }
 
-std::vector<std::int64_t> load_without_limit(const Workload& workload) {
+std::int64_t peak_without_eviction(const Workload& workload) {
   std::vector<Span> lives(workload.buffers.size());
   for (std::int32_t step = 0; step < static_cast<std::int32_t>(workload.tasks()); ++step) {
     for (const auto& list : {workload.reads[step], workload.creates[step]}) {
@@ -78,7 +78,7 @@ std::vector<std::int64_t> load_without_limit(const Workload& workload) {
     }
   }
   std::erase_if(lives, [](const Span& life) { return life.size == 0; });
-  return load_of(lives, workload.tasks());
+  return peak_of(lives, workload.tasks());
 }
 
 std::vector<Span> resident_spans(const Workload& workload, const Timeline& timeline, const Evicted& evicted) {
@@ -122,6 +122,10 @@ Traffic count_traffic(const Workload& workload, const Timeline& timeline, const 
     spilled[id] = true;
   }
   return traffic;
+}
+
+std::int64_t peak_of(const std::vector<Span>& spans, std::size_t steps) {
+  return steps == 0 ? 0 : std::ranges::max(load_of(spans, steps));
 }
 
 std::vector<std::int64_t> load_of(const std::vector<Span>& spans, std::size_t steps) {

@@ -42,10 +42,10 @@ struct Timeline {
 };
 
 /// A step holds its task's buffers and, if they fit in `capacity` beside those, all that the next task reads.
-[[nodiscard]] Timeline make_timeline(const Workload& workload, std::int64_t capacity);
+[[nodiscard]] Timeline make_timeline(const Workload& workload, Bytes capacity);
 
-/// The `load` of a timeline with room for everything.
-[[nodiscard]] std::vector<std::int64_t> load_without_limit(const Workload& workload);
+/// The most that one step holds on a timeline with room for everything.
+[[nodiscard]] std::int64_t peak_without_eviction(const Workload& workload);
 
 /// The lives with the evicted gaps cut out, by first step.
 [[nodiscard]] std::vector<Span> resident_spans(const Workload& workload, const Timeline& timeline,
@@ -53,7 +53,9 @@ struct Timeline {
 
 [[nodiscard]] Traffic count_traffic(const Workload& workload, const Timeline& timeline, const Evicted& evicted);
 
-/// What the spans hold at each step.
+/// The most that the spans hold at one step.
+[[nodiscard]] std::int64_t peak_of(const std::vector<Span>& spans, std::size_t steps);
+/// What they hold at each.
 [[nodiscard]] std::vector<std::int64_t> load_of(const std::vector<Span>& spans, std::size_t steps);
 
 }  // namespace hexfit::placing

@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include <map>
+#include <optional>
 
-#include "base/error.h"
 #include "base/stage_clock.h"
 #include "base/text.h"
 #include "ir/layer_name.h"
@@ -35,42 +35,41 @@ std::map<TensorId, Oversized> oversized_tasks(const TaskGraph& tasks, std::int64
   return worst;
 }
 
-Unmet does_not_fit(const Tensor& kernel, std::int64_t need, std::int64_t capacity) {
-  constexpr std::int64_t kKiB = 1024;
-  return Unmet(fmt::format("node \"{}\": its smallest tile needs {}, and the VTCM budget is {} ({} over)",
-                           printable(layer_name(kernel)), format_bytes(need), format_bytes(capacity),
-                           format_bytes(need - capacity)),
-               fmt::format("pass --vtcm {}KiB or more, or try a narrower --precision", ceil_div(need, kKiB)));
+NoPlan does_not_fit(const Tensor& kernel, std::int64_t need, std::int64_t capacity) {
+  return {fmt::format("node \"{}\": its smallest tile needs {}, and the VTCM budget is {} ({} over)",
+                      printable(layer_name(kernel)), format_bytes(need), format_bytes(capacity),
+                      format_bytes(need - capacity)),
+          fmt::format("pass --vtcm {}KiB or more, or try a narrower --precision", ceil_div(need, kKiB))};
 }
 
-Unmet past_limit(std::int64_t limit, std::string_view what) {
-  return Unmet(fmt::format("the plan would pass the limit of {} {}", limit, what),
-               "pass a larger --vtcm or smaller dimensions, or plan a part with --from and --to");
+tl::unexpected<NoPlan> past_limit(std::int64_t limit, std::string_view what) {
+  return tl::unexpected(NoPlan{fmt::format("the plan would pass the limit of {} {}", limit, what),
+                               "pass a larger --vtcm or smaller dimensions, or plan a part with --from and --to"});
 }
 
-void limit_tasks(const std::vector<Kernel>& kernels, const std::vector<Tiling>& tilings) {
+bool too_many_tasks(const std::vector<Kernel>& kernels, const std::vector<Tiling>& tilings) {
   double tasks = 0;
   for (const Kernel& kernel : kernels) {
     const Tiling& tiling = tilings[index(kernel.id)];
     tasks += static_cast<double>(tiling.tasks.cells()) * static_cast<double>(tiling.chain.cells());
   }
-  if (tasks >= kMaxTasks) throw past_limit(kMaxTasks, "tasks");
+  return tasks >= kMaxTasks;
 }
 
-/// The checker takes no more. Few tasks can have that many, where a tensor is written by rows and read by columns.
-void limit_tiles(const std::vector<Tiling>& tilings) {
-  constexpr std::int64_t kMaxTiles = std::int64_t{1} << 24;
+/// Few tasks can have too many tiles, where a tensor is written by rows and read by columns.
+bool too_many_tiles(const std::vector<Tiling>& tilings) {
   std::int64_t tiles = 0;
   for (const Tiling& tiling : tilings) {
     if (!tiling.tiles.cuts.empty()) tiles += tiling.tiles.cells();
-    if (tiles > kMaxTiles) throw past_limit(kMaxTiles, "tiles");
+    if (tiles > kMostTiles) return true;
   }
+  return false;
 }
 
 /// The search's sizes are estimates. Where a task turns out too large, the kernel is cut until its footprints fit;
 /// then its sources are cut at every edge of a footprint; then it is halved until the tiles it touches fit.
-void mend(const TaskNeed& footprints, const Oversized& worst, std::int64_t capacity, bool sources_exact, int& halvings,
-          std::vector<Tiling>& tilings) {
+std::optional<NoPlan> cut_further(const TaskNeed& footprints, const Oversized& worst, std::int64_t capacity,
+                                  bool sources_exact, int& halvings, std::vector<Tiling>& tilings) {
   const Tensor& kernel = footprints.graph[worst.task.kernel];
   Tiling& tiling = tilings[index(worst.task.kernel)];
   const Slice slice = tiling.slice(worst.task);
@@ -78,28 +77,32 @@ void mend(const TaskNeed& footprints, const Oversized& worst, std::int64_t capac
   const std::int64_t need = footprints.of(slice);
   if (need > capacity) {
     const std::int64_t least = std::min(need, footprints.of(smallest));
-    if (least > capacity) throw does_not_fit(kernel, least, capacity);
-    if (cut_to_fit(footprints, slice, capacity, kMaxTasks, tiling)) return;
+    if (least > capacity) return does_not_fit(kernel, least, capacity);
+    if (cut_to_fit(footprints, slice, capacity, kMaxTasks, tiling)) return std::nullopt;
   }
-  if (!sources_exact) return;
+  if (!sources_exact) return std::nullopt;
   constexpr int kMostHalvings = 8;
   TaskNeed tiles = footprints;
   tiles.tilings = &tilings;
   const std::int64_t one_more = tiling.tasks.cells() * tiling.chain.cells() + 1;
   if (++halvings > kMostHalvings || !cut_to_fit(tiles, slice, 0, one_more, tiling)) {
-    throw does_not_fit(kernel, worst.need, capacity);
+    return does_not_fit(kernel, worst.need, capacity);
   }
+  return std::nullopt;
 }
 
 }  // namespace
 
-TaskGraph tile(const Graph& graph, const std::vector<Kernel>& kernels, const std::vector<Region>& regions,
-               std::int64_t capacity, std::int64_t block, const Policy& policy) {
+Planned<TaskGraph> tile(const Kernels& lowered, const Partition& partition, const Memory& memory,
+                        const Policy& policy) {
   const StageClock clock(Stage::kTile);
+  const auto& [graph, kernels] = lowered;
+  const std::int64_t capacity = memory.capacity.count();
+  const std::int64_t block = memory.block;
   std::vector<const Kernel*> kernel_of(graph.size());
   for (const Kernel& kernel : kernels) kernel_of[index(kernel.id)] = &kernel;
   std::vector<Tiling> tilings(graph.size());
-  for (const Region& region : regions) cut_region(graph, region, kernel_of, tilings);
+  for (const Region& region : partition.regions) cut_region(graph, region, kernel_of, tilings);
   if (policy.largest_task < 1) {
     const auto limit = static_cast<std::int64_t>(policy.largest_task * static_cast<double>(capacity));
     for (const Kernel& kernel : kernels) {
@@ -113,10 +116,10 @@ TaskGraph tile(const Graph& graph, const std::vector<Kernel>& kernels, const std
   std::vector<bool> exact(graph.size(), policy.largest_task == 0);
   std::map<TensorId, int> halvings;
   while (true) {
-    limit_tasks(kernels, tilings);
+    if (too_many_tasks(kernels, tilings)) return past_limit(kMaxTasks, "tasks");
     cut_tensors(graph, kernels, capacity / kGainsInCapacity, block, exact, tilings);
-    limit_tiles(tilings);
-    TaskGraph tasks = list_tasks(graph, regions, std::move(tilings), block);
+    if (too_many_tiles(tilings)) return past_limit(kMostTiles, "tiles");
+    TaskGraph tasks = list_tasks(graph, partition.regions, std::move(tilings), block);
     const std::map<TensorId, Oversized> oversized = oversized_tasks(tasks, capacity);
     if (oversized.empty()) return tasks;
     tilings = std::move(tasks.tilings);
@@ -128,7 +131,9 @@ TaskGraph tile(const Graph& graph, const std::vector<Kernel>& kernels, const std
         sources_exact &= was_exact[index(access.source)];
         exact[index(access.source)] = true;
       }
-      mend({graph, kernel, block}, worst, capacity, sources_exact, halvings[id], tilings);
+      if (auto failure = cut_further({graph, kernel, block}, worst, capacity, sources_exact, halvings[id], tilings)) {
+        return tl::unexpected(std::move(*failure));
+      }
     }
   }
 }

@@ -4,9 +4,8 @@
 #include <cstdint>
 #include <vector>
 
-#include "planner/partition/kernels.h"
-#include "planner/partition/region.h"
-#include "planner/types/policy.h"
+#include "planner/partition/partition.h"
+#include "planner/types/planned.h"
 #include "planner/types/workload.h"
 
 namespace hexfit {
@@ -21,8 +20,8 @@ struct TaskGraph {
   Workload workload;
 };
 
-/// Every task fits in `capacity`. Throws Unmet if some kernel has no task that small.
-[[nodiscard]] TaskGraph tile(const Graph& graph, const std::vector<Kernel>& kernels, const std::vector<Region>& regions,
-                             std::int64_t capacity, std::int64_t block, const Policy& policy);
+/// Every task fits in `memory`. Fails if some kernel has no task that small.
+[[nodiscard]] Planned<TaskGraph> tile(const Kernels& kernels, const Partition& partition, const Memory& memory,
+                                      const Policy& policy);
 
 }  // namespace hexfit

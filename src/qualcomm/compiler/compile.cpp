@@ -6,15 +6,14 @@
 #include <cstdlib>
 #include <filesystem>
 #include <nlohmann/json.hpp>
+#include <sstream>
 
-#include "app/answer/values.h"
 #include "base/embedded.h"
+#include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
-#include "onnx/import/decoder_config.h"
 #include "qualcomm/compiler/child.h"
 #include "qualcomm/compiler/settings.h"
-#include "target/keys.h"
 
 namespace hexfit {
 namespace {
@@ -44,32 +43,21 @@ class ScratchFolder {
   std::string path_;
 };
 
-void refuse_what_ifs(const Request& request, const Model& model, const Machine& machine) {
-  const auto refuse = [](bool given, const char* what, const char* fix) {
-    if (given) throw BadInput(fmt::format("--compile compiles the file as it is, so it cannot take {}", what), fix);
-  };
-  refuse(is_from_config(model), "a config.json", "pass an ONNX file");
-  refuse(request.precision.precision != Precision::kNative || !request.precision.exceptions.empty() ||
-             request.precision.kv_bits || request.simplify.append_kv_cache || !request.import.encodings.empty(),
-         "another precision, encodings or cache update",
-         "leave that option out, or pass a file that was exported that way");
-  refuse(!request.import.from.empty() || !request.import.to.empty(), "--from or --to",
-         "write that part to a file of its own");
-  refuse(machine.cores > 1, "--cores", "leave it out");
+void require_compilable(const Machine& machine) {
   vendor_vtcm_mb(machine);
-  if (machine.target.number("soc_model") == 0) {
+  if (machine.target.chip.soc_model == 0) {
     throw BadInput(fmt::format("the id of {} in Qualcomm's tools is not known", full_name(machine.target)),
                    "set soc_model in a target file, or choose another --target");
   }
 }
 
-std::string job_json(const Request& request, const Model& model, const Machine& machine, const std::string& path) {
+std::string job_json(const Model& model, const Machine& machine, int level, const std::string& path) {
   nlohmann::json job{{"model", path}, {"shapes", nlohmann::json::object()}};
   for (const Port& input : model.inputs)
     job["shapes"][input.name] = std::vector(input.shape.begin(), input.shape.end());
-  job["provider_options"] = {{"soc_model", fmt::format("{}", machine.target.number("soc_model"))},
+  job["provider_options"] = {{"soc_model", fmt::format("{}", machine.target.chip.soc_model)},
                              {"vtcm_mb", std::to_string(vendor_vtcm_mb(machine))},
-                             {"htp_graph_finalization_optimization_mode", std::to_string(request.vendor_level)}};
+                             {"htp_graph_finalization_optimization_mode", std::to_string(level)}};
   return job.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace);
 }
 
@@ -79,8 +67,9 @@ std::vector<std::string> pythons(const CompileOptions& options) {
   if (const char* named = std::getenv("HEXFIT_PYTHON"); named != nullptr && options.python.empty())
     paths.emplace_back(named);
   const char* search = std::getenv("PATH");
-  for (const Setting& folder : split_list({"PATH", search == nullptr ? "" : search}, ":")) {
-    const std::string path = fmt::format("{}/{}", folder.value, options.python.empty() ? "python3" : options.python);
+  std::istringstream folders(search == nullptr ? "" : search);
+  for (std::string folder; std::getline(folders, folder, ':');) {
+    const std::string path = fmt::format("{}/{}", folder, options.python.empty() ? "python3" : options.python);
     if (::access(path.c_str(), X_OK) == 0) paths.push_back(path);
   }
   return paths;
@@ -123,16 +112,15 @@ std::string logged_errors(std::string_view log) {
 
 }  // namespace
 
-Compiled compile_with_vendor(const Request& request, const Model& model, const Machine& machine,
+Compiled compile_with_vendor(const ModelSource& source, const Model& model, const Machine& machine,
                              const CompileOptions& options) {
-  refuse_what_ifs(request, model, machine);
+  require_compilable(machine);
   const ScratchFolder scratch;
-  const ModelSource& source = request.model;
   std::error_code ignored;
   const bool copied = source.bytes || fs::is_other(source.path, ignored);  // The child cannot read our pipe.
   const std::string path = copied ? scratch / "model.onnx" : source.path;
   if (copied) write_file(path, *(source.bytes ? source.bytes : read_shared(source.path)));
-  write_file(scratch / "job.json", job_json(request, model, machine, path));
+  write_file(scratch / "job.json", job_json(model, machine, options.level, path));
   const int code = run_script(scratch, options);
   const std::string log = plain_log(read_file(scratch / "log"));
   const nlohmann::json result = code == 0

@@ -5,14 +5,16 @@
 #include <string>
 #include <vector>
 
-#include "app/answer/answer.h"
+#include "onnx/import/import.h"
 #include "qualcomm/compiler/figures.h"
+#include "target/target.h"
 
 namespace hexfit {
 
 struct CompileOptions {
   std::string python;  ///< If empty, $HEXFIT_PYTHON and each python3 on the PATH are tried.
   double seconds = 600;
+  int level = 0;
 };
 
 struct Compiled {
@@ -22,8 +24,9 @@ struct Compiled {
   int invented_weights = 0;
 };
 
+/// Compiles the file as it is, with the input shapes of `model`.
 /// Throws BadInput if the compiler is not installed or cannot be asked this, and Unmet if it fails or runs out of time.
-[[nodiscard]] Compiled compile_with_vendor(const Request& request, const Model& model, const Machine& machine,
+[[nodiscard]] Compiled compile_with_vendor(const ModelSource& source, const Model& model, const Machine& machine,
                                            const CompileOptions& options);
 
 }  // namespace hexfit

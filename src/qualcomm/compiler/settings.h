@@ -3,8 +3,8 @@
 
 #include <cstdint>
 
-#include "app/answer/answer.h"
 #include "base/json.h"
+#include "target/target.h"
 
 namespace hexfit {
 

@@ -6,12 +6,10 @@
 #include <set>
 
 #include "base/text.h"
-#include "onnx/import/decoder_config.h"
 #include "plan/sizes.h"
 #include "qualcomm/deploy/cuts.h"
 #include "qualcomm/deploy/nodes.h"
 #include "qualcomm/deploy/rules.h"
-#include "target/keys.h"
 
 namespace hexfit {
 namespace {
@@ -23,13 +21,13 @@ bool check_formats(const Graph& graph, const Target& target, Deployment& result)
   });
   for (const Tensor& tensor : graph.tensors) {
     if (!computes_in_float(graph, tensor)) continue;
-    if (!target.fp16 && !quantised) {
+    if (!target.chip.fp16 && !quantised) {
       result.add({"no_fp16", tensor.layer, full_name(target) + " has no fp16, so it will refuse this float model",
                   "quantise the model; --precision w8a8 shows what that would give"},
                  Deployable::kNo);
       return false;
     }
-    if (tensor.stored == DType::kBFloat16 && !target.bf16) {
+    if (tensor.stored == DType::kBFloat16 && !target.chip.bf16) {
       result.add(
           {"no_bf16", tensor.layer, full_name(target) + " is not known to have bf16, so it may refuse this model",
            "export the model as float32 or fp16"},
@@ -42,40 +40,40 @@ bool check_formats(const Graph& graph, const Target& target, Deployment& result)
 
 void check_machine(const Machine& machine, Deployment& result) {
   const Target& target = machine.target;
-  if (target.vtcm_bytes > 0 && machine.vtcm_bytes > target.vtcm_bytes) {
+  if (target.chip.vtcm().count() > 0 && machine.vtcm > target.chip.vtcm()) {
     result.add({"vtcm_above_chip", "",
                 fmt::format("a budget of {} is above the {} of VTCM that {} has, so the chip will refuse it",
-                            format_bytes(machine.vtcm_bytes), format_bytes(target.vtcm_bytes), full_name(target)),
+                            format_bytes(machine.vtcm), format_bytes(target.chip.vtcm()), full_name(target)),
                 "leave --vtcm out, or choose a larger --target"},
                Deployable::kNo);
   }
-  if (machine.cores > target.cores) {
+  if (machine.cores > target.chip.cores) {
     result.add({"cores_above_chip", "",
                 fmt::format("{} cores are more than the {} that {} has, so the chip will refuse this plan",
-                            machine.cores, target.cores, full_name(target)),
-                fmt::format("pass --cores {}, or choose a larger --target", target.cores)},
+                            machine.cores, target.chip.cores, full_name(target)),
+                fmt::format("pass --cores {}, or choose a larger --target", target.chip.cores)},
                Deployable::kNo);
   }
 }
 
 /// Only a risk: recent releases have compiled such a node at several times their budget.
-void check_tiling(const Model& model, const SourceIndex& index, std::int64_t vtcm_bytes, Deployment& result) {
+void check_tiling(const Model& model, const SourceIndex& index, Bytes vtcm, Deployment& result) {
   std::vector<std::pair<std::int64_t, const SourceNode*>> large;
   for (int node = 0; node < std::ssize(model.source); ++node) {
     const SourceNode& source = model.source[node];
     if (!provider_rules().hard_to_tile.contains(source.op_type) || source.inputs.empty()) continue;
     if (index.kernels(node).empty()) continue;
     const std::int64_t bytes = packed_bytes(index.kernels(node).back()->stored, source.inputs[0].shape.product());
-    if (bytes > vtcm_bytes) large.emplace_back(bytes, &source);
+    if (bytes > vtcm.count()) large.emplace_back(bytes, &source);
   }
   std::stable_sort(large.begin(), large.end(), [](auto& a, auto& b) { return a.first > b.first; });
   for (const auto& [bytes, source] : large) {
-    result.add({"op_larger_than_vtcm", source->name,
-                fmt::format("{} on {} is {}, larger than the {} of VTCM; Qualcomm's compiler may fail to tile it "
-                            "(error 1002)",
-                            source->op_type, to_string(source->inputs[0].shape), format_bytes(bytes),
-                            format_bytes(vtcm_bytes)),
-                "try `hexfit compare --compile`; if that fails, use smaller inputs or a newer SDK"});
+    result.add(
+        {"op_larger_than_vtcm", source->name,
+         fmt::format("{} on {} is {}, larger than the {} of VTCM; Qualcomm's compiler may fail to tile it "
+                     "(error 1002)",
+                     source->op_type, to_string(source->inputs[0].shape), format_bytes(bytes), format_bytes(vtcm)),
+         "try `hexfit compare --compile`; if that fails, use smaller inputs or a newer SDK"});
   }
 }
 
@@ -211,13 +209,13 @@ Deployment check_deployment(const Model& model, const Machine& machine, std::int
   const SourceIndex index(model);
   Target target = machine.target;
   // A model that is refused whole is not also listed step by step.
-  if (!check_formats(model.graph, target, result)) target.fp16 = true;
+  if (!check_formats(model.graph, target, result)) target.chip.fp16 = true;
   check_machine(machine, result);
   check_size(model, result);
   // The nodes of a decoder built from its config are ours, and say nothing of how it will be exported.
-  if (is_from_config(model)) return result;
+  if (model.from_config) return result;
   check_fallback(model, index, target, result);
-  check_tiling(model, index, machine.vtcm_bytes, result);
+  check_tiling(model, index, machine.vtcm, result);
   check_ranks(model, result);
   note_squares(model, index, result);
   return result;

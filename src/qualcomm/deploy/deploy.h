@@ -8,7 +8,8 @@
 #include <string_view>
 #include <vector>
 
-#include "planner/planner.h"
+#include "ir/model.h"
+#include "target/target.h"
 
 namespace hexfit {
 

@@ -10,7 +10,6 @@
 
 #include "base/text.h"
 #include "qualcomm/deploy/rules.h"
-#include "target/keys.h"
 
 namespace hexfit {
 namespace {
@@ -100,7 +99,7 @@ class Judge {
         !rules.wrappers.contains(op_type) && std::any_of(kernel.inputs.begin(), kernel.inputs.end(), [&](TensorId id) {
           return computes_in_float(graph, graph[id]) && !graph[id].op->only_moves_data();
         });
-    if (!target_->fp16 && (reads_floats || computes_in_float(graph, kernel))) {
+    if (!target_->chip.fp16 && (reads_floats || computes_in_float(graph, kernel))) {
       return Rejection{"float_part_without_fp16",
                        fmt::format("it stays float, and {} has no fp16", full_name(*target_)),
                        "quantise that step too, or do it outside the model"};
@@ -113,10 +112,10 @@ class Judge {
                        "quantise them per channel, or export them as MatMulNBits"};
     }
     if (rules.wide_weights.contains(op_type) && bits(weight.stored) == 16 &&
-        bits(graph[kernel.inputs[0]].stored) == 16 && target_->number("arch") < rules.wide_weights_arch) {
+        bits(graph[kernel.inputs[0]].stored) == 16 && target_->chip.arch < rules.wide_weights_arch) {
       return Rejection{"wide_weights",
                        fmt::format("16-bit weights with 16-bit activations need v{}, and {} is {}",
-                                   rules.wide_weights_arch, full_name(*target_), target_->arch),
+                                   rules.wide_weights_arch, full_name(*target_), target_->chip.version()),
                        "quantise the weights to 8 bits"};
     }
     return std::nullopt;

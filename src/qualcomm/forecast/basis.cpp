@@ -32,8 +32,7 @@ std::int64_t depthwise_bytes(const Graph& graph) {
   return bytes;
 }
 
-std::int64_t overflow_bytes(const Plan& plan, const std::vector<bool>& is_table) {
-  const Graph& graph = plan.graph;
+std::int64_t overflow_bytes(const Graph& graph, const Machine& machine, const std::vector<bool>& is_table) {
   std::vector<std::size_t> last_reader(graph.size(), 0);
   std::vector<Read> reads;
   for (std::size_t i = 0; i < graph.size(); ++i) {
@@ -43,8 +42,8 @@ std::int64_t overflow_bytes(const Plan& plan, const std::vector<bool>& is_table)
     task_reads(graph, kernel, kernel.op->whole(), reads);
     for (const Read& read : reads) last_reader[index(read.tensor)] = i;
   }
-  const auto room = static_cast<std::int64_t>(static_cast<double>(plan.vtcm_bytes) * plan.cores *
-                                              plan.target.number("forecast.working_share"));
+  const auto room = static_cast<std::int64_t>(static_cast<double>(machine.vtcm.count()) * machine.cores *
+                                              machine.target.forecast.working_share);
   std::vector<std::int64_t> freed(graph.size(), 0);
   std::int64_t waiting = 0;
   std::int64_t overflow = 0;
@@ -60,9 +59,9 @@ std::int64_t overflow_bytes(const Plan& plan, const std::vector<bool>& is_table)
   return overflow;
 }
 
-bool tolerates(const Plan& plan, std::int64_t overflow) {
+bool tolerates(const Machine& machine, std::int64_t overflow) {
   return static_cast<double>(overflow) <=
-         plan.target.number("forecast.overflow_limit") * static_cast<double>(plan.vtcm_bytes) * plan.cores;
+         machine.target.forecast.overflow_limit * static_cast<double>(machine.vtcm.count()) * machine.cores;
 }
 
 bool computes_a_table(const Graph& graph, const std::vector<bool>& is_table) {
@@ -74,19 +73,21 @@ bool computes_a_table(const Graph& graph, const std::vector<bool>& is_table) {
 
 }  // namespace
 
-bool expected_to_fit(const Plan& plan, const ForecastBasis& basis) {
-  return basis.spill == 0 && tolerates(plan, basis.overflow);
+bool expected_to_fit(const Machine& machine, const ForecastBasis& basis) {
+  return basis.spill == 0 && tolerates(machine, basis.overflow);
 }
 
 bool expected_to_fit(const Model& model, const Machine& machine, const Policy& policy) {
-  const Plan draft = draft_plan(model.graph, machine, policy);
-  const std::vector<bool> is_table = table_flags(draft.graph);
-  if (!tolerates(draft, overflow_bytes(draft, is_table))) return false;
-  if (!spills(draft, policy)) return true;
+  Lowered lowered = lower(model.graph, machine, policy);
+  const std::vector<bool> is_table = table_flags(lowered.graph);
+  if (!tolerates(machine, overflow_bytes(lowered.graph, machine, is_table))) return false;
+  const Kernels kernels(std::move(lowered));
+  const Planned<Candidate> candidate = best_candidate(kernels, machine, policy);
+  if (!candidate || candidate->traffic().spill == 0) return candidate.has_value();
   // The spills of a table do not count, and only a whole plan says whose they are.
-  if (!computes_a_table(draft.graph, is_table)) return false;
-  const Plan plan = make_plan(model, machine, {}, policy);
-  return expected_to_fit(plan, forecast_basis(plan));
+  if (!computes_a_table(kernels.graph, is_table)) return false;
+  const Planned<Plan> plan = make_plan(model, machine, {}, policy);
+  return plan && expected_to_fit(machine, forecast_basis(*plan));
 }
 
 ForecastBasis forecast_basis(const Plan& plan) {
@@ -98,7 +99,7 @@ ForecastBasis forecast_basis(const Plan& plan) {
                       .other_reads = traffic.inputs + traffic.reread,
                       .other_writes = traffic.outputs};
   const std::vector<bool> is_table = table_flags(plan.graph);
-  basis.overflow = overflow_bytes(plan, is_table);
+  basis.overflow = overflow_bytes(plan.graph, plan.machine, is_table);
   for (const Transfer& transfer : plan.transfers) {
     const BufferRef& buffer = plan.stays[transfer.stay].buffer;
     if (!is_table[index(buffer.tensor)] || buffer.kind != BufferKind::kTile) continue;

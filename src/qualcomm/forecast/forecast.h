@@ -38,8 +38,8 @@ struct ForecastBasis {
 };
 [[nodiscard]] ForecastBasis forecast_basis(const Plan& plan);
 /// The verdict, given a plan under the vendor's policy.
-[[nodiscard]] bool expected_to_fit(const Plan& plan, const ForecastBasis& basis);
-/// The same verdict, from no more of that plan than it takes. Throws Unmet as `make_plan` does.
+[[nodiscard]] bool expected_to_fit(const Machine& machine, const ForecastBasis& basis);
+/// The same verdict, from no more of that plan than it takes. False if there is no such plan.
 [[nodiscard]] bool expected_to_fit(const Model& model, const Machine& machine, const Policy& policy);
 
 /// For one budget. `plan` is a real plan of ours; the other figures are that plan's times fitted factors.
@@ -59,7 +59,8 @@ struct Forecast {
 };
 
 /// `model` has its precision chosen. `ours` is the policy of a plan that succeeded: then this does too.
-[[nodiscard]] Forecast make_forecast(const Model& model, const Machine& machine, int level, const Policy& ours = {});
+[[nodiscard]] Planned<Forecast> make_forecast(const Model& model, const Machine& machine, int level,
+                                              const Policy& ours = {});
 
 /// What the budget changes.
 struct Outlook {
@@ -70,8 +71,9 @@ struct Outlook {
 };
 
 /// Takes a few more plans than `make_forecast`.
-[[nodiscard]] std::pair<Forecast, Outlook> make_forecast_and_outlook(const Model& model, const Machine& machine,
-                                                                     int level, const Policy& ours);
+[[nodiscard]] Planned<std::pair<Forecast, Outlook>> make_forecast_and_outlook(const Model& model,
+                                                                              const Machine& machine, int level,
+                                                                              const Policy& ours);
 
 /// Where the forecast rests on less than usual, a sentence each.
 [[nodiscard]] std::vector<std::string> forecast_notes(const Model& model, const Forecast& forecast);

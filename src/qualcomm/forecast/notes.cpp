@@ -4,7 +4,6 @@
 
 #include "base/text.h"
 #include "qualcomm/forecast/forecast.h"
-#include "target/keys.h"
 
 namespace hexfit {
 namespace {
@@ -25,15 +24,15 @@ std::vector<std::string> differences(const Model& model, const Forecast& forecas
   if (long_rows) found.emplace_back("it has 1-D convolutions");
   if (model.macs == 0) found.emplace_back("it has no convolution or matrix product");
   if (!model.caches.empty()) found.emplace_back("it is a decoder, of which few were compiled");
-  if (plan.cores > 1) found.emplace_back("it uses several cores");
-  if (plan.vtcm_bytes < (2 << 20) || plan.vtcm_bytes > (8 << 20)) found.emplace_back("its budget is not 2 to 8 MiB");
+  if (plan.machine.cores > 1) found.emplace_back("it uses several cores");
+  if (plan.machine.vtcm.mib() < 2 || plan.machine.vtcm.mib() > 8) found.emplace_back("its budget is not 2 to 8 MiB");
   return found;
 }
 
 }  // namespace
 
 std::vector<std::string> forecast_notes(const Model& model, const Forecast& forecast) {
-  const Target& target = forecast.plan.target;
+  const Target& target = forecast.plan.machine.target;
   std::vector<std::string> notes;
   if (const std::vector<std::string> found = differences(model, forecast); !found.empty()) {
     notes.push_back(fmt::format("The forecast is less sure, as this is unlike the compiles that it was fitted to: {}.",
@@ -43,9 +42,9 @@ std::vector<std::string> forecast_notes(const Model& model, const Forecast& fore
     notes.push_back(fmt::format(
         "An operator has no tile in the part of {} that Qualcomm's compiler is expected to use, so it may refuse the "
         "model; the forecast assumes that it copes.",
-        format_bytes(forecast.plan.vtcm_bytes)));
+        format_bytes(forecast.plan.machine.vtcm)));
   }
-  if (target.number("forecast.compiles") == 0) {
+  if (target.compiles == 0) {
     notes.push_back(fmt::format(
         "There are no figures from Qualcomm's compiler for {}; the forecast borrows those of its nearest relatives.",
         full_name(target)));

@@ -1,7 +1,5 @@
 #include "qualcomm/forecast/vendor_plan.h"
 
-#include "base/error.h"
-
 namespace hexfit {
 namespace {
 
@@ -19,26 +17,25 @@ SimplifyOptions vendor_passes(SimplifyOptions options) {
   return options;
 }
 
-Policy vendor_policy(const Target& target, int threads) {
-  Policy policy = without_search({.threads = threads});
-  policy.usable_share = target.number("forecast.usable_share");
-  policy.longest_region = static_cast<int>(target.number("forecast.longest_region"));
-  policy.region_loops = static_cast<int>(target.number("forecast.region_loops"));
-  policy.largest_task = target.number("forecast.largest_task");
-  policy.most_padding = target.number("forecast.most_padding");
-  policy.free_views = target.number("forecast.free_views") != 0;
-  policy.free_concat = target.number("forecast.free_concat") != 0;
-  policy.exact_folds = target.number("forecast.exact_folds") != 0;
-  policy.fuse_residuals = target.number("forecast.fuse_residuals") != 0;
-  return policy;
+Policy vendor_policy(const ForecastRules& rules, int threads) {
+  return without_search({.threads = threads,
+                         .usable_share = rules.usable_share,
+                         .fuse_residuals = rules.fuse_residuals,
+                         .free_views = rules.free_views,
+                         .free_concat = rules.free_concat,
+                         .most_padding = rules.most_padding,
+                         .exact_folds = rules.exact_folds,
+                         .longest_region = static_cast<int>(rules.longest_region),
+                         .region_loops = static_cast<int>(rules.region_loops),
+                         .largest_task = rules.largest_task});
 }
 
-VendorPlan vendor_plan(const Model& model, const Machine& machine, const Policy& fallback) {
-  try {
-    return {make_plan(model, machine, {}, vendor_policy(machine.target, fallback.threads))};
-  } catch (const Unmet&) {
-    return {make_plan(model, machine, {}, without_search(fallback)), false};
-  }
+Planned<VendorPlan> vendor_plan(const Model& model, const Machine& machine, const Policy& fallback) {
+  Planned<Plan> plan = make_plan(model, machine, {}, vendor_policy(machine.target.forecast, fallback.threads));
+  if (plan) return VendorPlan{std::move(*plan)};
+  plan = make_plan(model, machine, {}, without_search(fallback));
+  if (!plan) return tl::unexpected(plan.error());
+  return VendorPlan{std::move(*plan), false};
 }
 
 }  // namespace hexfit

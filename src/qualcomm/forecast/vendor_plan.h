@@ -12,14 +12,14 @@ namespace hexfit {
 [[nodiscard]] SimplifyOptions vendor_passes(SimplifyOptions options);
 
 /// The policy in the target's `forecast` values.
-[[nodiscard]] Policy vendor_policy(const Target& target, int threads);
+[[nodiscard]] Policy vendor_policy(const ForecastRules& rules, int threads);
 
 struct VendorPlan {
   Plan plan;
   bool under_policy = true;  ///< False if some operator had no tile under the policy, and `fallback` was used.
 };
 
-/// `model` has its precision chosen. Throws Unmet only where a plan under `fallback` would.
-[[nodiscard]] VendorPlan vendor_plan(const Model& model, const Machine& machine, const Policy& fallback);
+/// `model` has its precision chosen. Fails only where a plan under `fallback` would.
+[[nodiscard]] Planned<VendorPlan> vendor_plan(const Model& model, const Machine& machine, const Policy& fallback);
 
 }  // namespace hexfit

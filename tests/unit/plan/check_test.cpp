@@ -106,7 +106,7 @@ TEST(Check, TheLinksOfAChainRunInOrder) {
 TEST(Check, CountsTheBytesBetweenCoresItself) {
   // Each of two cores computes half of every tensor and sends it to the other's copy: all four tensors travel once.
   HandPlan plan;
-  plan.cores = 2;
+  plan.machine.cores = 2;
   for (Tiling& tiling : plan.tilings) tiling.core_axis = 0;
   expect_rejected(plan, "0 bytes for inter_core, but they come to " + std::to_string(4 * 2048));
 
@@ -127,7 +127,7 @@ void damage_at_random(Plan& plan, std::mt19937& random) {
   Transfer& transfer = any(plan.transfers);
   Tiling& tiling = any(plan.tilings);
   const std::vector<std::function<void()>> damages{
-      [&] { stay.address += nudge * plan.target.block_bytes; },
+      [&] { stay.address += nudge * plan.machine.target.chip.block.bytes; },
       [&] { stay.address = any(plan.stays).address; },
       [&] { stay.first += nudge; },
       [&] { stay.last += nudge; },

@@ -8,7 +8,7 @@
 
 namespace hexfit {
 
-HandPlan::HandPlan() {
+HandPlan::HandPlan() : Plan({}, {}) {
   constexpr std::int64_t kTile = 2 * kKiB;
   Builder builder(graph);
   const TensorId x = builder.input("x", {kTile / 4}, DType::kFloat32);
@@ -20,8 +20,8 @@ HandPlan::HandPlan() {
   graph.outputs = {{"y", y}};
   for (const Tensor& tensor : graph.tensors) tilings.push_back({Grid::whole(tensor.shape), Grid::whole(tensor.shape)});
 
-  target = find_target("sm8650");
-  vtcm_bytes = peak_vtcm_bytes = 3 * kTile;
+  machine = {find_target("sm8650"), Bytes{3 * kTile}};
+  peak_vtcm_bytes = 3 * kTile;
   spill_buffer_bytes = kTile;
   steps = {{a}, {b}, {c}, {y}};
   stays = {{{x}, 0, 0, 1},     {{a}, kTile, 0, 1}, {{b}, 2 * kTile, 1, 2},
@@ -54,7 +54,9 @@ Plan planned(std::int64_t vtcm_bytes, int cores) {
   const TensorId ids = builder.input("ids", {2}, DType::kInt64);
   const TensorId rows = builder.apply(kind::kGather, Attributes().set_int("axis", 0), {weight({9, 8}), ids});
   model.graph.outputs = {{"y", builder.call("Add", {scores, rows})}};
-  return make_plan(model, {find_target("sa8797p"), vtcm_bytes, cores}, {.precision = Precision::kKeep}, {.threads = 1});
+  return make_plan(model, {find_target("sa8797p"), Bytes{vtcm_bytes}, cores}, {.precision = Precision::kKeep},
+                   {.threads = 1})
+      .value();
 }
 
 std::vector<Array> inputs_for(const Plan& plan) {

@@ -9,8 +9,6 @@
 
 namespace hexfit {
 
-inline constexpr std::int64_t kKiB = 1024;
-
 /// A plan written out by hand, in which every tensor is one tile of 2 KiB, and VTCM holds three:
 ///
 ///   step 0: a = -x      x at 0, a at 2 KiB

@@ -54,7 +54,7 @@ TEST(Run, BytesThatNothingWroteAreReadAsNaN) {
 
 TEST(Run, AnAddressPastVtcmIsRefusedNotWritten) {
   HandPlan plan;
-  plan.stays[H::kY].address = plan.vtcm_bytes;
+  plan.stays[H::kY].address = plan.machine.vtcm.count();
   EXPECT_THROW(static_cast<void>(output_bytes(plan)), Unmet);
 }
 

@@ -66,7 +66,7 @@ AddressProblem random_problem(unsigned seed) {
 }
 
 TEST(FullMilp, EqualsBruteForce) {
-  const Memory memory{7 * kBlock};
+  const Memory memory{Bytes{7 * kBlock}};
   int forced_by_addresses = 0;
   for (unsigned seed = 0; seed < 80; ++seed) {
     const AddressProblem problem = random_problem(seed);
@@ -80,9 +80,9 @@ TEST(FullMilp, EqualsBruteForce) {
         cost += evicted.back() * (pause.cost + pause.store);
       }
       const std::vector<Span> spans = cut(problem, evicted);
-      if (std::ranges::max(load_of(spans, 12)) > memory.capacity) continue;
+      if (std::ranges::max(load_of(spans, 12)) > memory.capacity.count()) continue;
       least_by_load = std::min(least_by_load, cost);
-      if ((!least || cost < *least) && can_pack(spans, problem.pins, memory.capacity)) least = cost;
+      if ((!least || cost < *least) && can_pack(spans, problem.pins, memory.capacity.count())) least = cost;
     }
 
     Solver solver("");
@@ -94,14 +94,14 @@ TEST(FullMilp, EqualsBruteForce) {
     for (std::size_t i = 0; i < problem.breaks.size(); ++i) {
       if (solution->evicted[i]) addresses.push_back(solution->returns[i]);
     }
-    EXPECT_TRUE(is_sound(cut(problem, solution->evicted), addresses, memory.capacity)) << "seed " << seed;
+    EXPECT_TRUE(is_sound(cut(problem, solution->evicted), addresses, memory.capacity.count())) << "seed " << seed;
     forced_by_addresses += *least > least_by_load ? 1 : 0;
   }
   EXPECT_GT(forced_by_addresses, 5);
 }
 
 TEST(Backtracking, CoordinatesCountPlanesRowsAndBlocks) {
-  const Memory memory{.capacity = 100 * kBlock, .block = kBlock, .grid = {4, 8}};
+  const Memory memory{.capacity = Bytes{100 * kBlock}, .block = kBlock, .grid = {4, 8}};
   EXPECT_EQ(coordinates_of((2 * 32 + 3 * 8 + 5) * kBlock, memory), (BlockCoordinates{2, 3, 5}));
   EXPECT_EQ(address_of({2, 3, 5}, memory), (2 * 32 + 3 * 8 + 5) * kBlock);
 }

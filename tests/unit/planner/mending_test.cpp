@@ -14,11 +14,7 @@ namespace {
 
 Placement placement_of(const Workload& workload, const Timeline& timeline, const Evicted& evicted,
                        const Layout& layout) {
-  const std::vector<Span> spans = resident_spans(workload, timeline, evicted);
-  Placement placement = write_transfers(workload, spans, layout);
-  placement.traffic = count_traffic(workload, timeline, evicted);
-  placement.peak_bytes = std::ranges::max(load_of(spans, workload.tasks()));
-  return placement;
+  return write_placement(workload, {timeline}, {evicted, resident_spans(workload, timeline, evicted), layout});
 }
 
 TEST(Mending, FullMilpOfAWholeWorkloadReachesTheBruteForceOptimumWithoutMoves) {
@@ -35,7 +31,7 @@ TEST(Mending, FullMilpOfAWholeWorkloadReachesTheBruteForceOptimumWithoutMoves) {
     ASSERT_TRUE(addresses);
     const Placement placement = placement_of(workload, timeline, mender.evicted(), {*addresses});
     EXPECT_EQ(testing::replay(workload, memory, placement), "");
-    EXPECT_EQ(placement.traffic.avoidable(), testing::least_avoidable_traffic(workload, memory.capacity));
+    EXPECT_EQ(placement.traffic.avoidable(), testing::least_avoidable_traffic(workload, memory.capacity.count()));
   }
 }
 
@@ -46,10 +42,10 @@ TEST(Mending, FullMilpOnWindowsMayEvictWithinItsAllowance) {
     const Workload workload = testing::random_workload(seed, 300, 30, 10);
     const Memory memory = testing::memory_for(workload, 0.15);
     const Timeline timeline = make_timeline(workload, memory.capacity);
-    const Evicted chosen = quick_residency(workload, timeline, memory.capacity).evicted;
+    const Evicted chosen = quick_residency(workload, memory).evictions.evicted;
     Solver solver("");
     Mender mender(workload, timeline, chosen, memory, {.milps = 15, .milp_pairs = 150, .milp_nodes = 20}, solver);
-    Sweep sweep(resident_spans(workload, timeline, chosen), memory.capacity, Fit::kBySize);
+    Sweep sweep(resident_spans(workload, timeline, chosen), memory.capacity.count(), Fit::kBySize);
     while (sweep.advance()) {
       if (!mender.solve_window(sweep)) sweep.make_room();
     }

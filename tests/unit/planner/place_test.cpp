@@ -1,5 +1,3 @@
-#include "planner/address/place.h"
-
 #include <gtest/gtest.h>
 
 #include <algorithm>
@@ -29,8 +27,8 @@ Workload twice_crowded_out(Origin origin) {
   return builder.workload;
 }
 
-Placement checked(const Workload& workload, const Memory& memory, const Policy& policy = {}) {
-  Placement placement = place(workload, simulate_eviction(workload, memory.capacity), memory, policy);
+Placement checked(const Workload& workload, const Memory& memory, Effort effort = Effort::kNormal) {
+  Placement placement = place(workload, memory, effort);
   EXPECT_EQ(replay(workload, memory, placement), "");
   EXPECT_LE(placement.bound_bytes, placement.traffic.total());
   return placement;
@@ -47,34 +45,36 @@ std::vector<std::pair<int, int>> timing(const Placement& placement, TransferKind
 using Timing = std::vector<std::pair<int, int>>;
 
 TEST(Place, ComputedTileEvictedTwiceIsSpilledOnce) {
-  const Placement placement = checked(twice_crowded_out(Origin::kComputed), {8 * kBlock});
+  const Placement placement = checked(twice_crowded_out(Origin::kComputed), {Bytes{8 * kBlock}});
   EXPECT_EQ(placement.traffic, (Traffic{.spill = 4 * kBlock, .fill = 8 * kBlock}));
   EXPECT_EQ(placement.spill_buffer_bytes, 4 * kBlock);
   EXPECT_EQ(timing(placement, TransferKind::kFill), (Timing{{2, 3}, {5, 6}}));
 }
 
 TEST(Place, AccumulatorIsSpilledAtEachEviction) {
-  const Placement placement = checked(twice_crowded_out(Origin::kAccumulator), {8 * kBlock});
+  const Placement placement = checked(twice_crowded_out(Origin::kAccumulator), {Bytes{8 * kBlock}});
   EXPECT_EQ(placement.traffic, (Traffic{.spill = 8 * kBlock, .fill = 8 * kBlock}));
   EXPECT_EQ(placement.spill_buffer_bytes, 4 * kBlock);  // The second spill reuses the first one's slot.
 }
 
 TEST(Place, WeightsAndOutputsAreRereadNotSpilled) {
-  EXPECT_EQ(checked(twice_crowded_out(Origin::kWeight), {8 * kBlock}).traffic,
+  EXPECT_EQ(checked(twice_crowded_out(Origin::kWeight), {Bytes{8 * kBlock}}).traffic,
             (Traffic{.weights = 4 * kBlock, .reread = 8 * kBlock}));
-  EXPECT_EQ(checked(twice_crowded_out(Origin::kOutput), {8 * kBlock}).traffic,
+  EXPECT_EQ(checked(twice_crowded_out(Origin::kOutput), {Bytes{8 * kBlock}}).traffic,
             (Traffic{.outputs = 4 * kBlock, .reread = 8 * kBlock}));
 }
 
 TEST(Place, OperandArrivesOneTaskEarlyUnlessThereIsNoRoom) {
   WorkloadBuilder builder;
   for (const int blocks : {2, 3, 6}) builder.task({builder.buffer(Origin::kWeight, blocks)}, {});
-  EXPECT_EQ(timing(checked(builder.workload, {8 * kBlock}), TransferKind::kLoad), (Timing{{0, 0}, {0, 1}, {2, 2}}));
-  EXPECT_EQ(peak_without_eviction(builder.workload), (3 + 6) * kBlock);
+  EXPECT_EQ(timing(checked(builder.workload, {Bytes{8 * kBlock}}), TransferKind::kLoad),
+            (Timing{{0, 0}, {0, 1}, {2, 2}}));
+  EXPECT_EQ(placing::peak_without_eviction(builder.workload), (3 + 6) * kBlock);
 }
 
 TEST(Place, StoreStartsAfterTheWriteAndEndsWithTheStay) {
-  EXPECT_EQ(timing(checked(twice_crowded_out(Origin::kOutput), {10 * kBlock}), TransferKind::kStore), (Timing{{1, 7}}));
+  EXPECT_EQ(timing(checked(twice_crowded_out(Origin::kOutput), {Bytes{10 * kBlock}}), TransferKind::kStore),
+            (Timing{{1, 7}}));
 }
 
 TEST(Place, RereadingWinsATieWithSpilling) {
@@ -86,7 +86,7 @@ TEST(Place, RereadingWinsATieWithSpilling) {
   builder.task({}, {});
   builder.task({weight, tile}, {});
   for (const Effort effort : {Effort::kQuick, Effort::kNormal}) {
-    EXPECT_EQ(checked(builder.workload, {8 * kBlock}, {.effort = effort}).traffic,
+    EXPECT_EQ(checked(builder.workload, {Bytes{8 * kBlock}}, effort).traffic,
               (Traffic{.weights = 4 * kBlock, .reread = 4 * kBlock}));
   }
 }
@@ -98,11 +98,11 @@ TEST(Place, EqualsBruteForceOnSmallWorkloads) {
   for (unsigned seed = 0; seed < 150; ++seed) {
     const Workload workload = random_workload(seed, 8, 7, 8);
     const Memory memory = memory_for(workload, (seed % 4) / 5.0);
-    const std::int64_t least = least_avoidable_traffic(workload, memory.capacity);
+    const std::int64_t least = least_avoidable_traffic(workload, memory.capacity.count());
     const Placement placement = checked(workload, memory);
     EXPECT_EQ(placement.traffic.avoidable(), least) << "seed " << seed;
     EXPECT_EQ(placement.bound_bytes, placement.traffic.total()) << "seed " << seed;
-    const Placement quick = checked(workload, memory, {.effort = Effort::kQuick});
+    const Placement quick = checked(workload, memory, Effort::kQuick);
     EXPECT_LE(quick.bound_bytes, quick.traffic.compulsory() + least) << "seed " << seed;
     evicting += least > 0 ? 1 : 0;
   }
@@ -115,9 +115,9 @@ TEST(Place, RandomWorkloadsReplayWithoutFault) {
     SCOPED_TRACE(seed);
     const Workload workload = random_workload(seed, 20 + 6 * seed, 2 + seed % 11, 4 + seed);
     const Memory memory = memory_for(workload, (seed % 5) / 5.0);
-    const Placement quick = checked(workload, memory, {.effort = Effort::kQuick});
+    const Placement quick = checked(workload, memory, Effort::kQuick);
     const Placement normal = checked(workload, memory);
-    EXPECT_EQ(quick.traffic, simulate_eviction(workload, memory.capacity).traffic);
+    EXPECT_EQ(quick.traffic, placing::quick_residency(workload, memory).traffic);
     EXPECT_LE(normal.traffic.total() - normal.address_bytes, quick.traffic.total());
     EXPECT_LE(200 * normal.address_bytes, normal.traffic.total());
     methods += quick.placed_by + normal.placed_by;
@@ -131,7 +131,7 @@ TEST(Place, WhatFitsExactlyEvictsNothing) {
   for (unsigned seed = 0; seed < 10; ++seed) {
     const Workload workload = random_workload(seed, 100, 9, 30);
     for (const Effort effort : {Effort::kQuick, Effort::kNormal}) {
-      EXPECT_EQ(checked(workload, {peak_without_eviction(workload)}, {.effort = effort}).traffic.avoidable(), 0);
+      EXPECT_EQ(checked(workload, {Bytes{placing::peak_without_eviction(workload)}}, effort).traffic.avoidable(), 0);
     }
   }
 }
@@ -140,10 +140,8 @@ TEST(Place, IsTheSameOnSeveralThreadsAtOnce) {
   const Workload workload = random_workload(1, 60, 8, 20);
   const Memory memory = memory_for(workload, 0.3);
   std::vector<Placement> placements(3);
-  placements[2] = place(workload, simulate_eviction(workload, memory.capacity), memory, {.threads = 1});
-  parallel_for(2, 2, [&](std::size_t i) {
-    placements[i] = place(workload, simulate_eviction(workload, memory.capacity), memory, {.threads = 2});
-  });
+  placements[2] = place(workload, memory);
+  parallel_for(2, 2, [&](std::size_t i) { placements[i] = place(workload, memory); });
   for (const Placement& placement : placements) {
     EXPECT_EQ(placement.traffic, placements[2].traffic);
     EXPECT_TRUE(std::ranges::equal(placement.stays, placements[2].stays, {}, &Stay::address, &Stay::address));
@@ -153,9 +151,8 @@ TEST(Place, IsTheSameOnSeveralThreadsAtOnce) {
 TEST(Place, StopsWhenInterrupted) {
   const Workload workload = random_workload(1, 60, 8, 20);
   const Memory memory = memory_for(workload, 0.3);
-  const Simulation simulated = simulate_eviction(workload, memory.capacity);
   set_interrupted(true);
-  EXPECT_THROW((void)place(workload, simulated, memory, {}), Interrupted);
+  EXPECT_THROW((void)place(workload, memory), Interrupted);
   set_interrupted(false);
 }
 

@@ -26,7 +26,7 @@ TEST(Relaxation, BoundTakesPartOfAChoice) {
 
 TEST(Relaxation, WindowsGiveABoundNearThatOfTheWhole) {
   const Workload workload = testing::random_workload(1, 1500, 8, 40);
-  const std::int64_t capacity = testing::memory_for(workload, 0.3).capacity;
+  const Bytes capacity = testing::memory_for(workload, 0.3).capacity;
   const Cover cover = make_cover(workload, make_timeline(workload, capacity), capacity).cover;
   const std::int64_t whole = final_bound(cover, cover.choices.size());
   const std::int64_t windowed = final_bound(cover, 0);

@@ -54,8 +54,9 @@ Memory memory_for(const Workload& workload, double share) {
     for (const std::int32_t buffer : workload.creates[task]) needed += workload.buffers[buffer].size;
     least = std::max(least, needed);
   }
-  const auto more = static_cast<std::int64_t>(share * static_cast<double>(peak_without_eviction(workload) - least));
-  return {.capacity = (least + more) / kBlock * kBlock, .block = kBlock};
+  const auto more =
+      static_cast<std::int64_t>(share * static_cast<double>(placing::peak_without_eviction(workload) - least));
+  return {.capacity = Bytes{(least + more) / kBlock * kBlock}, .block = kBlock};
 }
 
 namespace {
@@ -70,7 +71,7 @@ class Replay {
   Replay(const Workload& workload, const Memory& memory, const Placement& placement)
       : workload_(workload),
         placement_(placement),
-        vtcm_(memory.capacity / kBlock),
+        vtcm_(memory.capacity.count() / kBlock),
         version_(workload.buffers.size()),
         in_ddr_(workload.buffers.size()),
         current_(workload.buffers.size(), -1) {}
@@ -102,7 +103,7 @@ class Replay {
       require(workload_.buffers[id].origin != Origin::kOutput || in_ddr_[id], "an output is not stored");
     }
     require(traffic_ == placement_.traffic, "wrong traffic");
-    require(peak_ == placement_.peak_bytes, "wrong peak");
+    require(peak_ == placement_.peak_vtcm_bytes, "wrong peak");
   }
 
  private:
@@ -238,6 +239,13 @@ class Replay {
 };
 
 }  // namespace
+
+Placement place(const Workload& workload, const Memory& memory, Effort effort) {
+  using namespace placing;
+  Solver solver("");
+  const Residency residency = improve_residency(workload, quick_residency(workload, memory), memory, effort, solver);
+  return write_placement(workload, residency, assign_addresses(workload, residency, memory, effort, solver));
+}
 
 std::string replay(const Workload& workload, const Memory& memory, const Placement& placement) {
   try {

@@ -5,7 +5,7 @@
 #include <initializer_list>
 #include <string>
 
-#include "planner/address/place.h"
+#include "planner/address/transfers.h"
 
 namespace hexfit::testing {
 
@@ -24,6 +24,9 @@ Workload random_workload(unsigned seed, int tasks, int largest, int reach);
 
 /// A memory `share` of the way from the least that holds any one task to the least that evicts nothing.
 Memory memory_for(const Workload& workload, double share);
+
+/// The stages from residency to transfers.
+Placement place(const Workload& workload, const Memory& memory, Effort effort = Effort::kNormal);
 
 /// Runs the placement by the rules of plan.h. Returns the first fault, or nothing.
 std::string replay(const Workload& workload, const Memory& memory, const Placement& placement);

@@ -2,6 +2,10 @@
 
 #include <gtest/gtest.h>
 
+#include <set>
+#include <sstream>
+
+#include "base/embedded.h"
 #include "base/error.h"
 #include "target/keys.h"
 
@@ -32,10 +36,11 @@ TEST(Target, EveryValueHasASourceAndSurvivesBeingWrittenOut) {
   for (const Target& target : builtin_targets()) {
     const Target again = parse_target(to_toml(target), "again");
     EXPECT_EQ(again.aliases, target.aliases);
-    for (const auto& [key, fact] : target.facts) {
+    for (const auto& [key, rule] : target_keys()) {
+      const Provenance& fact = target.provenance.at(key);
       EXPECT_FALSE(fact.source.empty()) << key;
-      EXPECT_EQ(again.number(key), fact.value) << key;
-      EXPECT_EQ(again.facts.at(key).source, fact.source) << key;
+      EXPECT_EQ(rule.get(again), rule.get(target)) << key;
+      EXPECT_EQ(again.provenance.at(key).source, fact.source) << key;
     }
   }
 }
@@ -43,11 +48,21 @@ TEST(Target, EveryValueHasASourceAndSurvivesBeingWrittenOut) {
 TEST(Target, AFileChangesOnlyWhatItNamesInItsBase) {
   const Target mine = parse_target("base = 'qcs6490'\nvtcm_mb = 0.5\n[layout]\nblocked = false", "dir/mine.toml");
   EXPECT_EQ(mine.name, "mine");
-  EXPECT_EQ(mine.vtcm_bytes, 512 * 1024);
-  EXPECT_FALSE(mine.blocked);
-  EXPECT_EQ(mine.arch, "v68");
-  EXPECT_FALSE(mine.fp16);
-  EXPECT_EQ(mine.facts.at("vtcm_mb").basis, "assumed");
+  EXPECT_EQ(mine.chip.vtcm().count(), 512 * kKiB);
+  EXPECT_FALSE(mine.chip.block.blocked);
+  EXPECT_EQ(mine.chip.arch, 68);
+  EXPECT_FALSE(mine.chip.fp16);
+  EXPECT_EQ(mine.provenance.at("vtcm_mb").basis, "assumed");
+}
+
+TEST(Target, EveryKeyHasAFieldOfItsOwnAndTheDefaultsHaveNoOtherKey) {
+  Target target;
+  std::set<TargetKey::Field> fields;
+  for (const auto& [key, rule] : target_keys()) EXPECT_TRUE(fields.insert(rule.field(target)).second) << key;
+  std::istringstream defaults{std::string(embedded_text("targets/defaults.toml"))};
+  std::size_t sections = 0;
+  for (std::string line; std::getline(defaults, line);) sections += line.starts_with('[') ? 1 : 0;
+  EXPECT_EQ(sections, fields.size());
 }
 
 TEST(Target, EveryKeyWithALetterDoubledIsRefusedAndSuggested) {

@@ -37,9 +37,9 @@ class Fit : public testing::Test {
   }
   [[nodiscard]] Target truth() const {
     Target chip = prior_;
-    chip.facts["ddr.efficiency"].value = 0.4;
-    chip.facts["overhead.call_us"].value = 200;
-    chip.facts["depthwise.macs"].value = 500;
+    chip.speeds.ddr.efficiency = 0.4;
+    chip.speeds.overhead.call_us = 200;
+    chip.speeds.depthwise.macs = 500;
     return chip;
   }
 
@@ -49,33 +49,33 @@ class Fit : public testing::Test {
 
 TEST_F(Fit, RecoversTheSpeedsBehindSyntheticTimings) {
   const Target chip = fitted(timings_of(truth()));
-  EXPECT_NEAR(chip.number("ddr.efficiency"), 0.4, 0.01);
-  EXPECT_NEAR(chip.number("overhead.call_us"), 200, 4);
+  EXPECT_NEAR(chip.speeds.ddr.efficiency, 0.4, 0.01);
+  EXPECT_NEAR(chip.speeds.overhead.call_us, 200, 4);
   // Only the product of these two shows in a timing.
-  EXPECT_NEAR(chip.number("depthwise.macs") * chip.number("clock_mhz") / prior_.number("clock_mhz"), 500, 10);
-  EXPECT_EQ(chip.number("vector.cycles_resample"), prior_.number("vector.cycles_resample"));
+  EXPECT_NEAR(chip.speeds.depthwise.macs * chip.speeds.clock_mhz / prior_.speeds.clock_mhz, 500, 10);
+  EXPECT_EQ(chip.speeds.vector_cycles.resample, prior_.speeds.vector_cycles.resample);
 }
 
 TEST_F(Fit, AFewWildTimingsHardlyMoveIt) {
   std::vector<Timing> timings = timings_of(truth());
   for (int i = 0; i < 5; ++i) timings[i].ms *= 5;
-  EXPECT_NEAR(fitted(timings).number("ddr.efficiency"), 0.4, 0.02);
+  EXPECT_NEAR(fitted(timings).speeds.ddr.efficiency, 0.4, 0.02);
 }
 
 TEST_F(Fit, KeepsValuesPlausibleAndPublishedOnesAsTheyAre) {
-  prior_.facts["overhead.call_us"].basis = "published";
+  prior_.provenance["overhead.call_us"].basis = "published";
   Target impossible = truth();
-  impossible.facts["ddr.efficiency"].value = 1.3;
+  impossible.speeds.ddr.efficiency = 1.3;
   const Target chip = fitted(timings_of(impossible));
-  EXPECT_LE(chip.number("ddr.efficiency"), 0.95);
-  EXPECT_EQ(chip.number("overhead.call_us"), prior_.number("overhead.call_us"));
+  EXPECT_LE(chip.speeds.ddr.efficiency, 0.95);
+  EXPECT_EQ(chip.speeds.overhead.call_us, prior_.speeds.overhead.call_us);
 }
 
 TEST_F(Fit, AChipWithNoTimingsSharesKernelsButNotItsCallCost) {
   const Calibration calibration = fit_timings(std::span(&prior_, 1), timings_of(truth()));
   const Target relative = calibration.applied_to(without_fitted_speeds(find_target("qcs8275")));
-  EXPECT_GT(relative.number("depthwise.macs"), 1.3 * prior_.number("depthwise.macs"));
-  EXPECT_LT(relative.number("overhead.call_us"), 150);
+  EXPECT_GT(relative.speeds.depthwise.macs, 1.3 * prior_.speeds.depthwise.macs);
+  EXPECT_LT(relative.speeds.overhead.call_us, 150);
 }
 
 }  // namespace

@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "target/target.h"
+#include "target/keys.h"
 
 namespace hexfit {
 
@@ -24,8 +24,9 @@ inline Target round_chip(const std::string& change = "cores = 1") {
     link = { channels = 1, width_bits = 8, frequency_mhz = 1000, efficiency = 1 }
   )",
                              "round.toml");
-  for (const auto& [key, fact] : parse_target(change, "change.toml").facts) {
-    if (fact.source == "change.toml") chip.facts[key] = fact;
+  const Target changed = parse_target(change, "change.toml");
+  for (const auto& [key, rule] : target_keys()) {
+    if (changed.provenance.at(key).source == "change.toml") rule.set(chip, rule.get(changed));
   }
   return chip;
 }

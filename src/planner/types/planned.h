@@ -1,0 +1,18 @@
+// What a stage returns when it may find that a graph cannot be planned as asked.
+#pragma once
+
+#include <string>
+#include <tl/expected.hpp>
+
+namespace hexfit {
+
+/// No tile is small enough, or there would be too many. To a search that is a poor try; only `app` makes it an error.
+struct NoPlan {
+  std::string cause;
+  std::string fix;
+};
+
+template <typename T>
+using Planned = tl::expected<T, NoPlan>;
+
+}  // namespace hexfit
