@@ -109,9 +109,9 @@ TEST(Backtracking, CoordinatesCountPlanesRowsAndBlocks) {
 TEST(Backtracking, RevisesAChoiceThatLeavesNoHole) {
   // Lowest first would put the second span in the middle of three blocks, and leave no two for the third.
   const std::vector<Span> spans{{0, 0, 5, kBlock}, {1, 4, 8, kBlock}, {2, 7, 8, 2 * kBlock}};
-  EXPECT_EQ(allocate_longest_first(spans, {3 * kBlock}, 100), (std::vector<std::int64_t>{0, 2 * kBlock, 0}));
-  EXPECT_FALSE(allocate_longest_first(spans, {3 * kBlock}, 6));
-  EXPECT_FALSE(allocate_longest_first(spans, {2 * kBlock}, 1000));
+  EXPECT_EQ(allocate_longest_first(spans, {Bytes{3 * kBlock}}, 100), (std::vector<std::int64_t>{0, 2 * kBlock, 0}));
+  EXPECT_FALSE(allocate_longest_first(spans, {Bytes{3 * kBlock}}, 6));
+  EXPECT_FALSE(allocate_longest_first(spans, {Bytes{2 * kBlock}}, 1000));
 }
 
 }  // namespace

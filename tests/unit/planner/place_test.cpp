@@ -91,7 +91,7 @@ TEST(Place, RereadingWinsATieWithSpilling) {
   }
 }
 
-TEST(Place, EmptyWorkloadMovesNothing) { EXPECT_EQ(checked({}, {kBlock}).traffic.total(), 0); }
+TEST(Place, EmptyWorkloadMovesNothing) { EXPECT_EQ(checked({}, {Bytes{kBlock}}).traffic.total(), 0); }
 
 TEST(Place, EqualsBruteForceOnSmallWorkloads) {
   int evicting = 0;
