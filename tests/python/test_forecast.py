@@ -1,5 +1,6 @@
 """The forecast of Qualcomm's compiler."""
 
+import csv
 import json
 import math
 import subprocess
@@ -9,7 +10,7 @@ import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
-from support import BINARY, MODELS, hexfit, hexfit_json, saved
+from support import BINARY, MODELS, ROOT, hexfit, hexfit_json, saved
 
 MIB = 1 << 20
 
@@ -37,9 +38,6 @@ def test_the_vendor_is_expected_to_spill_what_our_plan_fuses(tmp_path):
     plan = hexfit_json("plan", model, "--vtcm", 2)
     forecast, traffic = plan["forecast"], plan["forecast"]["traffic"]
     assert (plan["verdict"], forecast["verdict"]) == ("fits", "spills")
-    assert (
-        forecast["spill_fill_range"]["low"] < traffic["spill"] + traffic["fill"] < forecast["spill_fill_range"]["high"]
-    )
     assert 0 < forecast["spill_fill_buffer_bytes"] <= traffic["spill"]
     assert plan["latency_ms"]["expected"] < forecast["latency_ms"]["expected"]
     assert "expected to spill" in hexfit("plan", model, "--vtcm", 2, "--require-fit", code=1).stderr
@@ -104,6 +102,44 @@ def test_it_says_when_it_borrows_or_leaves_what_it_was_fitted_to():
     assert notes() == ""
     assert "no figures from Qualcomm's compiler for Snapdragon 888" in notes("--target", "sm8350")
     assert "unlike the compiles" in notes("--vtcm", 1)
+
+
+def assert_plan_and_forecast_agree(*words):
+    in_plan, alone = (hexfit_json(command, *words)["forecast"] for command in ("plan", "forecast"))
+    assert alone == {key: in_plan[key] for key in alone}
+
+
+@pytest.mark.parametrize("model", sorted(MODELS.glob("*.onnx")), ids=lambda path: path.stem)
+def test_plan_and_forecast_agree(model):
+    assert_plan_and_forecast_agree(model, "--vtcm", "96KiB")
+
+
+def test_plan_and_forecast_agree_where_only_our_passes_postpone_a_broadcast(tmp_path):
+    nodes = [helper.make_node("Expand", ["x", "shape"], ["wide"]), helper.make_node("Exp", ["wide"], ["e"])]
+    nodes.append(helper.make_node("Conv", ["e", "w"], ["y"]))
+    weights = {"shape": np.array([1, 32, 256, 256]), "w": np.ones((32, 32, 1, 1), np.float32)}
+    assert_plan_and_forecast_agree(save_graph(tmp_path, nodes, [1, 32, 1, 256], weights))
+
+
+def test_plan_and_forecast_agree_where_the_vendors_policy_finds_no_tile(tmp_path):
+    chip = tmp_path / "chip.toml"
+    chip.write_text('base = "sm8650"\nforecast.usable_share = 0.05\n')
+    assert_plan_and_forecast_agree(MODELS / "encoder_attention.onnx", "--target", chip, "--vtcm", "32KiB")
+
+
+def test_the_range_holds_about_four_in_five_of_the_recorded_compiles_that_spill(shared):
+    inside = []
+    with (ROOT / "data" / "vendor_compiler.csv").open(newline="") as table:
+        for row in csv.DictReader(table):
+            if row["status"] != "whole" or (spilled := int(row["spill_bytes"]) + int(row["fill_bytes"])) <= 2 * MIB:
+                continue
+            options = ["--target", row["soc"], "--vtcm", row["vtcm_mb"], "--vendor-level", row["level"]]
+            options += [word for binding in row["dim_bindings"].split(";") if binding for word in ("--dim", binding)]
+            forecast = hexfit_json("forecast", shared / "models" / row["file"], *options)["forecast"]
+            if forecast["verdict"] == "spills":
+                inside.append(forecast["spill_fill_range"]["low"] <= spilled <= forecast["spill_fill_range"]["high"])
+    assert len(inside) > 80
+    assert 0.75 <= np.mean(inside) <= 0.9  # A range that held them all would be too wide.
 
 
 def test_no_forecast_leaves_only_our_plan():

@@ -8,40 +8,8 @@
 #include "base/error.h"
 #include "base/parallel.h"
 #include "base/stage_clock.h"
-#include "qualcomm/forecast/vendor_plan.h"
 
 namespace hexfit {
-namespace {
-
-Model import_file(const Request& request) {
-  const StageClock clock(Stage::kImport);
-  const ModelSource& source = request.model;
-  Model model = source.bytes ? import_bytes(source.bytes, source.path, request.import)
-                             : import_model(source.path, request.import);
-  for (Warning& warning : fp16_overflows(model)) model.warnings.push_back(std::move(warning));
-  return model;
-}
-
-Planned<std::pair<Forecast, Outlook>> forecast_of(const Model& model, const Machine& machine, const Request& request) {
-  if (request.outlook) return make_forecast_and_outlook(model, machine, request.vendor_level, request.policy);
-  return make_forecast(model, machine, request.vendor_level, request.policy).map([](Forecast forecast) {
-    return std::pair(std::move(forecast), Outlook{});
-  });
-}
-
-/// Our own graph stands in where the vendor's has no tile that fits.
-std::pair<Forecast, Outlook> forecast_for(const Model* imported, const Model& ours, const Machine& machine,
-                                          const Request& request) {
-  if (imported == nullptr) return or_unmet(forecast_of(ours, machine, request));
-  const Model theirs = choose_precision(simplify(*imported, vendor_passes(request.simplify)), request.precision);
-  if (auto result = forecast_of(theirs, machine, request)) return std::move(*result);
-  auto result = or_unmet(forecast_of(ours, machine, request));
-  result.first.under_policy = false;
-  return result;
-}
-
-}  // namespace
-
 Machine machine_for(const Request& request) {
   Target target = find_target(request.target.value_or(kDefaultTarget));
   const Bytes vtcm = request.vtcm.value_or(target.chip.vtcm());
@@ -52,17 +20,26 @@ Machine machine_for(const Request& request) {
   return {std::move(target), vtcm, request.cores};
 }
 
-Model load_model(const Request& request) { return simplify(import_file(request), request.simplify); }
-
-Model load_vendor_model(const Request& request) {
-  return simplify(import_file(request), vendor_passes(request.simplify));
+Model import_for(const Request& request) {
+  const StageClock clock(Stage::kImport);
+  const ModelSource& source = request.model;
+  Model model = source.bytes ? import_bytes(source.bytes, source.path, request.import)
+                             : import_model(source.path, request.import);
+  for (Warning& warning : fp16_overflows(model)) model.warnings.push_back(std::move(warning));
+  return model;
 }
 
+Model load_model(const Request& request) { return simplify(import_for(request), request.simplify); }
+
 LoadedModel load_for_answers(const Request& request) {
-  auto imported = std::make_shared<const Model>(import_file(request));
-  Model simplified = simplify(*imported, request.simplify);
-  if (simplified.patterns.attention_blocks + simplified.patterns.moe_blocks == 0) imported.reset();
-  return {std::move(simplified), std::move(imported)};
+  if (!request.forecast) return {load_model(request)};
+  const auto imported = std::make_shared<const Model>(import_for(request));
+  return {simplify(*imported, request.simplify), imported};
+}
+
+Forecasts forecast_for(const Request& request, const Model& imported, const Machine& machine) {
+  return or_unmet(forecast(
+      imported, machine, {request.simplify, request.precision, request.policy, request.vendor_level, request.outlook}));
 }
 
 Answer answer(const Request& request) {
@@ -75,8 +52,7 @@ Answer answer(const Request& request, LoadedModel loaded) {
   Model model = choose_precision(std::move(loaded.simplified), request.precision);
   std::optional<Plan> plan;
   Estimate time;
-  std::optional<Forecast> expected;
-  Outlook outlook;
+  std::optional<Forecasts> forecasts;
   in_parallel(
       request.policy.threads,
       [&] {
@@ -84,10 +60,13 @@ Answer answer(const Request& request, LoadedModel loaded) {
         time = estimate(*plan, model.caches);
       },
       [&] {
-        if (request.forecast)
-          std::tie(expected, outlook) = forecast_for(loaded.imported.get(), model, machine, request);
+        if (request.forecast) forecasts = forecast_for(request, *loaded.imported, machine);
       });
-  Answer result{request, std::move(model), std::move(*plan), std::move(time), std::move(expected), std::move(outlook)};
+  Answer result{request, std::move(model), std::move(*plan), std::move(time)};
+  if (forecasts) {
+    result.forecast = std::move(forecasts->at_budget);
+    result.outlook = std::move(forecasts->outlook);
+  }
   result.deployment = check_deployment(
       result.model, machine, result.forecast ? result.forecast->spill_buffer_bytes : result.plan.spill_buffer_bytes);
   result.warnings = warnings_for(result.model, result.deployment);

@@ -51,17 +51,17 @@ template <typename T>
 /// The chip and the budget. Throws BadInput if the request leaves the VTCM unknown.
 [[nodiscard]] Machine machine_for(const Request& request);
 
-/// The file, imported and simplified.
+/// The file, as imported.
+[[nodiscard]] Model import_for(const Request& request);
+/// And simplified.
 [[nodiscard]] Model load_model(const Request& request);
 
-/// The same, with only the passes that Qualcomm's compiler seems to have.
-[[nodiscard]] Model load_vendor_model(const Request& request);
+[[nodiscard]] Forecasts forecast_for(const Request& request, const Model& imported, const Machine& machine);
 
-/// Requests with the same `model`, `import` and `simplify` can share one.
+/// Requests with the same `model`, `import`, `simplify` and `forecast` can share one.
 struct LoadedModel {
   Model simplified;
-  /// For the forecast to simplify its own way. Null where the passes that the vendor lacks found nothing.
-  std::shared_ptr<const Model> imported;
+  std::shared_ptr<const Model> imported;  ///< For the forecast to simplify its own way; null without one.
 };
 [[nodiscard]] LoadedModel load_for_answers(const Request& request);
 

@@ -57,9 +57,7 @@ std::vector<std::string> notes_for(const Answer& answer) {
         fmt::format("Times for {} are uncalibrated: we have no timings of it. `hexfit calibrate` fits yours.",
                     full_name(answer.plan.machine.target)));
   }
-  if (answer.forecast) {
-    for (std::string& note : forecast_notes(answer.model, *answer.forecast)) notes.push_back(std::move(note));
-  }
+  if (answer.forecast) notes.insert(notes.end(), answer.forecast->notes.begin(), answer.forecast->notes.end());
   return notes;
 }
 

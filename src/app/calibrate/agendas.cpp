@@ -31,19 +31,16 @@ auto plan_key(const Request& request, const Machine& machine) {
 /// Plans the rows of one model.
 class ModelPlanner {
  public:
-  std::shared_ptr<const Agenda> agenda_for(const Request& request, const Target& target) {
+  std::shared_ptr<const Agenda> agenda_for(Request request, const Target& target) {
+    request.outlook = false;
     const Machine machine{target, request.vtcm.value_or(target.chip.vtcm()), request.cores};
     if (machine.vtcm.count() == 0) {
       throw BadInput(fmt::format("the VTCM size of {} is not known, and no vtcm_mb is given", full_name(target)));
     }
-    if (!loaded_) loaded_ = load_vendor_model(request);
+    if (!loaded_) loaded_ = import_for(request);
     if (!loaded_->missing.empty()) throw BadInput("the model is incomplete: " + loaded_->missing.front().message);
     std::shared_ptr<const Agenda>& agenda = agendas_[plan_key(request, machine)];
-    if (!agenda) {
-      const Model model = choose_precision(*loaded_, request.precision);
-      agenda = std::make_shared<Agenda>(
-          or_unmet(make_forecast(model, machine, request.vendor_level, {.threads = request.policy.threads})).agenda);
-    }
+    if (!agenda) agenda = std::make_shared<Agenda>(forecast_for(request, *loaded_, machine).at_budget.agenda);
     return agenda;
   }
 

@@ -12,12 +12,12 @@ namespace hexfit {
 namespace {
 
 Reply run_forecast(const Call& call) {
-  const Request request = call.request();
+  Request request = call.request();
+  request.outlook = false;
   const Machine machine = machine_for(request);
-  const Model model = choose_precision(load_vendor_model(request), request.precision);
-  const Forecast forecast = or_unmet(make_forecast(model, machine, request.vendor_level, request.policy));
-  const std::vector<std::string> notes = forecast_notes(model, forecast);
-
+  const Model model = import_for(request);
+  const Forecast forecast = forecast_for(request, model, machine).at_budget;
+  const std::vector<std::string>& notes = forecast.notes;
   const VendorTraffic& traffic = forecast.traffic;
   const Rows rows{{"Time", format_figure(forecast.estimate.latency.expected) + " ms"},
                   {"Spilled", format_bytes(traffic.spill)},

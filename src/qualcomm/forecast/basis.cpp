@@ -1,10 +1,11 @@
-// What the forecast reads from a plan, before any fitted factor, and its verdict.
+#include "qualcomm/forecast/basis.h"
+
 #include <algorithm>
 #include <vector>
 
 #include "ir/footprints.h"
 #include "plan/sizes.h"
-#include "qualcomm/forecast/forecast.h"
+#include "timing/demand.h"
 
 namespace hexfit {
 namespace {

@@ -1,71 +1,104 @@
 #include "qualcomm/forecast/forecast.h"
 
 #include <algorithm>
-#include <cmath>
+#include <map>
 
-#include "qualcomm/forecast/vendor_plan.h"
+#include "base/parallel.h"
+#include "qualcomm/forecast/totals.h"
 
 namespace hexfit {
 namespace {
 
-/// Never rounds something to nothing, which would change a verdict.
-std::int64_t times(std::int64_t bytes, double factor) {
-  return static_cast<std::int64_t>(std::ceil(static_cast<double>(bytes) * factor));
+/// A verdict is borderline if it changes with a budget this much smaller or larger.
+constexpr double kMargin = 1.25;
+
+/// Verdicts by budget. A larger budget is taken never to spill where a smaller one fits, which saves plans.
+class Verdicts {
+ public:
+  Verdicts(const Model& model, Machine machine, int threads)
+      : model_(model), machine_(std::move(machine)), policy_(vendor_policy(machine_.target.forecast, threads)) {}
+
+  void record(Bytes budget, bool fits) { known_[budget] = fits; }
+
+  bool fits(Bytes budget) {
+    if (known_.contains(budget)) return known_[budget];
+    for (const auto& [other, other_fits] : known_) {
+      if (other_fits ? other < budget : other > budget) return other_fits;
+    }
+    machine_.vtcm = budget;
+    return known_[budget] = expected_to_fit(model_, machine_, policy_);
+  }
+
+  /// By bisection, in whole MiB up to `most`.
+  std::optional<std::int64_t> smallest_fit(Bytes most) {
+    std::int64_t spills = 0;
+    std::int64_t enough = ceil_div(most.count(), kMiB);
+    if (!fits(Bytes{enough * kMiB})) return std::nullopt;
+    while (enough - spills > 1) {
+      const std::int64_t middle = (spills + enough) / 2;
+      (fits(Bytes{middle * kMiB}) ? enough : spills) = middle;
+    }
+    return enough * kMiB;
+  }
+
+ private:
+  const Model& model_;
+  Machine machine_;
+  Policy policy_;
+  std::map<Bytes, bool> known_;
+};
+
+Planned<Forecasts> with_outlook(const Model& model, const Machine& machine, int level, const Policy& ours) {
+  const Target& target = machine.target;
+  const Bytes budget = machine.vtcm;
+  const Bytes chip = target.chip.vtcm().count() > 0 ? target.chip.vtcm() : budget;
+  const Machine unconfigured{target, std::min(chip, Bytes{kMiB}.times(target.forecast.default_vtcm_mb))};
+  const bool configured = unconfigured.vtcm != budget || machine.cores > 1;
+  Planned<Forecast> forecast = tl::unexpected(NoPlan{});
+  Outlook outlook;
+  in_parallel(
+      ours.threads, [&] { forecast = forecast_totals(model, machine, level, ours); },
+      [&] {
+        if (!configured) return;
+        if (Planned<Forecast> other = forecast_totals(model, unconfigured, 0, ours))
+          outlook.unconfigured = std::move(*other);
+      });
+  if (!forecast) return tl::unexpected(forecast.error());
+
+  Verdicts verdicts(model, machine, ours.threads);
+  verdicts.record(budget, forecast->fits());
+  if (configured && machine.cores == 1) {
+    verdicts.record(unconfigured.vtcm, outlook.unconfigured && outlook.unconfigured->fits());
+  }
+  outlook.smallest_fit_bytes = verdicts.smallest_fit(std::max(chip, budget));
+  const Bytes nearby = budget.times(forecast->fits() ? 1 / kMargin : kMargin);
+  const bool far_over = forecast->basis.spill > 4 * budget.count();
+  outlook.borderline = !far_over && verdicts.fits(nearby) != forecast->fits();
+  return Forecasts{std::move(*forecast), std::move(outlook)};
 }
 
-/// Spills and fills together. bench/forecast.py fits this formula.
-double spilled_bytes(const ForecastBasis& basis, const Machine& machine, int level) {
-  const ForecastRules& rules = machine.target.forecast;
-  const auto budget = static_cast<double>(machine.vtcm.count());
-  return budget * rules.spill_gain *
-         std::pow(1 + static_cast<double>(basis.spill + basis.fill) / budget, rules.spill_exponent) *
-         std::pow(0.3 + static_cast<double>(basis.overflow) / budget, rules.overflow_exponent) *
-         std::pow(std::clamp(machine.vtcm.mib() / 4, 0.5, 2.0), rules.budget_exponent) *
-         (level == 3 ? rules.level3_gain : 1);
-}
-
-/// Where overflow alone says that it spills, a plan without fusion, in the working share, shows what and when.
-Plan with_spills(const Model& model, const Machine& machine, Plan plan, int threads) {
-  Policy policy = vendor_policy(machine.target.forecast, threads);
-  policy.longest_region = 1;
-  policy.usable_share = machine.target.forecast.working_share;
-  return make_plan(model, machine, {}, policy).value_or(std::move(plan));
-}
-
-VendorTraffic vendor_traffic(const ForecastBasis& basis, const Target& target, double spilled) {
-  const auto planned = static_cast<double>(basis.spill + basis.fill);
-  const double written = basis.spill > 0 ? static_cast<double>(basis.spill) / planned : 0.5;
-  VendorTraffic traffic{.spill = times(1, spilled * written), .fill = times(1, spilled * (1 - written))};
-  traffic.read_total = times(basis.weights, target.forecast.weight_gain) +
-                       times(basis.depthwise, target.forecast.depthwise_padding) + basis.other_reads + traffic.fill;
-  traffic.write_total = basis.other_writes + traffic.spill;
-  return traffic;
+Planned<Forecasts> forecast_after(const SimplifyOptions& passes, const Model& imported, const Machine& machine,
+                                  const ForecastOptions& options, bool vendors_passes) {
+  const Model model = choose_precision(simplify(imported, passes), options.precision);
+  const auto alone = [](Forecast forecast) { return Forecasts{std::move(forecast)}; };
+  Planned<Forecasts> result = options.outlook ? with_outlook(model, machine, options.level, options.ours)
+                                              : forecast_totals(model, machine, options.level, options.ours).map(alone);
+  if (!result) return result;
+  result->at_budget.under_policy &= vendors_passes;
+  result->at_budget.notes = forecast_notes(model, result->at_budget);
+  return result;
 }
 
 }  // namespace
 
-Planned<Forecast> make_forecast(const Model& model, const Machine& machine, int level, const Policy& ours) {
-  Planned<VendorPlan> planned = vendor_plan(model, machine, ours);
-  if (!planned) return tl::unexpected(planned.error());
-  Forecast result{.level = level, .plan = std::move(planned->plan), .under_policy = planned->under_policy};
-  const Target& target = machine.target;
-  result.basis = forecast_basis(result.plan);
-  const double spilled = expected_to_fit(machine, result.basis) ? 0 : spilled_bytes(result.basis, machine, level);
-  result.traffic = vendor_traffic(result.basis, target, spilled);
-  ForecastBasis shown = result.basis;
-  if (spilled > 0 && result.basis.spill == 0) {
-    result.plan = with_spills(model, machine, std::move(result.plan), ours.threads);
-    shown = forecast_basis(result.plan);
-  }
-  const double gain = shown.spill > 0 ? spilled / static_cast<double>(shown.spill + shown.fill) : 1;
-  result.spill_buffer_bytes =
-      std::min(std::max(result.plan.spill_buffer_bytes, target.chip.block.bytes), result.traffic.spill);
-  result.spilled_low = times(result.traffic.spilled(), target.forecast.range_low);
-  result.spilled_high = times(result.traffic.spilled(), target.forecast.range_high);
-  result.agenda = with_spills_scaled(make_agenda(result.plan, model.caches, target.forecast.prefetch_share),
-                                     gain * target.forecast.spill_exposure);
-  result.estimate = estimate(result.plan, result.agenda);
-  return result;
+Planned<Forecasts> forecast(const Model& imported, const Machine& machine, const ForecastOptions& options) {
+  // The vendor's totals show that it stores attention scores whole, repeats shared heads and broadcast operands, and
+  // runs experts as they were exported.
+  SimplifyOptions theirs = options.simplify;
+  theirs.disabled.insert(theirs.disabled.end(), {"attention", "kv-heads", "broadcasts", "experts"});
+  if (Planned<Forecasts> result = forecast_after(theirs, imported, machine, options, true)) return result;
+  // Our own graph stands in where the vendor's has no tile that fits.
+  return forecast_after(options.simplify, imported, machine, options, false);
 }
 
 }  // namespace hexfit

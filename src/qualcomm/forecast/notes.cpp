@@ -3,7 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "base/text.h"
-#include "qualcomm/forecast/forecast.h"
+#include "qualcomm/forecast/totals.h"
 
 namespace hexfit {
 namespace {

@@ -1,0 +1,28 @@
+// What the forecast reads from a plan, before any fitted factor, and its verdict.
+#pragma once
+
+#include <cstdint>
+
+#include "planner/planner.h"
+
+namespace hexfit {
+
+/// A plan's traffic, sorted as the vendor's totals sort it, before any fitted factor.
+struct ForecastBasis {
+  std::int64_t spill = 0;  ///< Without tables that are read by index: those live in DDR, and are not called spills.
+  std::int64_t fill = 0;
+  /// Summed over kernels: the part of its result by which the tensors then waiting to be read exceed the working
+  /// share of VTCM. It sees the pressure that a plan's fusion hides and the vendor's often does not.
+  std::int64_t overflow = 0;
+  std::int64_t weights = 0;
+  std::int64_t depthwise = 0;  ///< The part of `weights` that belongs to depthwise convolutions.
+  std::int64_t other_reads = 0;
+  std::int64_t other_writes = 0;
+};
+[[nodiscard]] ForecastBasis forecast_basis(const Plan& plan);
+/// The verdict, given a plan under the vendor's policy.
+[[nodiscard]] bool expected_to_fit(const Machine& machine, const ForecastBasis& basis);
+/// The same verdict, from no more of that plan than it takes. False if there is no such plan.
+[[nodiscard]] bool expected_to_fit(const Model& model, const Machine& machine, const Policy& policy);
+
+}  // namespace hexfit
