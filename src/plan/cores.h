@@ -32,5 +32,9 @@ struct Exchange {
 [[nodiscard]] std::int64_t largest_share(const Tensor& tensor, const Box& tile, int stripe_axis, int cores);
 /// The bytes that a buffer holds on each core, before rounding up to the target's block: its largest share.
 [[nodiscard]] std::int64_t size_on_core(const Schedule& schedule, const BufferRef& buffer);
+/// And after.
+[[nodiscard]] inline std::int64_t held_size(const Schedule& schedule, const BufferRef& buffer) {
+  return round_up(size_on_core(schedule, buffer), schedule.machine.target.chip.block.bytes);
+}
 
 }  // namespace hexfit

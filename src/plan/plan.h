@@ -83,6 +83,11 @@ struct Transfer {
   std::int32_t issue = 0;
   std::int32_t wait = 0;
   std::int64_t spill_offset = 0;  ///< For spills and fills.
+
+  /// Of a whole buffer from DDR, which may start before the step that needs it.
+  [[nodiscard]] bool is_read() const { return kind == TransferKind::kLoad || kind == TransferKind::kFill; }
+  [[nodiscard]] bool is_write() const { return kind == TransferKind::kStore || kind == TransferKind::kSpill; }
+  [[nodiscard]] bool uses_spill_buffer() const { return kind == TransferKind::kSpill || kind == TransferKind::kFill; }
 };
 
 struct Traffic {
@@ -123,7 +128,7 @@ struct Placement {
   std::vector<Stay> stays;          ///< By first step.
   std::vector<Transfer> transfers;  ///< By issue step.
   Traffic traffic;
-  std::int64_t peak_vtcm_bytes = 0;  ///< The most that is held at one step.
+  std::int64_t peak_vtcm_bytes = 0;  ///< The most that is held at one step, early reads included.
   std::int64_t spill_buffer_bytes = 0;
   std::int64_t bound_bytes = 0;          ///< A proven floor on `traffic.total()` for these tiles in this order.
   std::int64_t address_bytes = 0;        ///< The traffic that giving addresses added to what residency chose.

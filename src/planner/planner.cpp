@@ -2,6 +2,7 @@
 #include "planner/planner.h"
 
 #include "plan/check/check.h"
+#include "planner/address/early_reads.h"
 #include "planner/address/transfers.h"
 #include "planner/assemble.h"
 #include "planner/relax.h"
@@ -35,7 +36,8 @@ static Planned<Plan> plan_graph(const Graph& graph, const Machine& machine, cons
   const Residency residency = improve_residency(workload, std::move(best->residency), memory, policy.effort, solver);
   const Addressed addressed = assign_addresses(workload, residency, memory, policy.effort, solver);
   Placement placement = write_placement(workload, residency, addressed);
-  return assemble(machine, std::move(kernels), std::move(*best), std::move(placement));
+  Plan plan = assemble(machine, std::move(kernels), std::move(*best), std::move(placement));
+  return start_reads_early(std::move(plan), policy.prefetch_share);
 }
 
 Planned<Plan> make_plan(const Model& model, const Machine& machine, const PrecisionOptions& precision,

@@ -16,8 +16,7 @@ BytesByName detours(const Plan& plan) {
   BytesByName bytes;
   for (const Transfer& transfer : plan.transfers) {
     const BufferRef& buffer = plan.stays[transfer.stay].buffer;
-    const bool detour = transfer.kind == TransferKind::kSpill || transfer.kind == TransferKind::kFill;
-    if (detour && buffer.kind == BufferKind::kTile)
+    if (transfer.uses_spill_buffer() && buffer.kind == BufferKind::kTile)
       bytes[plan.graph[buffer.tensor].name] += transfer_size(plan, transfer);
   }
   return bytes;

@@ -89,7 +89,7 @@ constexpr std::pair<const char*, TargetKey::Field (*)(Target&)> kFields[] = {
     {"forecast.spill_exponent", HEXFIT_FIELD(forecast.spill_exponent)},
     {"forecast.overflow_exponent", HEXFIT_FIELD(forecast.overflow_exponent)},
     {"forecast.budget_exponent", HEXFIT_FIELD(forecast.budget_exponent)},
-    {"forecast.spill_exposure", HEXFIT_FIELD(forecast.spill_exposure)},
+    {"forecast.spill_exposure", HEXFIT_FIELD(speeds.spill_exposure)},
     {"forecast.prefetch_share", HEXFIT_FIELD(forecast.prefetch_share)},
     {"forecast.weight_gain", HEXFIT_FIELD(forecast.weight_gain)},
     {"forecast.depthwise_padding", HEXFIT_FIELD(forecast.depthwise_padding)},

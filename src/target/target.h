@@ -45,6 +45,7 @@ struct Speeds {
   double clock_mhz = 0;
   Bus ddr, dma, on_chip, link;
   double weight_factor = 0, kv_factor = 0;  ///< Multiples of DDR's bandwidth.
+  double spill_exposure = 0;                ///< The share of the bytes of spills and fills that takes time.
   bool multicast = false;
   struct {
     double macs_int8, macs_int16, macs_fp16, speed;
@@ -76,7 +77,6 @@ struct ForecastRules {
   double working_share = 0, overflow_limit = 0;
   double spill_gain = 0, spill_exponent = 0, overflow_exponent = 0, budget_exponent = 0, level3_gain = 0;
   double weight_gain = 0, depthwise_padding = 0, range_low = 0, range_high = 0;
-  double spill_exposure = 0;
   friend auto operator<=>(const ForecastRules&, const ForecastRules&) = default;
 };
 

@@ -16,7 +16,7 @@ Resource resource_of(Term term) {
 }
 
 UnitCounts transfer_demand(std::int64_t bytes, Payload payload, int receivers) {
-  constexpr std::array kTermOf{Term::kDdrByte, Term::kWeightByte, Term::kCacheByte};
+  constexpr std::array kTermOf{Term::kDdrByte, Term::kWeightByte, Term::kCacheByte, Term::kSpilledByte};
   const auto count = static_cast<double>(bytes);
   UnitCounts demand;
   demand[Term::kTransfer] = 1;

@@ -38,6 +38,7 @@ enum class Term : std::uint8_t {
   kDdrByte,
   kWeightByte,
   kCacheByte,
+  kSpilledByte,
   kLinkByte,
   kMulticastByte,
   kExtraCopyByte,  ///< A multicast byte, once for each receiver after the first.
@@ -75,7 +76,7 @@ using UnitCounts = PerTerm;
 [[nodiscard]] UnitCounts task_demand(const Graph& graph, const Tensor& kernel, const Slice& slice,
                                      const Target& target);
 
-enum class Payload : std::uint8_t { kActivations, kWeights, kKvCache };
+enum class Payload : std::uint8_t { kActivations, kWeights, kKvCache, kSpilled };
 
 /// Between DDR and VTCM. DDR is read once, however many cores receive the bytes.
 [[nodiscard]] UnitCounts transfer_demand(std::int64_t bytes, Payload payload, int receivers);

@@ -48,20 +48,20 @@ std::string_view TimeShares::bound() const {
 }
 
 Estimate estimate(const Plan& plan, std::span<const KvCache> caches) {
-  return estimate(plan, make_agenda(plan, caches));
+  return estimate(plan, timing_input(plan, caches));
 }
 
-Estimate estimate(const Plan& plan, const Agenda& agenda) {
+Estimate estimate(const Plan& plan, const TimingInput& input) {
   const StageClock clock(Stage::kEstimate);
   const UnitPrices prices = prices_of(plan.machine.target);
-  const Playback playback = simulate(agenda, prices);
+  const Playback playback = simulate(input, prices);
   Estimate result;
   result.latency = with_margins(latency_range(playback), plan.machine.target);
   attribute(plan, playback, result);
   if (!plan.fits()) {
-    result.spill_ms = std::max(0.0, playback.duration() - simulate(with_spills_scaled(agenda, 0), prices).duration());
+    result.spill_ms = std::max(0.0, playback.duration() - simulate(with_spills_scaled(input, 0), prices).duration());
   }
-  result.compute_path_ms = simulate({agenda.demands, agenda.steps, {}, {}}, prices).duration();
+  result.compute_path_ms = simulate({input.demands, input.steps, {}, {}}, prices).duration();
   return result;
 }
 

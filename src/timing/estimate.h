@@ -47,9 +47,9 @@ struct Estimate {
 /// `caches` names the tensors that travel at the speed of KV caches.
 [[nodiscard]] Estimate estimate(const Plan& plan, std::span<const KvCache> caches = {});
 
-struct Agenda;
-/// For an agenda of `plan` that the caller has adjusted.
-[[nodiscard]] Estimate estimate(const Plan& plan, const Agenda& agenda);
+struct TimingInput;
+/// For a timing input of `plan` that the caller has adjusted.
+[[nodiscard]] Estimate estimate(const Plan& plan, const TimingInput& input);
 
 /// Whether any of the target's speeds was fitted to timings of that chip.
 [[nodiscard]] bool is_calibrated(const Target& target);

@@ -62,6 +62,7 @@ void price_memory(const Speeds& speeds, UnitPrices& prices) {
   prices[Term::kDdrByte] = ms_per_byte(speeds.ddr);
   prices[Term::kWeightByte] = prices[Term::kDdrByte] / speeds.weight_factor;
   prices[Term::kCacheByte] = prices[Term::kDdrByte] / speeds.kv_factor;
+  prices[Term::kSpilledByte] = prices[Term::kDdrByte] * speeds.spill_exposure;
   prices[Term::kLinkByte] = ms_per_byte(speeds.link);
   prices[Term::kMulticastByte] = prices[Term::kLinkByte];
   prices[Term::kExtraCopyByte] = speeds.multicast ? 0 : prices[Term::kLinkByte];

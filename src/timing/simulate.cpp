@@ -13,21 +13,21 @@ using Moment = std::int32_t;
 
 class Simulator {
  public:
-  Simulator(const Agenda& agenda, const UnitPrices& prices)
-      : agenda_(agenda), waiting_(agenda.steps.size() + 1, 0), arrived_(agenda.steps.size() + 1, 0) {
-    busy_.reserve(agenda.demands.size());
-    for (const UnitCounts& demand : agenda.demands) busy_.push_back(price(demand, prices));
-    for (const Errand& errand : agenda.reads) ++waiting_[errand.wait];
-    for (const Errand& errand : agenda.others) ++waiting_[errand.wait];
-    activities_.reserve(3 * (agenda.steps.size() + agenda.reads.size() + agenda.others.size()) + 1);
+  Simulator(const TimingInput& input, const UnitPrices& prices)
+      : input_(input), waiting_(input.steps.size() + 1, 0), arrived_(input.steps.size() + 1, 0) {
+    busy_.reserve(input.demands.size());
+    for (const UnitCounts& demand : input.demands) busy_.push_back(price(demand, prices));
+    for (const TimedTransfer& timed : input.reads) ++waiting_[timed.wait];
+    for (const TimedTransfer& timed : input.others) ++waiting_[timed.wait];
+    activities_.reserve(3 * (input.steps.size() + input.reads.size() + input.others.size()) + 1);
     activities_.push_back({.end = prices[Term::kCall]});
     after_steps_.push_back(0);
   }
 
   Playback run() && {
-    const auto count = static_cast<std::int32_t>(agenda_.steps.size());
+    const auto count = static_cast<std::int32_t>(input_.steps.size());
     for (std::int32_t step = 0; step < count; ++step) {
-      const Activity task{.demand = agenda_.steps[step], .step = step};
+      const Activity task{.demand = input_.steps[step], .step = step};
       Moment now = operands_ready(step);
       for (const Resource stage : {Resource::kLink, Resource::kControl, Resource::kMatrix, Resource::kVector}) {
         now = hold({stage}, task, now);
@@ -63,28 +63,28 @@ class Simulator {
   /// Transfers are played only when a step needs them. By then every rival that could go first has been released.
   Moment operands_ready(std::int32_t step) {
     while (waiting_[step] > 0) {
-      const Errand& errand = other_goes_first(step) ? agenda_.others[next_other_++] : agenda_.reads[next_read_++];
-      const Activity activity{.demand = errand.demand, .step = errand.wait, .transfer = errand.transfer};
-      transfers_done_ = hold({Resource::kDdr, Resource::kDma, Resource::kLink}, activity, start_of(errand));
-      arrived_[errand.wait] = transfers_done_;
-      --waiting_[errand.wait];
+      const TimedTransfer& timed = other_goes_first(step) ? input_.others[next_other_++] : input_.reads[next_read_++];
+      const Activity activity{.demand = timed.demand, .step = timed.wait, .transfer = timed.transfer};
+      transfers_done_ = hold({Resource::kDdr, Resource::kDma, Resource::kLink}, activity, start_of(timed));
+      arrived_[timed.wait] = transfers_done_;
+      --waiting_[timed.wait];
     }
     return later(after_steps_[step], arrived_[step]);
   }
 
-  [[nodiscard]] Moment start_of(const Errand& errand) const {
-    return later(transfers_done_, after_steps_[errand.release]);
+  [[nodiscard]] Moment start_of(const TimedTransfer& timed) const {
+    return later(transfers_done_, after_steps_[timed.release]);
   }
 
   [[nodiscard]] bool other_goes_first(std::int32_t step) const {
-    if (next_read_ == agenda_.reads.size() || agenda_.reads[next_read_].release > step) return true;
-    if (next_other_ == agenda_.others.size() || agenda_.others[next_other_].release > step) return false;
-    const Errand& read = agenda_.reads[next_read_];
-    const Errand& other = agenda_.others[next_other_];
+    if (next_read_ == input_.reads.size() || input_.reads[next_read_].release > step) return true;
+    if (next_other_ == input_.others.size() || input_.others[next_other_].release > step) return false;
+    const TimedTransfer& read = input_.reads[next_read_];
+    const TimedTransfer& other = input_.others[next_other_];
     return std::pair(time(start_of(other)), other.wait) <= std::pair(time(start_of(read)), read.wait);
   }
 
-  const Agenda& agenda_;
+  const TimingInput& input_;
   std::vector<Busy> busy_;
   std::vector<Activity> activities_;
   std::vector<std::int32_t> waiting_;  ///< For each step, the transfers that it still waits for.
@@ -98,7 +98,7 @@ class Simulator {
 
 }  // namespace
 
-Playback simulate(const Agenda& agenda, const UnitPrices& prices) { return Simulator(agenda, prices).run(); }
+Playback simulate(const TimingInput& input, const UnitPrices& prices) { return Simulator(input, prices).run(); }
 
 Latency latency_range(const Playback& playback) {
   const double call = playback.activities[0].end;
@@ -124,8 +124,8 @@ Latency with_margins(Latency latency, const Target& target) {
   return latency;
 }
 
-UnitCounts critical_demand(const Agenda& agenda, const Playback& playback) {
-  std::vector<std::array<std::int32_t, kResources>> uses(agenda.demands.size());
+UnitCounts critical_demand(const TimingInput& input, const Playback& playback) {
+  std::vector<std::array<std::int32_t, kResources>> uses(input.demands.size());
   for (std::int32_t at = playback.last; at > 0; at = playback.activities[at].cause) {
     ++uses[playback.activities[at].demand][static_cast<int>(playback.activities[at].resource)];
   }
@@ -133,7 +133,7 @@ UnitCounts critical_demand(const Agenda& agenda, const Playback& playback) {
   total[Term::kCall] = 1;
   for (int i = 0; i < kTerms; ++i) {
     const auto resource = static_cast<int>(resource_of(static_cast<Term>(i)));
-    for (std::size_t d = 0; d < uses.size(); ++d) total.values[i] += uses[d][resource] * agenda.demands[d].values[i];
+    for (std::size_t d = 0; d < uses.size(); ++d) total.values[i] += uses[d][resource] * input.demands[d].values[i];
   }
   return total;
 }

@@ -1,11 +1,11 @@
-// Plays an agenda on the chip's resources.
+// Plays a timing input on the chip's resources.
 #pragma once
 
 #include <cstdint>
 #include <vector>
 
-#include "timing/agenda.h"
 #include "timing/estimate.h"
+#include "timing/input.h"
 #include "timing/prices.h"
 
 namespace hexfit {
@@ -30,7 +30,7 @@ struct Playback {
 
 /// Tasks run in order, each after the transfers that it waits for. Transfers run one at a time beside them, each as
 /// soon as it is released; of two that are ready, the one needed sooner goes first.
-[[nodiscard]] Playback simulate(const Agenda& agenda, const UnitPrices& prices);
+[[nodiscard]] Playback simulate(const TimingInput& input, const UnitPrices& prices);
 
 /// `low` is the call plus the busiest resource, as if all overlapped perfectly; `high` has nothing overlap.
 [[nodiscard]] Latency latency_range(const Playback& playback);
@@ -40,6 +40,6 @@ struct Playback {
 
 /// The units on the chain of activities that sets the duration, which is their price. So this is also the duration's
 /// gradient with respect to the prices.
-[[nodiscard]] UnitCounts critical_demand(const Agenda& agenda, const Playback& playback);
+[[nodiscard]] UnitCounts critical_demand(const TimingInput& input, const Playback& playback);
 
 }  // namespace hexfit

@@ -37,7 +37,7 @@ void append_plan(const TracedPlan& traced, int process, std::string& text) {
     fmt::format_to(out, R"({{"ph":"M","name":"thread_name","pid":{},"tid":{},"args":{{"name":"{}"}}}})", process,
                    track(resource), name(resource));
   }
-  for (const Activity& activity : simulate(*traced.agenda, prices_of(traced.plan->machine.target)).activities) {
+  for (const Activity& activity : simulate(*traced.input, prices_of(traced.plan->machine.target)).activities) {
     // Both ends are rounded to the viewer's nanoseconds, so that neighbours never overlap.
     const double start = std::round(activity.start * 1e6);
     const double end = std::round(activity.end * 1e6);

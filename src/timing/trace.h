@@ -5,14 +5,14 @@
 #include <string>
 
 #include "plan/plan.h"
-#include "timing/agenda.h"
+#include "timing/input.h"
 
 namespace hexfit {
 
 struct TracedPlan {
   std::string title;
   const Plan* plan = nullptr;
-  const Agenda* agenda = nullptr;
+  const TimingInput* input = nullptr;
 };
 
 /// JSON in the Trace Event format: a process for each plan, and in it a track for each resource.

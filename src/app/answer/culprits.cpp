@@ -9,10 +9,6 @@
 namespace hexfit {
 namespace {
 
-bool writes_ddr(const Transfer& transfer) {
-  return transfer.kind == TransferKind::kStore || transfer.kind == TransferKind::kSpill;
-}
-
 TensorId kernel_at(const Plan& plan, std::int32_t step) {
   return plan.steps[std::min<std::size_t>(step, plan.steps.size() - 1)].kernel;
 }
@@ -28,7 +24,7 @@ std::vector<TensorTraffic> avoidable_traffic(const Plan& plan) {
     const TensorId id = stay.buffer.tensor;
     TensorTraffic& entry = tensors[index(id)];
     entry.tensor = id;
-    if (!writes_ddr(transfer)) entry.last_reader = kernel_at(plan, transfer.wait);
+    if (!transfer.is_write()) entry.last_reader = kernel_at(plan, transfer.wait);
     const std::int64_t bytes = transfer_size(plan, transfer);
     if (transfer.kind == TransferKind::kSpill) {
       entry.traffic.spill += bytes;
@@ -53,7 +49,7 @@ std::vector<LayerTraffic> traffic_by_layer(const Plan& plan) {
   for (const Transfer& transfer : plan.transfers) {
     if (transfer.kind == TransferKind::kMove) continue;
     const Tensor& moved = plan.graph[plan.stays[transfer.stay].buffer.tensor];
-    const std::string& name = layer_name(writes_ddr(transfer) ? moved : plan.graph[kernel_at(plan, transfer.wait)]);
+    const std::string& name = layer_name(transfer.is_write() ? moved : plan.graph[kernel_at(plan, transfer.wait)]);
     const std::int64_t bytes = transfer_size(plan, transfer);
     LayerTraffic& layer = by_name[name];
     layer.bytes += bytes;

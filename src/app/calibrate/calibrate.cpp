@@ -30,7 +30,7 @@ std::vector<UnitPrices> prices_by_chip(const Measurements& measurements, const C
 }
 
 Latency predict(const Measurements& measurements, const Measurement& row, const std::vector<UnitPrices>& prices) {
-  return with_margins(latency_range(simulate(*row.agenda, prices[row.chip])), measurements.chips[row.chip]);
+  return with_margins(latency_range(simulate(*row.timing_input, prices[row.chip])), measurements.chips[row.chip]);
 }
 
 std::string fitted_line(std::string_view key, double value, const std::string& source) {
@@ -52,7 +52,7 @@ Target without_fitted_speeds(Target chip) {
 Calibration calibrate(const Measurements& measurements, const std::optional<std::string>& left_out) {
   std::vector<Timing> timings;
   for (const Measurement& row : measurements.rows) {
-    if (row.family != left_out) timings.push_back({row.agenda.get(), row.chip, row.ms});
+    if (row.family != left_out) timings.push_back({row.timing_input.get(), row.chip, row.ms});
   }
   return fit_timings(measurements.chips, timings);
 }

@@ -131,7 +131,7 @@ class Problem {
     }
     for (const Timing& timing : timings_of_[chip]) {
       throw_if_interrupted();
-      const UnitCounts path = critical_demand(*timing.agenda, simulate(*timing.agenda, prices));
+      const UnitCounts path = critical_demand(*timing.timing_input, simulate(*timing.timing_input, prices));
       const auto ms = [&](const UnitPrices& at) {
         return std::inner_product(path.values.begin(), path.values.end(), at.values.begin(), 1e-12);
       };

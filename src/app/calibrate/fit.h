@@ -9,12 +9,12 @@
 
 #include "app/calibrate/knobs.h"
 #include "target/target.h"
-#include "timing/agenda.h"
+#include "timing/input.h"
 
 namespace hexfit {
 
 struct Timing {
-  const Agenda* agenda = nullptr;
+  const TimingInput* timing_input = nullptr;
   std::size_t chip = 0;
   double ms = 0;
 };

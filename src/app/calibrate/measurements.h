@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "app/answer/request.h"
-#include "timing/agenda.h"
+#include "timing/input.h"
 
 namespace hexfit {
 
@@ -19,7 +19,7 @@ struct Measurement {
   Request request;
   double ms = 0;
   std::size_t chip = 0;  ///< In `Measurements::chips`.
-  std::shared_ptr<const Agenda> agenda;
+  std::shared_ptr<const TimingInput> timing_input;
 };
 
 struct Measurements {
@@ -34,7 +34,7 @@ struct Measurements {
 [[nodiscard]] Measurements read_measurements(const std::string& path, const std::string& folder,
                                              const Settings& defaults);
 
-/// Gives each row its agenda, or skips it. A model is read once, and rows that would get the same plan share one.
-[[nodiscard]] Measurements with_agendas(Measurements measurements);
+/// Gives each row its timing input, or skips it. A model is read once, and rows that would get the same plan share one.
+[[nodiscard]] Measurements with_timing_inputs(Measurements measurements);
 
 }  // namespace hexfit

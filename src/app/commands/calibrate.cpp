@@ -30,7 +30,7 @@ Measurements usable_measurements(const Call& call) {
   const std::optional<Setting> folder = call.find("--models");
   Measurements listed = read_measurements(call.value(kTable), folder ? folder->value : "", call.settings);
   refuse_overwrite(call.value("-o"), listed);
-  Measurements measurements = with_agendas(std::move(listed));
+  Measurements measurements = with_timing_inputs(std::move(listed));
   if (measurements.rows.empty()) {
     const std::vector<std::string>& skipped = measurements.skipped;
     throw BadInput(fmt::format("{} has no timing that can be used{}", call.value(kTable),

@@ -89,6 +89,7 @@ Json forecast_json(const Forecast& forecast) {
                                 {"depthwise", basis.depthwise},
                                 {"other_reads", basis.other_reads},
                                 {"other_writes", basis.other_writes}});
+  json["spill_scale"] = forecast.spill_scale;
   json["time"] = time_json(forecast.estimate);
   return json;
 }
@@ -122,10 +123,10 @@ Json llm_json(const Answer& answer) {
 }
 
 std::string answer_trace(const Answer& answer) {
-  const Agenda ours = make_agenda(answer.plan, answer.model.caches);
+  const TimingInput ours = timing_input(answer.plan, answer.model.caches);
   std::vector<TracedPlan> plans;
   if (answer.forecast) {
-    plans.push_back({"Forecast for Qualcomm's compiler", &answer.forecast->plan, &answer.forecast->agenda});
+    plans.push_back({"Forecast for Qualcomm's compiler", &answer.forecast->plan, &answer.forecast->timing_input});
   }
   plans.push_back({"Best plan hexfit found", &answer.plan, &ours});
   return trace_json(plans);

@@ -19,15 +19,16 @@ bool is_among(TensorId id, const std::vector<TensorId>& kernels) {
   return kernels.empty() || std::ranges::binary_search(kernels, id);
 }
 
-std::int64_t held_size(const Plan& plan, const Stay& stay) {
-  return round_up(size_on_core(plan, stay.buffer), plan.machine.target.chip.block.bytes);
-}
-
-/// The stays, with those of one computed buffer joined into one.
+/// The stays, with those of one computed buffer joined into one. A read that only uses spare room is no pressure, so
+/// it counts from the step before its use.
 std::vector<Stay> lives(const Plan& plan) {
   std::vector<Stay> joined;
   std::map<std::tuple<TensorId, BufferKind, std::int32_t>, std::size_t> known;
-  for (const Stay& stay : plan.stays) {
+  std::vector<Stay> stays = plan.stays;
+  for (const Transfer& transfer : plan.transfers) {
+    if (transfer.is_read()) stays[transfer.stay].first = std::max(transfer.issue, transfer.wait - 1);
+  }
+  for (const Stay& stay : stays) {
     const auto& [tensor, kind, cell] = stay.buffer;
     const auto [entry, added] = known.try_emplace({tensor, kind, cell}, joined.size());
     if (added || plan.graph[tensor].starts_in_ddr()) {
@@ -42,7 +43,7 @@ std::vector<Stay> lives(const Plan& plan) {
 std::vector<std::int64_t> bytes_by_step(const Plan& plan, const std::vector<Stay>& stays) {
   std::vector<std::int64_t> bytes(plan.steps.size() + 1);
   for (const Stay& stay : stays) {
-    const std::int64_t size = held_size(plan, stay);
+    const std::int64_t size = held_size(plan, stay.buffer);
     bytes[stay.first] += size;
     bytes[stay.last + 1] -= size;
   }
@@ -70,7 +71,7 @@ std::map<TensorId, TensorId> displacers(const Plan& plan) {
     const auto& [tensor, kind, cell] = stay.buffer;
     const auto [entry, added] = left_at.try_emplace({tensor, kind, cell}, stay.last + 1);
     if (!added && entry->second < stay.first)
-      bytes[{tensor, plan.steps[entry->second].kernel}] += held_size(plan, stay);
+      bytes[{tensor, plan.steps[entry->second].kernel}] += held_size(plan, stay.buffer);
     entry->second = stay.last + 1;
   }
   std::map<TensorId, TensorId> most;
@@ -104,11 +105,11 @@ std::optional<TightSpot> tightest_step(const Plan& plan, const std::vector<Tenso
   std::map<TensorId, std::int32_t> last_use;
   for (const Stay& life : joined) {
     if (!covers(life)) continue;
-    tensors[life.buffer.tensor].alive += held_size(plan, life);
+    tensors[life.buffer.tensor].alive += held_size(plan, life.buffer);
     last_use[life.buffer.tensor] = std::max(last_use[life.buffer.tensor], life.last);
   }
   for (const Stay& stay : plan.stays) {
-    if (covers(stay)) tensors[stay.buffer.tensor].held += held_size(plan, stay);
+    if (covers(stay)) tensors[stay.buffer.tensor].held += held_size(plan, stay.buffer);
   }
   for (const auto& [id, live] : tensors)
     spot->tensors.push_back({id, live.alive, live.held, plan.steps[last_use[id]].kernel});

@@ -47,10 +47,6 @@ struct Spilled {
   bool arriving = true;
 };
 
-bool is_outbound(const Transfer& transfer) {
-  return transfer.kind == TransferKind::kStore || transfer.kind == TransferKind::kSpill;
-}
-
 class Replay {
  public:
   explicit Replay(const Plan& plan)
@@ -71,15 +67,15 @@ class Replay {
     for (step_ = 0; step_ <= steps; ++step_) {
       throw_if_interrupted();
       for (const std::int32_t i : issues[step_]) {
-        if (is_outbound(plan_.transfers[i])) send(plan_.transfers[i]);
+        if (plan_.transfers[i].is_write()) send(plan_.transfers[i]);
       }
       for (const std::int32_t i : waits[step_]) {
-        if (plan_.transfers[i].issue < step_ || is_outbound(plan_.transfers[i])) complete(plan_.transfers[i]);
+        if (plan_.transfers[i].issue < step_ || plan_.transfers[i].is_write()) complete(plan_.transfers[i]);
       }
       turn_over(lasts[step_ - 1], issues[step_], firsts[step_]);
       for (const std::int32_t i : issues[step_]) {
         const Transfer& transfer = plan_.transfers[i];
-        if (!is_outbound(transfer) && transfer.kind != TransferKind::kMove) fetch(transfer);
+        if (!transfer.is_write() && transfer.kind != TransferKind::kMove) fetch(transfer);
       }
       peak_ = std::max(peak_, held_);
       if (step_ < steps) execute(plan_.steps[step_]);
@@ -303,7 +299,7 @@ class Replay {
 
   void complete(const Transfer& transfer) {
     Contents& contents = contents_[transfer.stay];
-    if (is_outbound(transfer)) {
+    if (transfer.is_write()) {
       --contents.readers;
     } else {
       contents.arriving = false;

@@ -74,7 +74,7 @@ std::int64_t assign_spill_offsets(const Workload& workload, const std::vector<st
   std::vector<std::size_t> latest(workload.buffers.size());
   std::vector<std::pair<Transfer*, std::size_t>> uses;
   for (Transfer& transfer : transfers) {
-    if (transfer.kind != TransferKind::kSpill && transfer.kind != TransferKind::kFill) continue;
+    if (!transfer.uses_spill_buffer()) continue;
     const std::int32_t buffer = buffer_of[transfer.stay];
     if (transfer.kind == TransferKind::kSpill) {
       latest[buffer] = slots.size();

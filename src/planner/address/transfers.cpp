@@ -46,16 +46,14 @@ Pieces add_stays(const Workload& workload, const std::vector<Span>& spans, const
 constexpr int kPhases = 3;
 
 /// The part of a step's preamble in which a transfer starts.
-int phase(TransferKind kind) {
-  if (kind == TransferKind::kStore || kind == TransferKind::kSpill) return 0;
-  return kind == TransferKind::kMove ? 1 : 2;
+int phase(const Transfer& transfer) {
+  if (transfer.is_write()) return 0;
+  return transfer.kind == TransferKind::kMove ? 1 : 2;
 }
 
 /// By step, then phase, then wait. Equal ones keep their order, on which moves rely.
 std::vector<Transfer> in_issue_order(const std::vector<Transfer>& transfers, std::size_t steps) {
-  const auto slot = [](const Transfer& transfer) {
-    return std::size_t{kPhases} * transfer.issue + phase(transfer.kind);
-  };
+  const auto slot = [](const Transfer& transfer) { return std::size_t{kPhases} * transfer.issue + phase(transfer); };
   std::vector<std::size_t> ends(kPhases * (steps + 1) + 1);
   for (const Transfer& transfer : transfers) ++ends[slot(transfer) + 1];
   std::partial_sum(ends.begin(), ends.end(), ends.begin());

@@ -9,8 +9,8 @@
 
 #include "passes/simplify.h"
 #include "qualcomm/forecast/basis.h"
-#include "timing/agenda.h"
 #include "timing/estimate.h"
+#include "timing/input.h"
 
 namespace hexfit {
 
@@ -31,7 +31,8 @@ struct Forecast {
   Plan plan;
   bool under_policy = true;  ///< False if some operator had no tile in the share of VTCM that the vendor uses.
   ForecastBasis basis;
-  Agenda agenda;
+  double spill_scale = 1;    ///< `traffic.spilled()` over the plan's own spills and fills.
+  TimingInput timing_input;  ///< Of the plan, with its spills and fills at that scale.
   Estimate estimate;
   VendorTraffic traffic;
   std::int64_t spill_buffer_bytes = 0;

@@ -59,7 +59,8 @@ Policy vendor_policy(const ForecastRules& rules, int threads) {
                          .exact_folds = rules.exact_folds,
                          .longest_region = static_cast<int>(rules.longest_region),
                          .region_loops = static_cast<int>(rules.region_loops),
-                         .largest_task = rules.largest_task});
+                         .largest_task = rules.largest_task,
+                         .prefetch_share = rules.prefetch_share});
 }
 
 Planned<Forecast> forecast_totals(const Model& model, const Machine& machine, int level, const Policy& ours) {
@@ -77,14 +78,13 @@ Planned<Forecast> forecast_totals(const Model& model, const Machine& machine, in
     result.plan = with_spills(model, machine, std::move(result.plan), ours.threads);
     shown = forecast_basis(result.plan);
   }
-  const double gain = shown.spill > 0 ? spilled / static_cast<double>(shown.spill + shown.fill) : 1;
+  if (shown.spill > 0) result.spill_scale = spilled / static_cast<double>(shown.spill + shown.fill);
   result.spill_buffer_bytes =
       std::min(std::max(result.plan.spill_buffer_bytes, target.chip.block.bytes), result.traffic.spill);
   result.spilled_low = times(result.traffic.spilled(), target.forecast.range_low);
   result.spilled_high = times(result.traffic.spilled(), target.forecast.range_high);
-  result.agenda = with_spills_scaled(make_agenda(result.plan, model.caches, target.forecast.prefetch_share),
-                                     gain * target.forecast.spill_exposure);
-  result.estimate = estimate(result.plan, result.agenda);
+  result.timing_input = with_spills_scaled(timing_input(result.plan, model.caches), result.spill_scale);
+  result.estimate = estimate(result.plan, result.timing_input);
   return result;
 }
 

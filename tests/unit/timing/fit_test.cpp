@@ -11,25 +11,25 @@ namespace hexfit {
 namespace {
 
 /// A load and then a task, in mixtures that range over two orders of magnitude.
-std::vector<Agenda> mixed_agendas() {
+std::vector<TimingInput> mixed_inputs() {
   std::mt19937 random(3);
   const auto amount = [&](double unit) { return unit * static_cast<double>(1U << (random() % 8)); };
-  std::vector<Agenda> agendas;
+  std::vector<TimingInput> inputs;
   for (int i = 0; i < 60; ++i) {
     UnitCounts task;
     task[Term::kDepthwiseMac + Arithmetic::kInt8] = amount(4e6);
     const UnitCounts load = transfer_demand(static_cast<std::int64_t>(amount(4e5)), Payload::kWeights, 1);
-    agendas.push_back({{task, load}, {0}, {{.demand = 1}}, {}});
+    inputs.push_back({{task, load}, {0}, {{.demand = 1}}, {}});
   }
-  return agendas;
+  return inputs;
 }
 
 class Fit : public testing::Test {
  protected:
   [[nodiscard]] std::vector<Timing> timings_of(const Target& chip) const {
     std::vector<Timing> timings;
-    timings.reserve(agendas_.size());
-    for (const Agenda& agenda : agendas_) timings.push_back({&agenda, 0, simulate(agenda, prices_of(chip)).duration()});
+    timings.reserve(inputs_.size());
+    for (const TimingInput& input : inputs_) timings.push_back({&input, 0, simulate(input, prices_of(chip)).duration()});
     return timings;
   }
   [[nodiscard]] Target fitted(const std::vector<Timing>& timings) const {
@@ -43,7 +43,7 @@ class Fit : public testing::Test {
     return chip;
   }
 
-  std::vector<Agenda> agendas_ = mixed_agendas();
+  std::vector<TimingInput> inputs_ = mixed_inputs();
   Target prior_ = without_fitted_speeds(find_target("sm8650"));
 };
 

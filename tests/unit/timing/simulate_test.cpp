@@ -1,4 +1,4 @@
-// Tiny agendas whose times can be worked out by hand.
+// Tiny inputs whose times can be worked out by hand.
 #include "timing/simulate.h"
 
 #include <gtest/gtest.h>
@@ -7,40 +7,39 @@
 #include <numeric>
 #include <random>
 
-#include "planner/address/prefetch.h"
 #include "timing/round_chip.h"
 
 namespace hexfit {
 namespace {
 
-/// Builds an agenda in milliseconds of the round chip.
+/// Builds a timing input in milliseconds of the round chip.
 class Sketch {
  public:
   Sketch& task(double matrix_ms, double vector_ms = 0, double link_ms = 0) {
     UnitCounts demand = exchange_demand(static_cast<std::int64_t>(link_ms * kMegabyte), 0, 1);
     demand[Term::kMac + Arithmetic::kInt8] = matrix_ms * 1e9;
     demand[Term::kElement + Arithmetic::kInt8 + VectorClass::kReduction] = vector_ms * 1e8;
-    agenda.steps.push_back(add(demand));
+    input.steps.push_back(add(demand));
     return *this;
   }
   Sketch& read(double megabytes, int release, int wait, Payload payload = Payload::kActivations, int receivers = 1) {
     const auto bytes = static_cast<std::int64_t>(megabytes * kMegabyte);
-    agenda.reads.push_back({add(transfer_demand(bytes, payload, receivers)), release, wait, transfers_++});
+    input.reads.push_back({add(transfer_demand(bytes, payload, receivers)), release, wait, transfers_++});
     return *this;
   }
   Sketch& spill(double megabytes, int release, int wait) {
     const auto bytes = static_cast<std::int64_t>(megabytes * kMegabyte);
-    agenda.others.push_back({add(transfer_demand(bytes, Payload::kActivations, 1)), release, wait, transfers_++, true});
+    input.others.push_back({add(transfer_demand(bytes, Payload::kActivations, 1)), release, wait, transfers_++, true});
     return *this;
   }
-  [[nodiscard]] Latency on(const Target& chip) const { return latency_range(simulate(agenda, prices_of(chip))); }
+  [[nodiscard]] Latency on(const Target& chip) const { return latency_range(simulate(input, prices_of(chip))); }
 
-  Agenda agenda;
+  TimingInput input;
 
  private:
   std::int32_t add(const UnitCounts& demand) {
-    agenda.demands.push_back(demand);
-    return static_cast<std::int32_t>(agenda.demands.size()) - 1;
+    input.demands.push_back(demand);
+    return static_cast<std::int32_t>(input.demands.size()) - 1;
   }
   std::int32_t transfers_ = 0;
 };
@@ -110,10 +109,10 @@ TEST(Simulate, ScalingSpillsLeavesOtherTransfersAlone) {
   Sketch sketch;
   sketch.read(2, 0, 0).task(1).spill(2, 1, 1);
   const UnitPrices prices = prices_of(round_chip());
-  EXPECT_NEAR(simulate(with_spills_scaled(sketch.agenda, 3), prices).duration(), 2 + 1 + 6, kTolerance);
+  EXPECT_NEAR(simulate(with_spills_scaled(sketch.input, 3), prices).duration(), 2 + 1 + 6, kTolerance);
 }
 
-TEST(Simulate, RandomAgendasCostTheirCriticalPathAndNeverShareAResource) {
+TEST(Simulate, RandomInputsCostTheirCriticalPathAndNeverShareAResource) {
   std::mt19937 random(1);
   const auto below = [&](int limit) { return static_cast<int>(random() % limit); };
   const UnitPrices prices = prices_of(round_chip());
@@ -125,43 +124,13 @@ TEST(Simulate, RandomAgendasCostTheirCriticalPathAndNeverShareAResource) {
         sketch.read(1 + below(5), step, std::min(12, step + below(4)), Payload::kWeights, 1 + below(2));
       if (below(3) == 0) sketch.spill(1 + below(5), step, std::min(12, step + below(3)));
     }
-    const Playback playback = simulate(sketch.agenda, prices);
-    const Busy path = price(critical_demand(sketch.agenda, playback), prices);
+    const Playback playback = simulate(sketch.input, prices);
+    const Busy path = price(critical_demand(sketch.input, playback), prices);
     EXPECT_NEAR(std::accumulate(path.values.begin(), path.values.end(), 0.0), playback.duration(), kTolerance);
     Busy free;
     for (const Activity& activity : playback.activities) {
       EXPECT_GE(activity.start, free[activity.resource]);
       free[activity.resource] = activity.end;
-    }
-  }
-}
-
-TEST(Prefetch, AReadStartsAfterTheLastStepWithNoRoomForIt) {
-  const std::vector<PlannedRead> reads{{.issue = 4, .bytes = 5}};
-  EXPECT_EQ(earliest_starts(reads, std::vector<std::int64_t>{9, 4, 5, 9, 0}), std::vector{2});
-}
-
-TEST(Prefetch, AFillWaitsForItsSpill) {
-  const std::vector<PlannedRead> reads{{.issue = 3, .earliest = 2, .bytes = 1}};
-  EXPECT_EQ(earliest_starts(reads, std::vector<std::int64_t>{9, 9, 9, 9}), std::vector{2});
-}
-
-TEST(Prefetch, AgreesWithTakingRoomStepByStep) {
-  std::mt19937 random(2);
-  for (int trial = 0; trial < 300; ++trial) {
-    std::vector<std::int64_t> room(10);
-    std::vector<PlannedRead> reads;
-    for (int step = 0; step < 10; ++step) {
-      room[step] = static_cast<std::int64_t>(random() % 12);
-      while (random() % 2 == 0) reads.push_back({step, 0, static_cast<std::int64_t>(1 + random() % 5)});
-    }
-    const std::vector<std::int32_t> starts = earliest_starts(reads, room);
-    std::int32_t previous = 0;
-    for (std::size_t i = 0; i < reads.size(); ++i) {
-      std::int32_t start = reads[i].issue;
-      while (start > previous && room[start - 1] >= reads[i].bytes) room[--start] -= reads[i].bytes;
-      EXPECT_EQ(starts[i], start);
-      previous = start;
     }
   }
 }

@@ -20,7 +20,7 @@ std::string model_key(const Measurement& row) {
   return key;
 }
 
-/// Rows of one model with equal keys have the same agenda: it does not depend on a chip's speeds.
+/// Rows of one model with equal keys have the same input: it does not depend on a chip's speeds.
 auto plan_key(const Request& request, const Machine& machine) {
   const Target& target = machine.target;
   // Several cores share their tasks by what is quickest, so then the speeds count too.
@@ -31,7 +31,7 @@ auto plan_key(const Request& request, const Machine& machine) {
 /// Plans the rows of one model.
 class ModelPlanner {
  public:
-  std::shared_ptr<const Agenda> agenda_for(Request request, const Target& target) {
+  std::shared_ptr<const TimingInput> input_for(Request request, const Target& target) {
     request.outlook = false;
     const Machine machine{target, request.vtcm.value_or(target.chip.vtcm()), request.cores};
     if (machine.vtcm.count() == 0) {
@@ -39,19 +39,19 @@ class ModelPlanner {
     }
     if (!loaded_) loaded_ = import_for(request);
     if (!loaded_->missing.empty()) throw BadInput("the model is incomplete: " + loaded_->missing.front().message);
-    std::shared_ptr<const Agenda>& agenda = agendas_[plan_key(request, machine)];
-    if (!agenda) agenda = std::make_shared<Agenda>(forecast_for(request, *loaded_, machine).at_budget.agenda);
-    return agenda;
+    std::shared_ptr<const TimingInput>& input = inputs_[plan_key(request, machine)];
+    if (!input) input = std::make_shared<TimingInput>(forecast_for(request, *loaded_, machine).at_budget.timing_input);
+    return input;
   }
 
  private:
   std::optional<Model> loaded_;
-  std::map<decltype(plan_key({}, {})), std::shared_ptr<const Agenda>> agendas_;
+  std::map<decltype(plan_key({}, {})), std::shared_ptr<const TimingInput>> inputs_;
 };
 
 }  // namespace
 
-Measurements with_agendas(Measurements measurements) {
+Measurements with_timing_inputs(Measurements measurements) {
   std::vector<Measurement>& rows = measurements.rows;
   std::map<std::string, std::size_t> group_of;
   std::vector<std::vector<std::size_t>> groups;
@@ -66,16 +66,16 @@ Measurements with_agendas(Measurements measurements) {
     ModelPlanner planner;
     for (const std::size_t i : groups[group]) {
       try {
-        rows[i].agenda = planner.agenda_for(rows[i].request, measurements.chips[rows[i].chip]);
+        rows[i].timing_input = planner.input_for(rows[i].request, measurements.chips[rows[i].chip]);
       } catch (const Error& error) {
         causes[i] = error.what();
       }
     }
   });
   for (std::size_t i = 0; i < rows.size(); ++i) {
-    if (!rows[i].agenda) measurements.skipped.push_back(fmt::format("line {}: {}", rows[i].line, causes[i]));
+    if (!rows[i].timing_input) measurements.skipped.push_back(fmt::format("line {}: {}", rows[i].line, causes[i]));
   }
-  std::erase_if(rows, [](const Measurement& row) { return !row.agenda; });
+  std::erase_if(rows, [](const Measurement& row) { return !row.timing_input; });
   return measurements;
 }
 
