@@ -7,6 +7,7 @@
 namespace hexfit {
 
 /// Also adds to the traffic what placement cannot see: the bytes between cores, and whose rows a gather fetches.
-[[nodiscard]] Plan assemble(const Machine& machine, Kernels kernels, Candidate candidate, Placement placement);
+[[nodiscard]] Plan assemble(const Machine& machine, Kernels kernels, Candidate candidate, Placement placement,
+                            std::int64_t avoidable_floor);
 
 }  // namespace hexfit

@@ -36,7 +36,8 @@ static Planned<Plan> plan_graph(const Graph& graph, const Machine& machine, cons
   const Residency residency = improve_residency(workload, std::move(best->residency), memory, policy.effort, solver);
   const Addressed addressed = assign_addresses(workload, residency, memory, policy.effort, solver);
   Placement placement = write_placement(workload, residency, addressed);
-  Plan plan = assemble(machine, std::move(kernels), std::move(*best), std::move(placement));
+  const std::int64_t floor = policy.search ? avoidable_floor(workload, memory.capacity, policy.effort) : 0;
+  Plan plan = assemble(machine, std::move(kernels), std::move(*best), std::move(placement), floor);
   return start_reads_early(std::move(plan), policy.prefetch_share);
 }
 

@@ -122,7 +122,7 @@ const char* describe(ResidencyStage stage) {
     case ResidencyStage::kWindows:
       return "evictions improved by MILP";
     case ResidencyStage::kExact:
-      return "evictions proven least by MILP";
+      return "evictions solved exactly by MILP";
   }
   return "";
 }
@@ -135,7 +135,6 @@ Placement write_placement(const Workload& workload, const Residency& residency, 
   placement.traffic = count_traffic(workload, residency.timeline, addressed.evicted);
   placement.peak_vtcm_bytes = peak_of(addressed.spans, workload.tasks());
   placement.schedule_peak_bytes = peak_without_eviction(workload);
-  placement.bound_bytes = placement.traffic.compulsory() + residency.evictions.bound;
   placement.address_bytes = std::max<std::int64_t>(0, placement.traffic.total() - residency.traffic.total());
   placement.placed_by = fmt::format("{}; addresses by {}", describe(residency.evictions.stage), addressed.method);
   if (addressed.moved > 0) placement.placed_by += fmt::format(", moving {} on chip", format_bytes(addressed.moved));

@@ -72,11 +72,11 @@ std::vector<double> reduced_costs(const Cover& cover, const std::vector<double>&
   return costs;
 }
 
-std::int64_t bound_from(const Cover& cover, const std::vector<double>& prices) {
-  // Sell the excess at these prices, and buy back every eviction that makes a profit.
-  double sold = 0;
-  for (std::size_t row = 0; row < prices.size(); ++row) sold += prices[row] * cover.excess[row];
-  double bound = sold;
+std::int64_t lagrangian_bound(const Cover& cover, const std::vector<double>& prices) {
+  // Weak duality: for any prices of at least 0, prices times excess plus the negative reduced costs is a lower bound.
+  double priced_excess = 0;
+  for (std::size_t row = 0; row < prices.size(); ++row) priced_excess += prices[row] * cover.excess[row];
+  double bound = priced_excess;
   std::vector<double> stores(cover.stores.begin(), cover.stores.end());
   const std::vector<double> costs = reduced_costs(cover, prices);
   for (std::size_t id = 0; id < costs.size(); ++id) {
@@ -84,7 +84,7 @@ std::int64_t bound_from(const Cover& cover, const std::vector<double>& prices) {
     (store == kNoStore ? bound : stores[store]) += std::min(0.0, costs[id]);
   }
   for (const double store : stores) bound += std::min(0.0, store);
-  const double rounding = 0.01 + 1e-10 * sold;
+  const double rounding = 0.01 + 1e-10 * priced_excess;
   return static_cast<std::int64_t>(std::max(0.0, std::ceil(bound - rounding)));
 }
 

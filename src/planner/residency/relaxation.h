@@ -14,7 +14,7 @@ namespace hexfit::placing {
 
 /// No evictions that meet every row cost less. This holds for any prices that are not negative, so it rests neither on
 /// the solver's tolerances nor on its having finished.
-[[nodiscard]] std::int64_t bound_from(const Cover& cover, const std::vector<double>& prices);
+[[nodiscard]] std::int64_t lagrangian_bound(const Cover& cover, const std::vector<double>& prices);
 
 /// Solves the relaxation on ever more rows. Few of them bind, and without the others most columns merge; so each round
 /// adds the rows that the last solution missed by most, and drops those that it met with room to spare.

@@ -85,11 +85,12 @@ class ResidencySearch {
     }
   }
 
-  Evictions run() {
+  /// Without `improve`, only as much is done as tightens the bound.
+  Evictions run(bool improve = true) {
     round_relaxations();
     if (choices_ <= kSmall) {
       solve_exactly();
-    } else {
+    } else if (improve) {
       solve_windows();
     }
     Evictions result{Evicted(choices_), 0, stage_};
@@ -119,7 +120,7 @@ class ResidencySearch {
 
   void refine(Subproblem& problem) {
     if (problem.gap() == 0 || problem.stalled || !problem.relaxation.refine(solver_)) return;
-    const std::int64_t bound = bound_from(*problem.cover, problem.relaxation.solution().prices);
+    const std::int64_t bound = lagrangian_bound(*problem.cover, problem.relaxation.solution().prices);
     problem.stalled = kStalled * (bound - problem.bound) < problem.cost - bound;
     problem.bound = std::max(problem.bound, bound);
     round(problem, kAnyShare);
@@ -217,7 +218,7 @@ std::int64_t fullest_row_bound(const Cover& cover) {
   std::vector<double> prices(cover.excess.size());
   std::int64_t freed = 0;
   for (auto offer = offers.begin(); freed < cover.excess[row]; freed += offer++->second) prices[row] = offer->first;
-  return bound_from(cover, prices);
+  return lagrangian_bound(cover, prices);
 }
 
 /// The same problem with rereading as the only way out, if that is enough.
@@ -272,7 +273,7 @@ Residency quick_residency(const Workload& workload, const Memory& memory) {
   const StageClock clock(Stage::kEvict);
   Residency residency{make_timeline(workload, memory.capacity)};
   residency.evictions = choose(workload, residency.timeline, memory.capacity, [](const Cover& cover, std::int64_t) {
-    return Evictions{evict_furthest(cover), fullest_row_bound(cover), ResidencyStage::kFurthestUse};
+    return Evictions{.evicted = evict_furthest(cover), .stage = ResidencyStage::kFurthestUse};
   });
   residency.traffic = count_traffic(workload, residency.timeline, residency.evictions.evicted);
   return residency;
@@ -288,6 +289,17 @@ Residency improve_residency(const Workload& workload, Residency residency, const
   residency.evictions = choose(workload, residency.timeline, memory.capacity, search);
   residency.traffic = count_traffic(workload, residency.timeline, residency.evictions.evicted);
   return residency;
+}
+
+std::int64_t avoidable_floor(const Workload& workload, Bytes budget, Effort effort) {
+  const StageClock clock(Stage::kSolve);
+  const Timeline timeline = make_timeline(workload, Bytes{0});  // With no room, nothing arrives early.
+  const Part problem = make_cover(workload, timeline, budget);
+  if (problem.source.empty()) return 0;
+  if (effort == Effort::kQuick) return fullest_row_bound(problem.cover);
+  const std::int64_t compulsory = count_traffic(workload, timeline, Evicted(timeline.gaps.size())).compulsory();
+  Solver solver("");
+  return ResidencySearch(problem.cover, compulsory, effort == Effort::kMax ? kMax : kNormal, solver).run(false).bound;
 }
 
 void solve_fullest_step(const Workload& workload, const Timeline& timeline, Bytes capacity, Solver& solver) {

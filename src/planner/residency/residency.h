@@ -35,6 +35,10 @@ struct Residency {
 [[nodiscard]] Residency improve_residency(const Workload& workload, Residency residency, const Memory& memory,
                                           Effort effort, Solver& solver);
 
+/// A floor on the avoidable traffic of every valid plan of these tasks in this order. Such a plan may use all of the
+/// budget, and may fetch an operand only at the step that reads it, so `Evictions::bound` is no such floor.
+[[nodiscard]] std::int64_t avoidable_floor(const Workload& workload, Bytes budget, Effort effort);
+
 /// Gives the solver the residency problem of the fullest step alone, so that a plan that needed none has one to show.
 void solve_fullest_step(const Workload& workload, const Timeline& timeline, Bytes capacity, Solver& solver);
 

@@ -15,7 +15,7 @@ std::int64_t final_bound(const Cover& cover, std::size_t whole_choices) {
   Solver solver("");
   Relaxation relaxation(cover, whole_choices);
   for (int round = 0; round < 6; ++round) relaxation.refine(solver);
-  return bound_from(cover, relaxation.solution().prices);
+  return lagrangian_bound(cover, relaxation.solution().prices);
 }
 
 TEST(Relaxation, BoundTakesPartOfAChoice) {
