@@ -159,8 +159,8 @@ class TaskCounter {
       const Tensor& source = graph_[kernel_.inputs[input]];
       const bool same_image = is_image_block(source.layout.block) && is_image_block(kernel_.layout.block) &&
                               source.shape.product() == kernel_.shape.product() &&
-                              kernel_.op->keeps_blocks(input, source.layout.block);
-      const bool both_flat = source.layout.flat() && kernel_.layout.flat() && kernel_.op->keeps_blocks(input, {});
+                              kernel_.op->moved_blocks(input, source.layout.block);
+      const bool both_flat = source.layout.flat() && kernel_.layout.flat() && kernel_.op->moved_blocks(input, {});
       if (!joins && !same_image && !both_flat) return false;
     }
     return true;

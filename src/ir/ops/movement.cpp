@@ -39,8 +39,9 @@ class Transpose final : public Movement {
     return {moved(inputs[0].channel), moved(inputs[0].height), moved(inputs[0].width)};
   }
 
-  bool keeps_blocks(int, const Dims& block) const override {
-    return !block.empty() || moved(innermost_axis(input(0))) == innermost_axis(shape());
+  std::optional<Dims> moved_blocks(int, const Dims& block) const override {
+    if (!block.empty()) return permuted(block, perm_);
+    return moved(innermost_axis(input(0))) == innermost_axis(shape()) ? std::optional(block) : std::nullopt;
   }
 
  private:
@@ -92,11 +93,11 @@ class StridedSlice final : public Movement {
     fill_strided(x.values.data() + x.offset(first), strides, out);
   }
 
-  bool keeps_blocks(int, const Dims& block) const override {
+  std::optional<Dims> moved_blocks(int, const Dims& block) const override {
     for (int axis = 0; axis < shape().size(); ++axis) {
-      if (steps_[axis] != 1 || (!block.empty() && starts_[axis] % block[axis] != 0)) return false;
+      if (steps_[axis] != 1 || (!block.empty() && starts_[axis] % block[axis] != 0)) return std::nullopt;
     }
-    return true;
+    return block;
   }
 
  private:
@@ -136,11 +137,12 @@ class Concat final : public Movement {
     }
   }
 
-  bool keeps_blocks(int index, const Dims& block) const override {
-    if (block.empty() && axis_ != innermost_axis(shape())) return true;
+  std::optional<Dims> moved_blocks(int index, const Dims& block) const override {
+    if (block.empty() && axis_ != innermost_axis(shape())) return block;
     const std::int64_t unit = block.empty() ? kFlatRun : block[axis_];
     const std::int64_t end = starts_[index + 1];
-    return starts_[index] % unit == 0 && (end % unit == 0 || end == starts_.back());
+    const bool aligned = starts_[index] % unit == 0 && (end % unit == 0 || end == starts_.back());
+    return aligned ? std::optional(block) : std::nullopt;
   }
 
  private:

@@ -119,9 +119,12 @@ class Operator {
 
   /// True if every output element is a copy of an input element, at a place known before the run.
   [[nodiscard]] virtual bool only_moves_data() const { return false; }
-  /// For those: whether the input, stored in blocks of this extent on each axis, can be read in place as (part of)
-  /// the output, because every block stays whole. A rank 0 `block` means flat: its innermost runs must stay runs.
-  [[nodiscard]] virtual bool keeps_blocks(int /*input*/, const Dims& /*block*/) const { return false; }
+  /// For those: whether the input can be read in place as (part of) the output, because every block stays whole. On
+  /// each axis the input's blocks end at the multiples of `block`; the result says the same of the output. A rank 0
+  /// `block` means flat: its innermost runs must stay runs, and the result has rank 0 too.
+  [[nodiscard]] virtual std::optional<Dims> moved_blocks(int /*input*/, const Dims& /*block*/) const {
+    return std::nullopt;
+  }
 
   [[nodiscard]] virtual std::optional<IndexedOperand> indexed() const { return std::nullopt; }
   /// How many rows of the indexed operand a slice fetches, when that operand lies in DDR.

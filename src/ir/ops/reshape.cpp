@@ -85,17 +85,21 @@ class Reshape final : public Movement {
     return to;
   }
 
-  bool keeps_blocks(int, const Dims& block) const override {
+  std::optional<Dims> moved_blocks(int, const Dims& block) const override {
+    Dims moved = Dims::filled(block.empty() ? 0 : shape().size(), 1);
     for (int axis = 0; axis < block.size(); ++axis) {
-      if (block[axis] == 1 || input(0)[axis] == 1 || deciders_[axis].same) continue;
+      if (block[axis] == 1 || input(0)[axis] == 1) continue;
       const int out = holder_of(axis);
-      if (out < 0) return false;
+      if (out < 0) return std::nullopt;
       const std::int64_t stride = in_strides_[axis];
       const std::int64_t span = out_strides_[out] * shape()[out];
-      if (stride % out_strides_[out] != 0 || span % stride != 0) return false;
-      if (input(0)[axis] % block[axis] != 0 || span / stride % block[axis] != 0) return false;
+      if (stride % out_strides_[out] != 0 || span % stride != 0) return std::nullopt;
+      const bool whole = input(0)[axis] % block[axis] == 0 && span / stride % block[axis] == 0;
+      if (!whole && !deciders_[axis].same) return std::nullopt;
+      // Where axes merge, a block of the outer one spans whole blocks of the inner ones.
+      moved[out] = std::max(moved[out], stride / out_strides_[out] * block[axis]);
     }
-    return true;
+    return moved;
   }
 
  private:

@@ -8,19 +8,15 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "plan/check/geometry.h"
+#include "plan/check/views.h"
 
 namespace hexfit {
 namespace {
 
 constexpr std::int64_t kMostBytes = std::int64_t{1} << 44;
 constexpr int kMostCores = 256;
-constexpr int kDeepestView = 2000;
 
 bool in_range(std::int64_t value, std::int64_t count) { return value >= 0 && value < count; }
-
-[[noreturn]] void reject(const Tensor& tensor, std::string_view reason) {
-  reject_plan(fmt::format("tensor {}: {}", quoted_name(tensor), reason));
-}
 
 bool is_block(const Dims& block, const Dims& shape) {
   return block.size() == shape.size() &&
@@ -28,34 +24,26 @@ bool is_block(const Dims& block, const Dims& shape) {
 }
 
 void check_storage(const Tensor& tensor) {
-  if (!tensor.layout.flat() && !is_block(tensor.layout.block, tensor.shape)) reject(tensor, "its block is malformed");
+  if (!tensor.layout.flat() && !is_block(tensor.layout.block, tensor.shape))
+    reject_tensor(tensor, "its block is malformed");
   if (!tensor.quantization || tensor.quantization->side_bits == 0) return;
   if (!is_block(tensor.quantization->block, tensor.shape) || !in_range(tensor.quantization->side_bits, 1024)) {
-    reject(tensor, "its quantisation blocks are malformed");
+    reject_tensor(tensor, "its quantisation blocks are malformed");
   }
 }
 
 void check_operator(const Graph& graph, std::size_t id) {
   const Tensor& tensor = graph.tensors[id];
   if (!tensor.op || tensor.op->input_count() != tensor.inputs.size() || tensor.op->shape() != tensor.shape) {
-    reject(tensor, "its operator does not give its shape");
+    reject_tensor(tensor, "its operator does not give its shape");
   }
   for (int i = 0; i < tensor.op->input_count(); ++i) {
-    if (index(tensor.inputs[i]) >= id) reject(tensor, "it comes before one of its inputs");
-    if (graph[tensor.inputs[i]].shape != tensor.op->input(i)) reject(tensor, "its operator expects other inputs");
+    if (index(tensor.inputs[i]) >= id) reject_tensor(tensor, "it comes before one of its inputs");
+    if (graph[tensor.inputs[i]].shape != tensor.op->input(i))
+      reject_tensor(tensor, "its operator expects other inputs");
   }
   if (tensor.role == Role::kView && (!tensor.op->only_moves_data() || !tensor.op->reduction().empty())) {
-    reject(tensor, "it is a view, but its operator does more than move data");
-  }
-}
-
-void check_views(const Graph& graph) {
-  std::vector<int> depth(graph.size());
-  for (std::size_t id = 0; id < graph.size(); ++id) {
-    const Tensor& tensor = graph.tensors[id];
-    if (tensor.role != Role::kView) continue;
-    for (const TensorId input : tensor.inputs) depth[id] = std::max(depth[id], depth[index(input)] + 1);
-    if (depth[id] > kDeepestView) reject(tensor, fmt::format("views nest deeper than the limit of {}", kDeepestView));
+    reject_tensor(tensor, "it is a view, but its operator does more than move data");
   }
 }
 
@@ -68,27 +56,28 @@ void check_grid(const Tensor& tensor, const Grid& grid, const Dims& shape, std::
         cuts.size() == 2 || std::adjacent_find(cuts.begin(), cuts.end(), std::greater_equal{}) == cuts.end();
     covers = cuts.size() >= 2 && cuts.front() == 0 && cuts.back() == shape[axis] && rises;
   }
-  if (!covers) reject(tensor, fmt::format("the cuts of its {} do not rise from 0 to {}", what, to_string(shape)));
+  if (!covers)
+    reject_tensor(tensor, fmt::format("the cuts of its {} do not rise from 0 to {}", what, to_string(shape)));
 }
 
 void check_tiling(const Tensor& tensor, const Tiling& tiling) {
   const int rank = tensor.shape.size();
   check_grid(tensor, tiling.tiles, tensor.shape, "tiles");
   if (tiling.stripe_axis < -1 || tiling.stripe_axis >= rank || tiling.core_axis < -1 || tiling.core_axis >= rank) {
-    reject(tensor, "the cores share it along an axis that it does not have");
+    reject_tensor(tensor, "the cores share it along an axis that it does not have");
   }
   if (tensor.role != Role::kComputed) return;
   check_grid(tensor, tiling.tasks, tensor.shape, "tasks");
   check_grid(tensor, tiling.chain, tensor.op->reduction(), "chain");
-  if (geometry::cell_count(tiling.chain) > kMostTiles) reject(tensor, "its chain has more links than the limit");
+  if (geometry::cell_count(tiling.chain) > kMostTiles) reject_tensor(tensor, "its chain has more links than the limit");
   for (int axis = 0; axis < rank; ++axis) {
     const auto& tiles = tiling.tiles.cuts[axis];
     const auto& tasks = tiling.tasks.cuts[axis];
     if (!std::includes(tiles.begin(), tiles.end(), tasks.begin(), tasks.end())) {
-      reject(tensor, "one of its tiles would be written by two tasks");
+      reject_tensor(tensor, "one of its tiles would be written by two tasks");
     }
     if ((tasks.size() > 2 || axis == tiling.core_axis) && !tensor.op->splittable(axis)) {
-      reject(tensor, fmt::format("its tasks are cut along axis {}, which its operator needs whole", axis));
+      reject_tensor(tensor, fmt::format("its tasks are cut along axis {}, which its operator needs whole", axis));
     }
   }
 }
@@ -112,7 +101,7 @@ void check_graph(const Plan& plan) {
     const Tensor& tensor = graph[output.tensor];
     if (tensor.shape.product() == 0) continue;
     if (tensor.role != Role::kComputed || !geometry::has_tiles(plan, output.tensor)) {
-      reject(tensor, "it is an output, but no task computes it");
+      reject_tensor(tensor, "it is an output, but no task computes it");
     }
   }
   for (const Cast& cast : plan.casts) {
@@ -172,6 +161,10 @@ void check_records(const Plan& plan) {
 }  // namespace
 
 void reject_plan(const std::string& reason) { throw Unmet("the plan is invalid: " + reason); }
+
+void reject_tensor(const Tensor& tensor, std::string_view reason) {
+  reject_plan(fmt::format("tensor {}: {}", quoted_name(tensor), reason));
+}
 
 std::string quoted_name(const Tensor& tensor) { return '"' + printable(tensor.name) + '"'; }
 

@@ -12,6 +12,7 @@ void check_form(const Plan& plan);
 
 /// Throws Unmet, saying that the plan is invalid for this reason.
 [[noreturn]] void reject_plan(const std::string& reason);
+[[noreturn]] void reject_tensor(const Tensor& tensor, std::string_view reason);
 
 /// A tensor's name in quotes, safe to print.
 [[nodiscard]] std::string quoted_name(const Tensor& tensor);

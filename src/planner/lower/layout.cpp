@@ -1,6 +1,7 @@
 #include "planner/lower/layout.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "ir/constants.h"
 
@@ -13,6 +14,9 @@ constexpr int kDeepestView = 64;
 
 struct Facts {
   AxisRoles roles;
+  // What lies under it in VTCM. A view may have parts of both kinds.
+  Dims block;  ///< Its blocks end at the multiples of this; rank 0 if it has none.
+  bool flat = true;
   bool broken = false;  ///< A view that breaks blocks: its readers copy.
   int sources = 1;
   int depth = 0;
@@ -69,6 +73,16 @@ bool keeps_values(const Tensor& view, const Tensor& source) {
          same_values(view.quantization->zero, source.quantization->zero);
 }
 
+/// Where the blocks of two parts both end.
+Dims common_block(Dims a, const Dims& b) {
+  if (a.empty()) return b;
+  for (int axis = 0; axis < b.size(); ++axis) {
+    const std::int64_t factor = b[axis] / std::gcd(a[axis], b[axis]);
+    a[axis] = factor > kMaxElements / a[axis] ? kMaxElements : a[axis] * factor;
+  }
+  return a;
+}
+
 Dims without_unit_axes(const Dims& shape) {
   Dims kept;
   for (const std::int64_t extent : shape) {
@@ -91,7 +105,7 @@ class LayoutChooser {
     Tensor& tensor = graph_.tensors[i];
     if (tensor.role != Role::kComputed || tensor.shape.product() == 0) return;
     std::vector<AxisRoles> roles;
-    Facts as_view{.sources = 0};
+    Facts as_view{.flat = false, .sources = 0};
     bool any_blocked = false;
     for (const TensorId input : tensor.inputs) {
       const Facts& facts = facts_[index(input)];
@@ -104,7 +118,7 @@ class LayoutChooser {
     const Dims block = block_of(tensor, as_view.roles, target_);
 
     if (!is_output_[i] && may_be_view(tensor, as_view)) {
-      as_view.broken = !is_free(tensor);
+      as_view = with_blocks_moved(tensor, as_view);
       if (!as_view.broken || only_moved_again(i)) {
         tensor.role = Role::kView;
         if (any_blocked) tensor.layout.block = block;
@@ -114,6 +128,8 @@ class LayoutChooser {
     }
     if (is_output_[i] || padding_factor(tensor.shape, block) > policy_.most_padding) return;
     tensor.layout.block = policy_.exact_folds ? with_exact_fold(tensor.shape, block, as_view.roles, target_) : block;
+    facts_[i].block = tensor.layout.block;
+    facts_[i].flat = tensor.layout.flat();
   }
 
  private:
@@ -122,16 +138,19 @@ class LayoutChooser {
            std::ranges::all_of(tensor.inputs, [&](TensorId input) { return keeps_values(tensor, graph_[input]); });
   }
 
-  [[nodiscard]] bool is_free(const Tensor& tensor) const {
+  [[nodiscard]] Facts with_blocks_moved(const Tensor& tensor, Facts view) const {
     const Operator& op = *tensor.op;
     const bool joins = op.input_count() > 1;
     const bool renames = !joins && without_unit_axes(op.input(0)) == without_unit_axes(op.shape());
-    if (joins ? !policy_.free_concat : !policy_.free_views && !renames) return false;
-    for (int input = 0; input < op.input_count(); ++input) {
-      const TensorId source = tensor.inputs[input];
-      if (facts_[index(source)].broken || !op.keeps_blocks(input, graph_[source].layout.block)) return false;
+    view.broken = joins ? !policy_.free_concat : !policy_.free_views && !renames;
+    for (int input = 0; input < op.input_count() && !view.broken; ++input) {
+      const Facts& source = facts_[index(tensor.inputs[input])];
+      const std::optional<Dims> moved = source.block.empty() ? Dims{} : op.moved_blocks(input, source.block);
+      view.broken = source.broken || !moved || (source.flat && !op.moved_blocks(input, {}));
+      view.flat |= source.flat && op.input(input).product() > 0;
+      if (moved) view.block = common_block(view.block, *moved);
     }
-    return true;
+    return view;
   }
 
   [[nodiscard]] bool only_moved_again(std::size_t i) const {

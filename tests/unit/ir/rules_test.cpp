@@ -49,16 +49,18 @@ TEST(Reshape, CarriesRolesToTheAxesThatHoldThem) {
 }
 
 TEST(Reshape, KeepsBlocksOnlyIfHeadsAreWholeBlocks) {
-  EXPECT_TRUE(reshape_of({10, 128}, {10, 2, 64})->keeps_blocks(0, {32, 32}));
-  EXPECT_FALSE(reshape_of({10, 128}, {10, 8, 16})->keeps_blocks(0, {32, 32}));
-  EXPECT_TRUE(reshape_of({10, 2, 64}, {10, 128})->keeps_blocks(0, {32, 1, 32}));
-  EXPECT_FALSE(reshape_of({10, 8, 16}, {10, 128})->keeps_blocks(0, {32, 1, 32}));
+  EXPECT_TRUE(reshape_of({10, 128}, {10, 2, 64})->moved_blocks(0, {32, 32}));
+  EXPECT_FALSE(reshape_of({10, 128}, {10, 8, 16})->moved_blocks(0, {32, 32}));
+  EXPECT_TRUE(reshape_of({10, 2, 64}, {10, 128})->moved_blocks(0, {32, 1, 32}));
+  EXPECT_FALSE(reshape_of({10, 8, 16}, {10, 128})->moved_blocks(0, {32, 1, 32}));
+  // Blocks of 8 x 4 positions in rows of 64 end only after every 8 rows.
+  EXPECT_EQ(reshape_of({32, 16, 64}, {32, 1024})->moved_blocks(0, {32, 8, 4}), Dims({32, 8 * 64}));
 }
 
 TEST(Concat, KeepsTheBlocksOfPartsThatStartAndEndOnABoundary) {
   const OperatorPtr op = make_operator(kind::kConcat, {}, {{32}, {40}, {24}, {5}});
   const std::array expected{true, false, false, true};
-  for (int part = 0; part < 4; ++part) EXPECT_EQ(op->keeps_blocks(part, {32}), expected[part]) << part;
+  for (int part = 0; part < 4; ++part) EXPECT_EQ(op->moved_blocks(part, {32}).has_value(), expected[part]) << part;
 }
 
 TEST(Reduce, VarianceSurvivesALargeMeanInAFloat32Chain) {
