@@ -119,6 +119,8 @@ struct Schedule {
   Graph graph;                  ///< Lowered. Every output is a computed tensor, or is empty.
   std::vector<Tiling> tilings;  ///< One for each tensor.
   std::vector<Task> steps;
+  /// False in older files, where each view was judged by the blocks that its operands state, not those under them.
+  bool exact_views = true;
 
   [[nodiscard]] Slice slice(const Task& task) const { return tilings[index(task.kernel)].slice(task); }
 };

@@ -176,7 +176,8 @@ std::vector<Record> read_columns(const Field& columns, std::int64_t most_rows) {
 Schedule read_schedule(const Field& file, std::int64_t most_rows) {
   Schedule schedule{.machine = {parse_target(file["target"].text(), "its target"), Bytes{file["vtcm_bytes"].integer()},
                                 file["cores"].integer<int>()},
-                    .steps = read_columns<Task>(file["steps"], most_rows)};
+                    .steps = read_columns<Task>(file["steps"], most_rows),
+                    .exact_views = file.has("exact_views") && file["exact_views"].integer() != 0};
   const Field tensors = file["tensors"];
   for (std::size_t i = 0; i < tensors.size(); ++i) {
     try {

@@ -125,6 +125,7 @@ std::string to_json(const Plan& plan) {
   Json traffic;
   for (const auto& [key, member] : kTraffic) traffic[key] = plan.traffic.*member;
   add("traffic", traffic.dump());
+  add("exact_views", static_cast<int>(plan.exact_views));
   add("placed_by", write_text(plan.placed_by));
   add("target", write_text(to_toml(plan.machine.target)));
   const auto tensor = [&](const Tensor& one) {

@@ -95,7 +95,7 @@ void check_graph(const Plan& plan) {
     cells += geometry::cell_count(plan.tilings[id].tiles);
     if (cells > kMostTiles) reject_plan(fmt::format("it has more tiles than the limit of {}", kMostTiles));
   }
-  check_views(graph);
+  check_views(plan);
   for (const Output& output : graph.outputs) {
     if (index(output.tensor) >= graph.size()) reject_plan("an output is not one of its tensors");
     const Tensor& tensor = graph[output.tensor];

@@ -96,7 +96,7 @@ bool add_operand(const Operator& op, const Dims& from, const Storage& source, st
          all_sides([&](const Side& side) { return side.axis != axis || aligned(side.period); });
 }
 
-Storage viewed(const Tensor& tensor, const std::vector<Storage>& known) {
+Storage viewed(const Tensor& tensor, const std::vector<Storage>& known, bool exact) {
   const Operator& op = *tensor.op;
   Storage view;
   std::int64_t offset = 0;
@@ -109,15 +109,17 @@ Storage viewed(const Tensor& tensor, const std::vector<Storage>& known) {
         source.broken || !add_operand(op, op.input(input), source, offset, view) || view.sides.size() > kMostSides;
     if (op.kind() == kind::kConcat) offset += op.input(input)[static_cast<int>(op.attributes().integer("axis", 0))];
   }
-  return view;
+  if (exact) return view;
+  return {stored_as(tensor).sides, tensor.layout.flat(), view.broken, view.depth};
 }
 
 }  // namespace
 
-void check_views(const Graph& graph) {
+void check_views(const Schedule& schedule) {
+  const Graph& graph = schedule.graph;
   std::vector<Storage> known;
   for (const Tensor& tensor : graph.tensors) {
-    known.push_back(tensor.role == Role::kView ? viewed(tensor, known) : stored_as(tensor));
+    known.push_back(tensor.role == Role::kView ? viewed(tensor, known, schedule.exact_views) : stored_as(tensor));
     if (known.back().depth > kDeepestView) {
       reject_tensor(tensor, fmt::format("views nest deeper than the limit of {}", kDeepestView));
     }
