@@ -27,12 +27,11 @@ void classify_gathers(Plan& plan) {
 
 }  // namespace
 
-Plan assemble(const Machine& machine, Kernels kernels, Candidate candidate, Placement placement,
-              std::int64_t avoidable_floor) {
+Plan assemble(const Machine& machine, Kernels kernels, Candidate candidate, Placement placement) {
   Plan plan({machine, std::move(kernels.graph), std::move(candidate.tilings), std::move(candidate.order.steps)},
             std::move(placement));
   plan.traffic.inter_core = candidate.inter_core;
-  plan.bound_bytes = plan.traffic.compulsory() + candidate.inter_core + avoidable_floor;
+  plan.bound_bytes += candidate.inter_core;
   classify_gathers(plan);
   return plan;
 }

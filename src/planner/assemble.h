@@ -7,7 +7,6 @@
 namespace hexfit {
 
 /// Also adds to the traffic what placement cannot see: the bytes between cores, and whose rows a gather fetches.
-[[nodiscard]] Plan assemble(const Machine& machine, Kernels kernels, Candidate candidate, Placement placement,
-                            std::int64_t avoidable_floor);
+[[nodiscard]] Plan assemble(const Machine& machine, Kernels kernels, Candidate candidate, Placement placement);
 
 }  // namespace hexfit

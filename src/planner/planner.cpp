@@ -33,11 +33,10 @@ static Planned<Plan> plan_graph(const Graph& graph, const Machine& machine, cons
   Planned<Candidate> best = best_candidate(kernels, machine, policy);
   if (!best) return tl::unexpected(best.error());
   const Workload& workload = best->order.workload;
-  const Residency residency = improve_residency(workload, std::move(best->residency), memory, policy.effort, solver);
+  const Residency residency = improve_residency(workload, std::move(best->residency), memory, policy, solver);
   const Addressed addressed = assign_addresses(workload, residency, memory, policy.effort, solver);
   Placement placement = write_placement(workload, residency, addressed);
-  const std::int64_t floor = policy.search ? avoidable_floor(workload, memory.capacity, policy.effort) : 0;
-  Plan plan = assemble(machine, std::move(kernels), std::move(*best), std::move(placement), floor);
+  Plan plan = assemble(machine, std::move(kernels), std::move(*best), std::move(placement));
   return start_reads_early(std::move(plan), policy.prefetch_share);
 }
 

@@ -135,8 +135,10 @@ Placement write_placement(const Workload& workload, const Residency& residency, 
   placement.traffic = count_traffic(workload, residency.timeline, addressed.evicted);
   placement.peak_vtcm_bytes = peak_of(addressed.spans, workload.tasks());
   placement.schedule_peak_bytes = peak_without_eviction(workload);
+  placement.bound_bytes = placement.traffic.compulsory() + residency.floor;
   placement.address_bytes = std::max<std::int64_t>(0, placement.traffic.total() - residency.traffic.total());
-  placement.placed_by = fmt::format("{}; addresses by {}", describe(residency.evictions.stage), addressed.method);
+  placement.placed_by = fmt::format("{}{}; addresses by {}", describe(residency.evictions.stage),
+                                    residency.on_demand ? ", operands fetched on demand" : "", addressed.method);
   if (addressed.moved > 0) placement.placed_by += fmt::format(", moving {} on chip", format_bytes(addressed.moved));
   return placement;
 }

@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 
+#include "base/parallel.h"
 #include "base/stage_clock.h"
 #include "planner/residency/eviction.h"
 #include "planner/residency/relaxation.h"
@@ -19,8 +20,10 @@ constexpr Limits kExactly{.nodes = 5000, .gap = 0.5};
 /// A relaxation is left alone once a round closes less than one in this many parts of the gap.
 constexpr std::int64_t kStalled = 16;
 constexpr double kAnyShare = 0.001;
+/// Operands arrive a step early, so that transfers overlap work, unless that adds more than this share of traffic.
+constexpr double kPriceOfOverlap = 0.03;
 
-struct Budget {
+struct ResidencyBudget {
   double good_enough;         ///< The share of all traffic above the bound at which the search stops.
   std::size_t whole_choices;  ///< The most in a relaxation that is solved with all its rows.
   int rounds;                 ///< Of a larger one.
@@ -30,22 +33,22 @@ struct Budget {
   int nodes;
   std::int64_t milp_work;  ///< After this much, no window is started.
 };
-constexpr Budget kNormal{.good_enough = 0.01,
-                         .whole_choices = 1500,
-                         .rounds = 7,
-                         .lp_work = 250'000,
-                         .window_choices = 150,
-                         .windows = 40,
-                         .nodes = 20,
-                         .milp_work = 30'000};
-constexpr Budget kMax{.good_enough = 0.0005,
-                      .whole_choices = 15'000,
-                      .rounds = 20,
-                      .lp_work = 3'000'000,
-                      .window_choices = 300,
-                      .windows = 200,
-                      .nodes = 300,
-                      .milp_work = 1'000'000};
+constexpr ResidencyBudget kNormal{.good_enough = 0.01,
+                                  .whole_choices = 1500,
+                                  .rounds = 7,
+                                  .lp_work = 250'000,
+                                  .window_choices = 150,
+                                  .windows = 40,
+                                  .nodes = 20,
+                                  .milp_work = 30'000};
+constexpr ResidencyBudget kMax{.good_enough = 0.0005,
+                               .whole_choices = 15'000,
+                               .rounds = 20,
+                               .lp_work = 3'000'000,
+                               .window_choices = 300,
+                               .windows = 200,
+                               .nodes = 300,
+                               .milp_work = 1'000'000};
 
 /// One problem, which may occur several times, as repeated layers do.
 struct Subproblem {
@@ -63,7 +66,7 @@ struct Subproblem {
 /// Narrows the gap between a cover's best evictions and its bound, by ever dearer means, until it is small.
 class ResidencySearch {
  public:
-  ResidencySearch(const Cover& cover, std::int64_t compulsory, const Budget& budget, Solver& solver)
+  ResidencySearch(const Cover& cover, std::int64_t compulsory, const ResidencyBudget& budget, Solver& solver)
       : parts_(independent_parts(cover)),
         choices_(cover.choices.size()),
         compulsory_(compulsory),
@@ -85,18 +88,24 @@ class ResidencySearch {
     }
   }
 
-  /// Without `improve`, only as much is done as tightens the bound.
-  Evictions run(bool improve = true) {
+  /// No evictions cost less. Windows would not raise it, so none is solved.
+  std::int64_t bound() {
+    const StageClock clock(Stage::kSolve);
+    round_relaxations();
+    if (choices_ <= kSmall) solve_exactly();
+    return total_bound();
+  }
+
+  Evictions run() {
     round_relaxations();
     if (choices_ <= kSmall) {
       solve_exactly();
-    } else if (improve) {
+    } else {
       solve_windows();
     }
-    Evictions result{Evicted(choices_), 0, stage_};
+    Evictions result{Evicted(choices_), stage_};
     for (const Subproblem& problem : problems_) {
       for (const Part* copy : problem.copies) copy->copy_back(problem.evicted, result.evicted);
-      result.bound += problem.bound * std::ssize(problem.copies);
     }
     return result;
   }
@@ -152,10 +161,14 @@ class ResidencySearch {
     }
   }
 
+  [[nodiscard]] std::int64_t total_bound() const {
+    std::int64_t bound = 0;
+    for (const Subproblem& problem : problems_) bound += problem.bound * std::ssize(problem.copies);
+    return bound;
+  }
+
   [[nodiscard]] double tolerance() const {
-    std::int64_t floor = compulsory_;
-    for (const Subproblem& problem : problems_) floor += problem.bound * std::ssize(problem.copies);
-    return budget_.good_enough * static_cast<double>(floor);
+    return budget_.good_enough * static_cast<double>(compulsory_ + total_bound());
   }
 
   [[nodiscard]] bool good_enough() const {
@@ -200,7 +213,7 @@ class ResidencySearch {
   std::vector<Subproblem> problems_;
   std::size_t choices_;
   std::int64_t compulsory_;
-  Budget budget_;
+  ResidencyBudget budget_;
   Solver& solver_;
   ResidencyStage stage_ = ResidencyStage::kFurthestUse;
 };
@@ -243,12 +256,13 @@ bool spills(const Cover& cover, const Evicted& evicted) {
 
 /// Calls `solve(cover, compulsory traffic)`, and again without spills if that may be as good.
 template <typename Solve>
-Evictions choose(const Workload& workload, const Timeline& timeline, Bytes capacity, Solve&& solve) {
+Residency choose(const Workload& workload, Timeline timeline, Bytes capacity, Solve&& solve) {
   Evicted gaps(timeline.gaps.size());
   const Part problem = make_cover(workload, timeline, capacity);
-  if (problem.source.empty()) return {gaps};
+  const Traffic unevicted = count_traffic(workload, timeline, gaps);
+  if (problem.source.empty()) return {std::move(timeline), {std::move(gaps)}, unevicted};
   const Cover& cover = problem.cover;
-  const std::int64_t compulsory = count_traffic(workload, timeline, gaps).compulsory();
+  const std::int64_t compulsory = unevicted.compulsory();
   Evictions best = solve(cover, compulsory);
 
   const std::optional<Part> fitting = spills(cover, best.evicted) ? without_spills(cover) : std::nullopt;
@@ -263,43 +277,56 @@ Evictions choose(const Workload& workload, const Timeline& timeline, Bytes capac
     }
   }
   problem.copy_back(best.evicted, gaps);
-  best.evicted = std::move(gaps);
-  return best;
+  const Traffic traffic = count_traffic(workload, timeline, gaps);
+  return {std::move(timeline), {std::move(gaps), best.stage}, traffic};
 }
 
 }  // namespace
 
 Residency quick_residency(const Workload& workload, const Memory& memory) {
   const StageClock clock(Stage::kEvict);
-  Residency residency{make_timeline(workload, memory.capacity)};
-  residency.evictions = choose(workload, residency.timeline, memory.capacity, [](const Cover& cover, std::int64_t) {
-    return Evictions{.evicted = evict_furthest(cover), .stage = ResidencyStage::kFurthestUse};
-  });
-  residency.traffic = count_traffic(workload, residency.timeline, residency.evictions.evicted);
-  return residency;
+  return choose(workload, make_timeline(workload, memory.capacity), memory.capacity,
+                [](const Cover& cover, std::int64_t) {
+                  return Evictions{.evicted = evict_furthest(cover), .stage = ResidencyStage::kFurthestUse};
+                });
 }
 
-Residency improve_residency(const Workload& workload, Residency residency, const Memory& memory, Effort effort,
+Residency improve_residency(const Workload& workload, Residency residency, const Memory& memory, const Policy& policy,
                             Solver& solver) {
-  if (effort == Effort::kQuick) return residency;
+  if (!policy.search || residency.traffic.avoidable() == 0) return residency;
   const StageClock clock(Stage::kSolve);
-  const auto search = [&](const Cover& cover, std::int64_t compulsory) {
-    return ResidencySearch(cover, compulsory, effort == Effort::kMax ? kMax : kNormal, solver).run();
-  };
-  residency.evictions = choose(workload, residency.timeline, memory.capacity, search);
-  residency.traffic = count_traffic(workload, residency.timeline, residency.evictions.evicted);
-  return residency;
-}
+  const ResidencyBudget& budget = policy.effort == Effort::kMax ? kMax : kNormal;
+  const std::int64_t compulsory = residency.traffic.compulsory();
 
-std::int64_t avoidable_floor(const Workload& workload, Bytes budget, Effort effort) {
-  const StageClock clock(Stage::kSolve);
-  const Timeline timeline = make_timeline(workload, Bytes{0});  // With no room, nothing arrives early.
-  const Part problem = make_cover(workload, timeline, budget);
-  if (problem.source.empty()) return 0;
-  if (effort == Effort::kQuick) return fullest_row_bound(problem.cover);
-  const std::int64_t compulsory = count_traffic(workload, timeline, Evicted(timeline.gaps.size())).compulsory();
-  Solver solver("");
-  return ResidencySearch(problem.cover, compulsory, effort == Effort::kMax ? kMax : kNormal, solver).run(false).bound;
+  // A valid plan need not fetch anything ahead, so the floor comes from the timeline that does not.
+  Timeline on_demand = make_timeline(workload, Bytes{0});
+  const Cover cover = make_cover(workload, on_demand, memory.capacity).cover;
+  if (policy.effort == Effort::kQuick) {
+    residency.floor = cover.choices.empty() ? 0 : fullest_row_bound(cover);
+    return residency;
+  }
+  std::int64_t floor = 0;
+  const auto search = [&](const Cover& problem, std::int64_t always) {
+    return ResidencySearch(problem, always, budget, solver).run();
+  };
+  in_parallel(
+      policy.threads, [&] { residency = choose(workload, std::move(residency.timeline), memory.capacity, search); },
+      [&] {
+        Solver undumped("");
+        floor = ResidencySearch(cover, compulsory, budget, undumped).bound();
+      });
+
+  const auto overlap_is_too_dear = [&](std::int64_t otherwise) {
+    return static_cast<double>(residency.traffic.total()) > (1 + kPriceOfOverlap) * static_cast<double>(otherwise);
+  };
+  if (overlap_is_too_dear(compulsory + floor)) {
+    Residency other = choose(workload, std::move(on_demand), memory.capacity, search);
+    other.on_demand = true;
+    const bool starts_to_spill = other.traffic.spill > 0 && residency.traffic.spill == 0;
+    if (overlap_is_too_dear(other.traffic.total()) && !starts_to_spill) residency = std::move(other);
+  }
+  residency.floor = floor;
+  return residency;
 }
 
 void solve_fullest_step(const Workload& workload, const Timeline& timeline, Bytes capacity, Solver& solver) {

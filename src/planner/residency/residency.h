@@ -1,4 +1,15 @@
-// Chooses which gaps are evicted.
+// Chooses what leaves VTCM between its uses. With room for 8 blocks:
+//
+//     step             0   1   2   3   4   5
+//     a, 4 blocks      #   -   -   -   #   #       #  the step needs it
+//     w, 2 blocks      #   #   -   -   #           -  a gap, which is kept or evicted whole
+//     b, 4 blocks              #   #
+//     load             6   6  10  10   6   4
+//     excess                   2   2
+//
+// Steps 2 and 3 must each shed 2 blocks. Evicting the gap of the weight w costs one reread, 2 blocks of traffic.
+// Evicting that of the computed a costs a spill and a fill, 8 blocks. So w goes. timeline.h finds the gaps, and
+// cover.h states the choice as a covering problem.
 #pragma once
 
 #include <cstdint>
@@ -19,7 +30,6 @@ enum class ResidencyStage : std::uint8_t { kNothingEvicted, kFurthestUse, kRound
 
 struct Evictions {
   Evicted evicted;
-  std::int64_t bound = 0;                                  ///< No evictions on the same timeline cost less.
   ResidencyStage stage = ResidencyStage::kNothingEvicted;  ///< The last that had a say.
 };
 
@@ -27,17 +37,17 @@ struct Residency {
   Timeline timeline;
   Evictions evictions;  ///< Of its gaps.
   Traffic traffic;      ///< Rows gathered by index all count as `weights`.
+  /// No valid plan of these tasks in this order has less avoidable traffic, whenever it fetches its operands.
+  std::int64_t floor = 0;
+  bool on_demand = false;  ///< The timeline brings no operand before the step that reads it.
 };
 
 /// Furthest-next-use eviction: quick enough to compare candidates. The workload's tasks are in running order.
 [[nodiscard]] Residency quick_residency(const Workload& workload, const Memory& memory);
-/// Takes what `quick_residency` gave further, with the solver. At quick effort it changes nothing.
+/// Takes what `quick_residency` gave further, with the solver, and proves the floor. At quick effort it only
+/// finds a loose floor, and without a search none.
 [[nodiscard]] Residency improve_residency(const Workload& workload, Residency residency, const Memory& memory,
-                                          Effort effort, Solver& solver);
-
-/// A floor on the avoidable traffic of every valid plan of these tasks in this order. Such a plan may use all of the
-/// budget, and may fetch an operand only at the step that reads it, so `Evictions::bound` is no such floor.
-[[nodiscard]] std::int64_t avoidable_floor(const Workload& workload, Bytes budget, Effort effort);
+                                          const Policy& policy, Solver& solver);
 
 /// Gives the solver the residency problem of the fullest step alone, so that a plan that needed none has one to show.
 void solve_fullest_step(const Workload& workload, const Timeline& timeline, Bytes capacity, Solver& solver);

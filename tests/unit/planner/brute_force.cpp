@@ -29,7 +29,7 @@ Set with_origin(const Workload& workload, Origin origin) {
 
 }  // namespace
 
-std::int64_t least_avoidable_traffic(const Workload& workload, std::int64_t capacity) {
+std::int64_t least_avoidable_traffic(const Workload& workload, std::int64_t capacity, bool early) {
   const Set computed = with_origin(workload, Origin::kComputed);
   const Set accumulators = with_origin(workload, Origin::kAccumulator);
   std::map<std::pair<Set, Set>, std::int64_t> states{{{0, 0}, 0}};  // What is held, and what has been spilled.
@@ -37,7 +37,7 @@ std::int64_t least_avoidable_traffic(const Workload& workload, std::int64_t capa
   for (std::size_t step = 0; step < workload.tasks(); ++step) {
     Set needed = set_of(workload.reads[step]) | set_of(workload.creates[step]);
     const Set with_next = needed | (step + 1 < workload.tasks() ? set_of(workload.reads[step + 1]) : 0);
-    if (sum(workload, with_next, &Buffer::size) <= capacity) needed = with_next;
+    if (early && sum(workload, with_next, &Buffer::size) <= capacity) needed = with_next;
     Set wanted_later = 0;
     for (std::size_t later = step + 1; later < workload.tasks(); ++later) wanted_later |= set_of(workload.reads[later]);
 

@@ -243,7 +243,8 @@ class Replay {
 Placement place(const Workload& workload, const Memory& memory, Effort effort) {
   using namespace placing;
   Solver solver("");
-  const Residency residency = improve_residency(workload, quick_residency(workload, memory), memory, effort, solver);
+  const Residency residency =
+      improve_residency(workload, quick_residency(workload, memory), memory, {.effort = effort}, solver);
   return write_placement(workload, residency, assign_addresses(workload, residency, memory, effort, solver));
 }
 
