@@ -1,11 +1,22 @@
-// Gives every span an address, by the first means that works.
+// Gives every span, a buffer's unbroken time in VTCM, an address. In 4 blocks, placed step by step:
+//
+//     address                                  address
+//        3 |  .  .                                3 |  b  b  b
+//        2 |  b  b  b                             2 |  a  .  c
+//        1 |  a  .  ?   c needs 2 blocks          1 |  a  .  c
+//        0 |  a  d  d                             0 |  .  d  d
+//          +--------> step                          +--------> step
+//
+// On the left step 2 is fragmented: it has 2 blocks free, but not side by side, so b would have to move on chip. On the
+// right a packing that sees all the steps needs no move. So the packer, backtracking and the full MILP are tried first,
+// and the sweep, which moves buffers and cannot fail, last.
 #pragma once
 
 #include <cstdint>
 #include <string>
 #include <vector>
 
-#include "planner/address/layout.h"
+#include "planner/address/address_map.h"
 #include "planner/residency/residency.h"
 
 namespace hexfit::placing {
@@ -13,7 +24,7 @@ namespace hexfit::placing {
 struct Addressed {
   Evicted evicted;  ///< The full MILP may have changed what residency chose.
   std::vector<Span> spans;
-  Layout layout;
+  AddressMap map;
   std::int64_t moved = 0;  ///< On chip.
   std::string method;      ///< In plain words.
 };

@@ -34,7 +34,7 @@ class Model {
       pieces_.push_back({span.first, span.last, blocks, address});
       latest_.push_back(i);
     }
-    for (const Break& pause : problem.breaks) add_break(pause);
+    for (const EvictableGap& pause : problem.gaps) add_break(pause);
     std::vector<Term> cost;
     for (int column = 0; column < std::ssize(program_.costs); ++column) {
       if (program_.costs[column] > 0) cost.push_back({column, program_.costs[column]});
@@ -72,8 +72,8 @@ class Model {
     AddressSolution solution;
     for (std::size_t i = 0; i < problem_.spans.size(); ++i) solution.starts.push_back(at(pieces_[i]) * block_);
     std::set<std::int32_t> stored;
-    for (std::size_t i = 0; i < problem_.breaks.size(); ++i) {
-      const Break& pause = problem_.breaks[i];
+    for (std::size_t i = 0; i < problem_.gaps.size(); ++i) {
+      const EvictableGap& pause = problem_.gaps[i];
       const auto& [before, during, after] = around_[i];
       const bool evicted = out(pieces_[during]);
       if (!evicted && (at(pieces_[before]) != at(pieces_[during]) || at(pieces_[after]) != at(pieces_[during]))) {
@@ -91,7 +91,7 @@ class Model {
   int free_address(std::int64_t blocks) { return program_.add_column(0, 1, top(blocks)); }
 
   /// Cuts the span's latest piece in three. The outer two may have no steps.
-  void add_break(const Break& pause) {
+  void add_break(const EvictableGap& pause) {
     const std::size_t before = latest_[pause.span];
     const Piece whole = pieces_[before];
     const double highest = top(whole.blocks);
@@ -159,7 +159,7 @@ class Model {
   LinearProgram program_;
   std::vector<Piece> pieces_;                       // The first piece of each span comes first.
   std::vector<std::size_t> latest_;                 // For each span.
-  std::vector<std::array<std::size_t, 3>> around_;  // For each break: the pieces before, during and after it.
+  std::vector<std::array<std::size_t, 3>> around_;  // For each gap: the pieces before, during and after it.
   std::map<std::int32_t, int> stored_;
 };
 

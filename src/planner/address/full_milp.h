@@ -13,7 +13,7 @@
 namespace hexfit::placing {
 
 /// A gap of `span` that may be evicted. It costs `cost`, and `store` once for each buffer.
-struct Break {
+struct EvictableGap {
   std::int32_t span = 0;
   Gap gap;
   std::int64_t cost = 0;
@@ -23,14 +23,14 @@ struct Break {
 struct AddressProblem {
   std::vector<Span> spans;
   std::vector<std::int64_t> pins;  ///< The address at which each span starts, or -1 if that is free.
-  std::vector<Break> breaks;       ///< By last step. One may reach past either end of its span.
+  std::vector<EvictableGap> gaps;  ///< By last step. One may reach past either end of its span.
   std::int64_t most_cost = 0;
 };
 
 struct AddressSolution {
   std::vector<std::int64_t> starts;   ///< For each span.
-  Evicted evicted;                    ///< For each break.
-  std::vector<std::int64_t> returns;  ///< For each break, the address after it, if its span lasts that long.
+  Evicted evicted;                    ///< For each gap.
+  std::vector<std::int64_t> returns;  ///< For each gap, the address after it, if its span lasts that long.
   std::int64_t cost = 0;
 };
 

@@ -19,24 +19,25 @@ struct Pieces {
   std::vector<std::int32_t> last;
 };
 
-Pieces add_stays(const Workload& workload, const std::vector<Span>& spans, const Layout& layout, Placement& placement) {
+Pieces add_stays(const Workload& workload, const std::vector<Span>& spans, const AddressMap& map,
+                 Placement& placement) {
   Pieces pieces{std::vector<std::int32_t>(spans.size()), std::vector<std::int32_t>(spans.size())};
   std::vector<Stay>& stays = placement.stays;
-  stays.reserve(spans.size() + layout.moves.size());
+  stays.reserve(spans.size() + map.moves.size());
   const auto add = [&](std::size_t span, std::int32_t first, std::int64_t address) {
     pieces.last[span] = static_cast<std::int32_t>(stays.size());
     stays.push_back({workload.buffers[spans[span].buffer].ref, address, first, spans[span].last});
     return pieces.last[span];
   };
-  auto move = layout.moves.begin();
-  for (std::size_t span = 0; span < spans.size() || move != layout.moves.end();) {
-    if (move != layout.moves.end() && (span == spans.size() || move->step <= spans[span].first)) {
+  auto move = map.moves.begin();
+  for (std::size_t span = 0; span < spans.size() || move != map.moves.end();) {
+    if (move != map.moves.end() && (span == spans.size() || move->step <= spans[span].first)) {
       stays[pieces.last[move->span]].last = move->step - 1;
       const std::int32_t stay = add(move->span, move->step, move->address);
       placement.transfers.push_back({TransferKind::kMove, stay, move->step, move->step});
       ++move;
     } else {
-      pieces.first[span] = add(span, spans[span].first, layout.addresses[span]);
+      pieces.first[span] = add(span, spans[span].first, map.addresses[span]);
       ++span;
     }
   }
@@ -74,9 +75,9 @@ std::int32_t first_use(const Workload& workload, const Span& span) {
   return span.first + (std::ranges::find(reads, span.buffer) == reads.end() ? 1 : 0);
 }
 
-Placement write_transfers(const Workload& workload, const std::vector<Span>& spans, const Layout& layout) {
+Placement write_transfers(const Workload& workload, const std::vector<Span>& spans, const AddressMap& map) {
   Placement placement;
-  const Pieces pieces = add_stays(workload, spans, layout, placement);
+  const Pieces pieces = add_stays(workload, spans, map, placement);
   std::vector<std::int32_t> spans_left(workload.buffers.size());
   for (const Span& span : spans) ++spans_left[span.buffer];
   std::vector<bool> seen(workload.buffers.size());
@@ -131,7 +132,7 @@ const char* describe(ResidencyStage stage) {
 
 Placement write_placement(const Workload& workload, const Residency& residency, const Addressed& addressed) {
   const StageClock clock(Stage::kAddress);
-  Placement placement = write_transfers(workload, addressed.spans, addressed.layout);
+  Placement placement = write_transfers(workload, addressed.spans, addressed.map);
   placement.traffic = count_traffic(workload, residency.timeline, addressed.evicted);
   placement.peak_vtcm_bytes = peak_of(addressed.spans, workload.tasks());
   placement.schedule_peak_bytes = peak_without_eviction(workload);

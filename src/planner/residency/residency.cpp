@@ -63,7 +63,7 @@ struct Subproblem {
   [[nodiscard]] std::int64_t gap() const { return (cost - bound) * std::ssize(copies); }
 };
 
-/// Narrows the gap between a cover's best evictions and its bound, by ever dearer means, until it is small.
+/// Narrows the gap between a cover's best evictions and its bound, by ever slower methods, until it is small.
 class ResidencySearch {
  public:
   ResidencySearch(const Cover& cover, std::int64_t compulsory, const ResidencyBudget& budget, Solver& solver)

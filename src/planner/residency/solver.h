@@ -1,4 +1,4 @@
-// Linear and mixed-integer programs, and the one door to HiGHS.
+// Linear and mixed-integer programs, and the only calls of HiGHS.
 #pragma once
 
 #include <cstdint>

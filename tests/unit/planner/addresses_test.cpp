@@ -43,7 +43,7 @@ std::vector<Span> cut(const AddressProblem& problem, const Evicted& evicted) {
   std::vector<Span> spans = problem.spans;
   for (std::size_t i = 0; i < evicted.size(); ++i) {
     if (!evicted[i]) continue;
-    const Break& pause = problem.breaks[i];
+    const EvictableGap& pause = problem.gaps[i];
     spans.push_back({pause.gap.buffer, pause.gap.last + 1, spans[pause.span].last, spans[pause.span].size});
     spans[pause.span].last = pause.gap.first - 1;
   }
@@ -60,7 +60,7 @@ AddressProblem random_problem(unsigned seed) {
     const std::int32_t length = id < 2 ? 4 + below(4) : below(5);
     problem.spans.push_back({id, first, first + length, (1 + below(id < 2 ? 2 : 3)) * kBlock});
     problem.pins.push_back(id < 2 ? (3 * id + below(2)) * kBlock : -1);
-    if (length >= 2) problem.breaks.push_back({id, {id, first + 1, first + length - 1}, 1 + below(9), below(3)});
+    if (length >= 2) problem.gaps.push_back({id, {id, first + 1, first + length - 1}, 1 + below(9), below(3)});
   }
   return problem;
 }
@@ -72,10 +72,10 @@ TEST(FullMilp, EqualsBruteForce) {
     const AddressProblem problem = random_problem(seed);
     std::optional<std::int64_t> least;
     std::int64_t least_by_load = problem.most_cost;
-    for (unsigned set = 0; set < 1U << problem.breaks.size(); ++set) {
+    for (unsigned set = 0; set < 1U << problem.gaps.size(); ++set) {
       Evicted evicted;
       std::int64_t cost = 0;
-      for (const Break& pause : problem.breaks) {
+      for (const EvictableGap& pause : problem.gaps) {
         evicted.push_back(set >> evicted.size() & 1);
         cost += evicted.back() * (pause.cost + pause.store);
       }
@@ -91,7 +91,7 @@ TEST(FullMilp, EqualsBruteForce) {
     if (!least) continue;
     EXPECT_EQ(solution->cost, *least) << "seed " << seed;
     std::vector<std::int64_t> addresses = solution->starts;
-    for (std::size_t i = 0; i < problem.breaks.size(); ++i) {
+    for (std::size_t i = 0; i < problem.gaps.size(); ++i) {
       if (solution->evicted[i]) addresses.push_back(solution->returns[i]);
     }
     EXPECT_TRUE(is_sound(cut(problem, solution->evicted), addresses, memory.capacity.count())) << "seed " << seed;

@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "planner/address/layout.h"
+#include "planner/address/address_map.h"
 
 namespace hexfit::placing {
 
@@ -30,9 +30,9 @@ enum class Fit : std::uint8_t {
   kBySize,      ///< Small ones low and large ones high, so that the small ones do not split the large holes.
 };
 
-class Arena {
+class VtcmState {
  public:
-  Arena(std::int64_t capacity, Fit fit) : residents_{{.address = 0}, {.address = capacity}}, fit_(fit) {}
+  VtcmState(std::int64_t capacity, Fit fit) : residents_{{.address = 0}, {.address = capacity}}, fit_(fit) {}
 
   void clear() { residents_.erase(residents_.begin() + 1, residents_.end() - 1); }
 
@@ -83,7 +83,7 @@ class Arena {
   void put_by_sliding(const Resident& resident);
   bool displace(const Run& run, std::vector<Hole> holes);
   void record(const Resident& resident);
-  void record_slides(const Arena& before);
+  void record_slides(const VtcmState& before);
   [[nodiscard]] std::vector<Run> cheapest_to_clear(std::int64_t size, std::int64_t widest_hole) const;
   [[nodiscard]] Run cheapest_to_slide(std::int64_t size) const;
   bool is_large(std::int64_t size);
@@ -92,12 +92,12 @@ class Arena {
   [[nodiscard]] std::int64_t held(std::size_t i) const { return is_new(residents_[i]) ? 0 : residents_[i].size; }
   [[nodiscard]] std::int64_t hole_below(std::size_t i) const { return residents_[i].address - residents_[i - 1].end(); }
 
-  std::vector<Resident> residents_;  // By address, between two walls of no size.
+  std::vector<Resident> residents_;  // By address, between two sentinels of no size.
   Fit fit_;
   std::int32_t step_ = 0;
   std::vector<Move> moves_;
   std::int64_t moved_ = 0;
-  std::vector<std::pair<std::int64_t, bool>> judged_;  // What `is_large` has said in this step.
+  std::vector<std::pair<std::int64_t, bool>> is_large_;  // What `is_large` has said in this step.
 };
 
 }  // namespace hexfit::placing

@@ -15,7 +15,7 @@ struct Move {
   std::int64_t address = 0;
 };
 
-struct Layout {
+struct AddressMap {
   std::vector<std::int64_t> addresses;  ///< Of each span, at its first step.
   std::vector<Move> moves;              ///< In the order in which they happen; a span moves at most once at a step.
 };

@@ -1,4 +1,4 @@
-#include "planner/address/arena.h"
+#include "planner/address/vtcm_state.h"
 
 #include <algorithm>
 #include <tuple>
@@ -8,7 +8,7 @@
 namespace hexfit::placing {
 namespace {
 
-constexpr std::int64_t kTooDear = std::numeric_limits<std::int64_t>::max();
+constexpr std::int64_t kInfinite = std::numeric_limits<std::int64_t>::max();
 constexpr std::size_t kPlacesTried = 8;
 
 /// A neighbour that leaves first opens a hole beside it, which is worse than one that stays on.
@@ -19,29 +19,29 @@ std::int64_t mismatch(const Resident& resident, std::int32_t neighbours_last) {
 
 }  // namespace
 
-void Arena::begin_step(std::int32_t step, std::vector<std::int32_t>& departed) {
+void VtcmState::begin_step(std::int32_t step, std::vector<std::int32_t>& departed) {
   step_ = step;
   moves_.clear();
   moved_ = 0;
-  judged_.clear();
+  is_large_.clear();
   std::erase_if(residents_, [&](const Resident& resident) {
     if (resident.last < step) departed.push_back(resident.span);
     return resident.last < step;
   });
 }
 
-void Arena::put_at_its_address(const Resident& resident) {
+void VtcmState::put_at_its_address(const Resident& resident) {
   residents_.insert(std::ranges::upper_bound(residents_, resident.address, {}, &Resident::address), resident);
 }
 
-bool Arena::admit(const std::vector<Resident>& arrivals) {
+bool VtcmState::admit(const std::vector<Resident>& arrivals) {
   if (put_in_holes(arrivals).empty()) return true;
   std::erase_if(residents_, [&](const Resident& resident) { return is_new(resident); });
   return false;
 }
 
-void Arena::admit_by_moving(const std::vector<Resident>& arrivals) {
-  Arena slid = *this;
+void VtcmState::admit_by_moving(const std::vector<Resident>& arrivals) {
+  VtcmState slid = *this;
   for (auto rest = slid.put_in_holes(arrivals); !rest.empty(); rest = slid.put_in_holes(rest.subspan(1))) {
     slid.put_by_sliding(rest.front());
   }
@@ -51,7 +51,7 @@ void Arena::admit_by_moving(const std::vector<Resident>& arrivals) {
   if (!rest.empty() || moved_ >= slid.moved_) *this = std::move(slid);
 }
 
-std::span<const Resident> Arena::put_in_holes(std::span<const Resident> arrivals) {
+std::span<const Resident> VtcmState::put_in_holes(std::span<const Resident> arrivals) {
   if (arrivals.empty()) return {};
   // A full VTCM has far fewer holes than residents, so they are listed once for all the arrivals.
   std::vector<Hole> holes = list_holes(std::ranges::min(arrivals, {}, &Resident::size).size);
@@ -62,7 +62,7 @@ std::span<const Resident> Arena::put_in_holes(std::span<const Resident> arrivals
   return arrivals;
 }
 
-std::vector<Arena::Hole> Arena::list_holes(std::int64_t smallest) const {
+std::vector<VtcmState::Hole> VtcmState::list_holes(std::int64_t smallest) const {
   std::vector<Hole> holes;
   const Resident* const first = residents_.data();
   for (const Resident *below = first, *const top = &residents_.back(); below != top; ++below) {
@@ -73,17 +73,17 @@ std::vector<Arena::Hole> Arena::list_holes(std::int64_t smallest) const {
   return holes;
 }
 
-bool Arena::take_hole(Resident resident, std::vector<Hole>& holes, std::vector<Insertion>& placed) {
+bool VtcmState::take_hole(Resident resident, std::vector<Hole>& holes, std::vector<Insertion>& placed) {
   const bool high = fit_ == Fit::kBySize && is_large(resident.size);
-  const auto badness = [&](const Hole& hole) {
+  const auto penalty = [&](const Hole& hole) {
     if (fit_ == Fit::kBySize) return high ? -hole.address : hole.address;
     return std::min(mismatch(resident, hole.last_below), mismatch(resident, hole.last_above));
   };
   Hole* best = nullptr;
-  std::pair best_score(true, kTooDear);
+  std::pair best_score(true, kInfinite);
   for (Hole& hole : holes) {
     if (hole.size < resident.size) continue;
-    const std::pair score(hole.size > resident.size, badness(hole));
+    const std::pair score(hole.size > resident.size, penalty(hole));
     if (score < best_score) std::tie(best, best_score) = std::pair(&hole, score);
   }
   if (best == nullptr) return false;
@@ -98,7 +98,7 @@ bool Arena::take_hole(Resident resident, std::vector<Hole>& holes, std::vector<I
 }
 
 /// From the top down, so that each of the old residents shifts once.
-void Arena::insert(std::vector<Insertion>& placed) {
+void VtcmState::insert(std::vector<Insertion>& placed) {
   std::ranges::sort(placed, std::greater{}, [](const Insertion& one) { return one.second.address; });
   residents_.resize(residents_.size() + placed.size());
   auto to = residents_.end();
@@ -112,20 +112,20 @@ void Arena::insert(std::vector<Insertion>& placed) {
 }
 
 /// Whether smaller ones hold over a quarter of the bytes.
-bool Arena::is_large(std::int64_t size) {
-  const auto judged = std::ranges::find(judged_, size, &std::pair<std::int64_t, bool>::first);
-  if (judged != judged_.end()) return judged->second;
+bool VtcmState::is_large(std::int64_t size) {
+  const auto known = std::ranges::find(is_large_, size, &std::pair<std::int64_t, bool>::first);
+  if (known != is_large_.end()) return known->second;
   std::int64_t smaller = 0;
   std::int64_t all = 0;
   for (const Resident& other : residents_) {
     all += other.size;
     smaller += other.size < size ? other.size : 0;
   }
-  return judged_.emplace_back(size, 4 * smaller > all).second;
+  return is_large_.emplace_back(size, 4 * smaller > all).second;
 }
 
 /// Makes a hole by moving a few residents into other holes.
-bool Arena::put_by_displacing(const Resident& resident) {
+bool VtcmState::put_by_displacing(const Resident& resident) {
   const std::vector<Hole> holes = list_holes(1);
   const std::int64_t widest = holes.empty() ? 0 : std::ranges::max(holes, {}, &Hole::size).size;
   const auto clears = [&](const Run& run) { return displace(run, holes); };
@@ -133,7 +133,7 @@ bool Arena::put_by_displacing(const Resident& resident) {
 }
 
 /// The few cheapest runs whose removal leaves a hole of `size`, and whose members each fit in some hole.
-std::vector<Arena::Run> Arena::cheapest_to_clear(std::int64_t size, std::int64_t widest_hole) const {
+std::vector<VtcmState::Run> VtcmState::cheapest_to_clear(std::int64_t size, std::int64_t widest_hole) const {
   const auto movable = [&](const Resident& resident) {
     return resident.span >= 0 && !is_new(resident) && resident.moved_at != step_ && resident.size <= widest_hole;
   };
@@ -152,7 +152,7 @@ std::vector<Arena::Run> Arena::cheapest_to_clear(std::int64_t size, std::int64_t
 }
 
 /// Moves all of a run into the holes outside it, or else nothing.
-bool Arena::displace(const Run& run, std::vector<Hole> holes) {
+bool VtcmState::displace(const Run& run, std::vector<Hole> holes) {
   // The whole stretch is barred until all have left it, or one could land on another that has yet to move.
   std::erase_if(holes, [&](const Hole& hole) { return hole.above >= run.begin && hole.above <= run.end; });
   const auto begin = residents_.begin() + static_cast<std::ptrdiff_t>(run.begin);
@@ -174,15 +174,15 @@ bool Arena::displace(const Run& run, std::vector<Hole> holes) {
 }
 
 /// Makes a hole by pushing residents down together. Their order stays, so the moves need no spare room.
-void Arena::put_by_sliding(const Resident& resident) {
+void VtcmState::put_by_sliding(const Resident& resident) {
   const Run run = cheapest_to_slide(resident.size);
   for (std::size_t i = run.begin; i < run.end; ++i) residents_[i].address = residents_[i - 1].end();
   put_in_hole(resident);
 }
 
 /// The run with the fewest bytes that has holes of `size` in all around and among its members.
-Arena::Run Arena::cheapest_to_slide(std::int64_t size) const {
-  Run best{kTooDear};
+VtcmState::Run VtcmState::cheapest_to_slide(std::int64_t size) const {
+  Run best{kInfinite};
   Run run{0, 1, 1};
   std::int64_t free = hole_below(1);
   while (true) {
@@ -197,19 +197,19 @@ Arena::Run Arena::cheapest_to_slide(std::int64_t size) const {
       free += hole_below(run.end);
     }
   }
-  if (best.bytes == kTooDear) throw Bug("a step holds more than VTCM");
+  if (best.bytes == kInfinite) throw Bug("a step holds more than VTCM");
   return best;
 }
 
 /// From the bottom up, so that none overwrites what has yet to move.
-void Arena::record_slides(const Arena& before) {
+void VtcmState::record_slides(const VtcmState& before) {
   std::size_t old = 0;
   for (const Resident& resident : residents_) {
     if (!is_new(resident) && before.residents_[old++].address != resident.address) record(resident);
   }
 }
 
-void Arena::record(const Resident& resident) {
+void VtcmState::record(const Resident& resident) {
   moves_.push_back({resident.span, step_, resident.address});
   moved_ += resident.size;
 }

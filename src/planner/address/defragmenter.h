@@ -1,4 +1,5 @@
-// Ways to do without on-chip moves: the packer on the spans around a jam, and the full MILP, which may also evict.
+// Ways to do without on-chip moves: the packer on the spans around a fragmented step, and the full MILP, which may also
+// evict.
 #pragma once
 
 #include <cstdint>
@@ -17,29 +18,29 @@ using Addresses = std::vector<std::int64_t>;
 [[nodiscard]] std::optional<Addresses> pack_spans(std::span<const Span> spans, const Addresses& pins,
                                                   const Memory& memory, std::int64_t steps);
 
-struct MendingBudget {
+struct DefragmentingBudget {
   std::int64_t repack_pairs = 0;  ///< Of a span and a pinned one, over all windows: the packer's time follows that.
   int milps = 0;
   std::size_t milp_pairs = 0;  ///< Of spans to keep apart, in each.
   int milp_nodes = 0;
 };
 
-class Mender {
+class Defragmenter {
  public:
-  Mender(const Workload& workload, const Timeline& timeline, Evicted evicted, const Memory& memory,
-         const MendingBudget& budget, Solver& solver);
+  Defragmenter(const Workload& workload, const Timeline& timeline, Evicted evicted, const Memory& memory,
+               const DefragmentingBudget& budget, Solver& solver);
 
   /// On a small workload, looks for evictions that cost no more and can be packed. Returns their spans' addresses.
   [[nodiscard]] std::optional<Addresses> solve_whole();
 
-  /// These two clear the sweep's jam, or leave it as it is.
-  [[nodiscard]] bool repack(Sweep& sweep);
-  [[nodiscard]] bool solve_window(Sweep& sweep);
+  /// These two get the sweep past its fragmented step, or leave it as it is.
+  [[nodiscard]] bool repack(AddressSweep& sweep);
+  [[nodiscard]] bool solve_window(AddressSweep& sweep);
 
   [[nodiscard]] const Evicted& evicted() const { return evicted_; }
 
  private:
-  [[nodiscard]] std::vector<std::size_t> add_breaks(AddressProblem& problem, const Evicted& evicted) const;
+  [[nodiscard]] std::vector<std::size_t> add_gaps(AddressProblem& problem, const Evicted& evicted) const;
   [[nodiscard]] std::optional<AddressSolution> solve(const AddressProblem& problem, double gap);
   [[nodiscard]] std::pair<std::vector<Span>, Addresses> adopt(const AddressProblem& problem,
                                                               const AddressSolution& solution,
@@ -49,7 +50,7 @@ class Mender {
   const Timeline& timeline_;
   Evicted evicted_;
   Memory memory_;
-  MendingBudget budget_;
+  DefragmentingBudget budget_;
   Solver& solver_;
   Traffic traffic_;             // As residency left it.
   std::int64_t allowance_ = 0;  // The traffic that may still be added.
