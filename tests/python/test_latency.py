@@ -44,6 +44,24 @@ def test_spilling_costs_time_but_no_more_than_its_bytes_take(tmp_path):
     assert 0 < plan["time"]["spill_ms"] <= (plan["traffic"]["spill"] + plan["traffic"]["fill"]) / 768_000 + 1e-9
 
 
+@pytest.mark.parametrize("model", TIMED)
+def test_a_saved_plan_that_is_checked_and_timed_again_takes_the_same_time(tmp_path, model):
+    path = tmp_path / "plan.json"
+    plan = hexfit_json("plan", MODELS / f"{model}.onnx", "--vtcm", "256KiB", "--no-forecast", "-o", path)
+    assert hexfit_json("diff", path, path)["a"]["latency_ms"] == plan["latency_ms"]
+
+
+def test_the_cost_of_a_spill_follows_one_rule_for_our_plan_and_the_forecast(tmp_path):
+    def spill_ms(exposure):
+        chip = target_file(tmp_path, f"ddr.efficiency = 0.001\nforecast.spill_exposure = {exposure}")
+        plan = hexfit_json("plan", MODELS / "unet.onnx", "--vtcm", "48KiB", "--target", chip)
+        spilled = [one["traffic"]["spill"] + one["traffic"]["fill"] for one in (plan, plan["forecast"])]
+        return [one["time"]["spill_ms"] / size for one, size in zip((plan, plan["forecast"]), spilled, strict=True)]
+
+    for exposure in (0.25, 1):  # DDR moves 76,800 bytes in a millisecond, and hides all else.
+        assert spill_ms(exposure) == pytest.approx([exposure / 76_800] * 2, rel=0.01)
+
+
 def test_a_trace_has_a_track_for_each_resource_on_which_nothing_overlaps(tmp_path):
     plan = hexfit_json("plan", CNN, "--trace", tmp_path / "trace.json")
     events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]

@@ -37,7 +37,7 @@ def test_a_target_of_format_1_opens_whole_and_plans(name):
     assert hexfit_json("plan", MODELS / "mlp.onnx", "--target", FIXTURES / name)["target"]["name"] == target["name"]
 
 
-@pytest.mark.parametrize("name", ["plan_v1.json", "plan_v1_cores.json"])
+@pytest.mark.parametrize("name", ["plan_v1.json", "plan_v1_cores.json", "plan_v1_shuffle.json"])
 def test_a_plan_of_format_1_is_valid_and_can_be_priced(name):
     saved = json.loads((FIXTURES / name).read_text())["traffic"]
     assert saved.items() <= hexfit_json("check", FIXTURES / name)["traffic"].items()

@@ -1,7 +1,7 @@
 // Gives every span, a buffer's unbroken time in VTCM, an address. In 4 blocks, placed step by step:
 //
 //     address                                  address
-//        3 |  .  .                                3 |  b  b  b
+//        3 |  .  .  ?                             3 |  b  b  b
 //        2 |  b  b  b                             2 |  a  .  c
 //        1 |  a  .  ?   c needs 2 blocks          1 |  a  .  c
 //        0 |  a  d  d                             0 |  .  d  d

@@ -9,13 +9,13 @@ namespace {
 
 constexpr double kTolerance = 0.03;  // In blocks: the solver's own, times the height of VTCM.
 
-/// A stretch of a span that is in VTCM, or not, as a whole: a break, or the steps between two.
+/// A stretch of a span that is in VTCM, or not, as a whole: a gap, or the steps between two.
 struct Piece {
   std::int32_t first = 0;
   std::int32_t last = 0;
   std::int64_t blocks = 0;
   int address = -1;  ///< The column: its first block counted from 1, so that 0 can mean DDR.
-  int evicted = -1;  ///< The column, for a break.
+  int evicted = -1;  ///< The column, for a gap.
 
   [[nodiscard]] bool meets(const Piece& other) const {
     return std::max(first, other.first) <= std::min(last, other.last);
@@ -34,7 +34,7 @@ class Model {
       pieces_.push_back({span.first, span.last, blocks, address});
       latest_.push_back(i);
     }
-    for (const EvictableGap& pause : problem.gaps) add_break(pause);
+    for (const EvictableGap& evictable : problem.gaps) add_gap(evictable);
     std::vector<Term> cost;
     for (int column = 0; column < std::ssize(program_.costs); ++column) {
       if (program_.costs[column] > 0) cost.push_back({column, program_.costs[column]});
@@ -73,7 +73,7 @@ class Model {
     for (std::size_t i = 0; i < problem_.spans.size(); ++i) solution.starts.push_back(at(pieces_[i]) * block_);
     std::set<std::int32_t> stored;
     for (std::size_t i = 0; i < problem_.gaps.size(); ++i) {
-      const EvictableGap& pause = problem_.gaps[i];
+      const EvictableGap& evictable = problem_.gaps[i];
       const auto& [before, during, after] = around_[i];
       const bool evicted = out(pieces_[during]);
       if (!evicted && (at(pieces_[before]) != at(pieces_[during]) || at(pieces_[after]) != at(pieces_[during]))) {
@@ -81,7 +81,7 @@ class Model {
       }
       solution.evicted.push_back(evicted ? 1 : 0);
       solution.returns.push_back(at(pieces_[after]) * block_);
-      if (evicted) solution.cost += pause.cost + (stored.insert(pause.gap.buffer).second ? pause.store : 0);
+      if (evicted) solution.cost += evictable.cost + (stored.insert(evictable.gap.buffer).second ? evictable.store : 0);
     }
     return solution.cost <= problem_.most_cost ? std::optional(solution) : std::nullopt;
   }
@@ -91,17 +91,17 @@ class Model {
   int free_address(std::int64_t blocks) { return program_.add_column(0, 1, top(blocks)); }
 
   /// Cuts the span's latest piece in three. The outer two may have no steps.
-  void add_break(const EvictableGap& pause) {
-    const std::size_t before = latest_[pause.span];
+  void add_gap(const EvictableGap& evictable) {
+    const std::size_t before = latest_[evictable.span];
     const Piece whole = pieces_[before];
     const double highest = top(whole.blocks);
     const int address = program_.add_column(0, 1, highest, Domain::kSemiContinuous);
-    const int evicted = program_.add_column(static_cast<double>(pause.cost), 0, 1, Domain::kInteger);
-    pieces_[before].last = pause.gap.first - 1;
-    pieces_.push_back(
-        {std::max(whole.first, pause.gap.first), std::min(whole.last, pause.gap.last), whole.blocks, address, evicted});
-    pieces_.push_back({pause.gap.last + 1, whole.last, whole.blocks, free_address(whole.blocks)});
-    latest_[pause.span] = pieces_.size() - 1;
+    const int evicted = program_.add_column(static_cast<double>(evictable.cost), 0, 1, Domain::kInteger);
+    pieces_[before].last = evictable.gap.first - 1;
+    pieces_.push_back({std::max(whole.first, evictable.gap.first), std::min(whole.last, evictable.gap.last),
+                       whole.blocks, address, evicted});
+    pieces_.push_back({evictable.gap.last + 1, whole.last, whole.blocks, free_address(whole.blocks)});
+    latest_[evictable.span] = pieces_.size() - 1;
     around_.push_back({before, pieces_.size() - 2, pieces_.size() - 1});
 
     // Evicted, its address is 0. Kept, it has that of the pieces on both sides.
@@ -110,9 +110,9 @@ class Model {
       program_.add_row(0, {{side, 1}, {address, -1}}, kUnbounded);
       program_.add_row(-kUnbounded, {{side, 1}, {address, -1}, {evicted, -highest}}, 0);
     }
-    if (pause.store == 0) return;
-    const auto [stored, is_new] = stored_.emplace(pause.gap.buffer, 0);
-    if (is_new) stored->second = program_.add_column(static_cast<double>(pause.store), 0, 1, Domain::kInteger);
+    if (evictable.store == 0) return;
+    const auto [stored, is_new] = stored_.emplace(evictable.gap.buffer, 0);
+    if (is_new) stored->second = program_.add_column(static_cast<double>(evictable.store), 0, 1, Domain::kInteger);
     program_.add_row(0, {{stored->second, 1}, {evicted, -1}}, kUnbounded);
   }
 

@@ -33,7 +33,7 @@ HandPlan::HandPlan() : Plan({}, {}) {
   traffic = {.inputs = kTile, .outputs = kTile, .spill = kTile, .fill = kTile};
 }
 
-Plan planned(std::int64_t vtcm_bytes, int cores) {
+Plan planned(std::int64_t vtcm_bytes, int cores, double prefetch_share) {
   Model model;
   Builder builder(model.graph);
   std::mt19937 random(1);
@@ -55,7 +55,7 @@ Plan planned(std::int64_t vtcm_bytes, int cores) {
   const TensorId rows = builder.apply(kind::kGather, Attributes().set_int("axis", 0), {weight({9, 8}), ids});
   model.graph.outputs = {{"y", builder.call("Add", {scores, rows})}};
   return make_plan(model, {find_target("sa8797p"), Bytes{vtcm_bytes}, cores}, {.precision = Precision::kKeep},
-                   {.threads = 1})
+                   {.threads = 1, .prefetch_share = prefetch_share})
       .value();
 }
 

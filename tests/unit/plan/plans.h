@@ -22,7 +22,7 @@ struct HandPlan : Plan {
 };
 
 /// The planner's plan for convolutions with a long skip connection, a deep product and rows chosen by index.
-[[nodiscard]] Plan planned(std::int64_t vtcm_bytes, int cores = 1);
+[[nodiscard]] Plan planned(std::int64_t vtcm_bytes, int cores = 1, double prefetch_share = 1);
 
 /// Small whole numbers, valid as indices.
 [[nodiscard]] std::vector<Array> inputs_for(const Plan& plan);
