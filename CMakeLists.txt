@@ -49,11 +49,9 @@ list(FILTER library_sources EXCLUDE REGEX "/src/app/(cli|python)/[^/]*$")
 add_library(hexfit STATIC ${library_sources} embedded.cpp)
 add_library(hexfit::hexfit ALIAS hexfit)
 group_by_folder(hexfit)
-if(HEXFIT_UNITY)
-  target_precompile_headers(hexfit PRIVATE <algorithm> <cmath> <filesystem> <functional> <map> <memory> <numeric>
-                                           <optional> <ranges> <set> <span> <unordered_map> <variant> <vector>
-                                           <fmt/format.h> <fmt/ranges.h>)
-endif()
+target_precompile_headers(hexfit PRIVATE <algorithm> <cmath> <filesystem> <functional> <map> <memory> <numeric>
+                                         <optional> <ranges> <set> <span> <unordered_map> <variant> <vector>
+                                         <fmt/format.h> <fmt/ranges.h>)
 target_compile_features(hexfit INTERFACE cxx_std_17)
 target_include_directories(hexfit PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                          $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>)
