@@ -20,7 +20,9 @@ constexpr Limits kExactly{.nodes = 5000, .gap = 0.5};
 /// A relaxation is left alone once a round closes less than one in this many parts of the gap.
 constexpr std::int64_t kStalled = 16;
 constexpr double kAnyShare = 0.001;
-/// Operands arrive a step early, so that transfers overlap work, unless that adds more than this share of traffic.
+/// Operands arrive a step early, so that transfers overlap work. That is given up only where it leaves a plan more
+/// than `kWidestGap` above the floor, and is itself the cause of more than `kPriceOfOverlap`.
+constexpr double kWidestGap = 0.05;
 constexpr double kPriceOfOverlap = 0.03;
 
 struct ResidencyBudget {
@@ -316,14 +318,14 @@ Residency improve_residency(const Workload& workload, Residency residency, const
         floor = ResidencySearch(cover, compulsory, budget, undumped).bound();
       });
 
-  const auto overlap_is_too_dear = [&](std::int64_t otherwise) {
-    return static_cast<double>(residency.traffic.total()) > (1 + kPriceOfOverlap) * static_cast<double>(otherwise);
+  const auto exceeds = [&](std::int64_t other, double share) {
+    return static_cast<double>(residency.traffic.total()) > (1 + share) * static_cast<double>(other);
   };
-  if (overlap_is_too_dear(compulsory + floor)) {
+  if (exceeds(compulsory + floor, kWidestGap)) {
     Residency other = choose(workload, std::move(on_demand), memory.capacity, search);
     other.on_demand = true;
     const bool starts_to_spill = other.traffic.spill > 0 && residency.traffic.spill == 0;
-    if (overlap_is_too_dear(other.traffic.total()) && !starts_to_spill) residency = std::move(other);
+    if (exceeds(other.traffic.total(), kPriceOfOverlap) && !starts_to_spill) residency = std::move(other);
   }
   residency.floor = floor;
   return residency;

@@ -49,7 +49,8 @@ TEST(EarlyReads, HoldNoMoreThanTheirShare) {
 }
 
 TEST(EarlyReads, AreTimedOnlyWhereThePlanHasThem) {
-  const Plan late = planned(512 * kKiB, 1, 0);
+  Plan late = planned(512 * kKiB, 1, 0);
+  late.machine.target.speeds.ddr.efficiency = 0.05;
   const Plan early = start_reads_early(late, 1);
   EXPECT_LT(estimate(early).latency.expected, estimate(late).latency.expected);
   for (const Plan* plan : {&late, &early}) {
