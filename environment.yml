@@ -17,10 +17,11 @@ dependencies:
   - libiconv=1.18
   - libonnx=1.22
   - libprotobuf=7.35
+  - miniz=3.1
   - nlohmann_json=3.12
   - tomlplusplus=3.3
   - xxhash=0.8
-  - zlib=1.3
+  - zlib=1.3  # Protobuf's CMake package looks for it.
   # The Python package and its wheel; libonnx needs Python 3.11
   - python=3.11
   - nanobind=2.12

@@ -2,18 +2,17 @@
 
 #include <fmt/format.h>
 #include <iconv.h>
+#include <sys/mman.h>
 
 #include <array>
 #include <cerrno>
 #include <cstring>
 #include <filesystem>
-#include <map>
-#include <mutex>
+#include <future>
 
+#include "base/call_files.h"
 #include "base/descriptor.h"
-#include "base/error.h"
 #include "base/output_files.h"
-#include "base/text.h"
 
 namespace hexfit {
 namespace {
@@ -29,9 +28,15 @@ BadInput too_long(const std::string& path, std::int64_t limit) {
                   "check the path");
 }
 
-std::string read_to_end(const std::string& path, std::int64_t limit) {
-  const Descriptor file = Descriptor::for_reading(path);
+Descriptor open_input(const std::string& path) {
+  Descriptor file = Descriptor::for_reading(path);
   if (!file) throw cannot_read(path);
+  protect_input(path);
+  return file;
+}
+
+std::string read_to_end(const std::string& path, std::int64_t limit) {
+  const Descriptor file = open_input(path);
   std::string bytes;
   std::error_code no_size;
   if (const auto size = std::filesystem::file_size(path, no_size); !no_size) {
@@ -48,51 +53,39 @@ std::string read_to_end(const std::string& path, std::int64_t limit) {
   }
 }
 
-struct KeptPipe {
-  std::mutex mutex;
-  std::shared_ptr<const std::string> bytes;
-  std::exception_ptr failure;
-
-  std::shared_ptr<const std::string> read(const std::string& path, std::int64_t limit) {
-    const std::scoped_lock lock(mutex);
-    try {
-      if (!bytes && !failure) bytes = std::make_shared<const std::string>(read_to_end(path, limit));
-    } catch (...) {  // Reading on would give only the rest, or wait for ever.
-      failure = std::current_exception();
-    }
-    if (failure) std::rethrow_exception(failure);
-    return bytes;
+/// What the pipe gave when this call first read it. Reading on would give only the rest, or wait for ever.
+FileBytes read_pipe(const std::string& path, std::int64_t limit) {
+  std::function<FileBytes()> read = [=] { return owned_bytes(read_to_end(path, limit)); };
+  if (CallFiles* call = CallFiles::current) {
+    const std::scoped_lock lock(call->mutex);
+    read = call->pipes.try_emplace(path, load_once(read)).first->second;
   }
-};
-
-/// The pipe that some `KeptPipes` holds under this path, or null; with `make`, a new one in place of null.
-std::shared_ptr<KeptPipe> kept_pipe(const std::string& path, bool make) {
-  static std::mutex mutex;
-  static std::map<std::string, std::weak_ptr<KeptPipe>> pipes;
-  const std::scoped_lock lock(mutex);
-  std::erase_if(pipes, [](const auto& entry) { return entry.second.expired(); });
-  std::shared_ptr<KeptPipe> pipe = pipes[path].lock();
-  if (!pipe && make) pipes[path] = pipe = std::make_shared<KeptPipe>();
-  return pipe;
+  return read();
 }
 
 }  // namespace
 
-KeptPipes::KeptPipes(const std::vector<std::string>& paths) {
-  std::error_code ignored;
-  for (const std::string& path : paths) {
-    if (std::filesystem::is_other(path, ignored)) pipes_.push_back(kept_pipe(path, true));
-  }
+FileBytes owned_bytes(std::string bytes) {
+  auto owner = std::make_shared<const std::string>(std::move(bytes));
+  return {*owner, owner};
+}
+
+std::function<FileBytes()> load_once(std::function<FileBytes()> load) {
+  return [result = std::async(std::launch::deferred, std::move(load)).share()] { return result.get(); };
 }
 
 std::string read_file(const std::string& path, std::int64_t limit) {
-  const std::shared_ptr<KeptPipe> pipe = kept_pipe(path, false);
-  return pipe ? *pipe->read(path, limit) : read_to_end(path, limit);
+  std::error_code ignored;
+  return std::filesystem::is_other(path, ignored) ? std::string(read_pipe(path, limit).view) : read_to_end(path, limit);
 }
 
-std::shared_ptr<const std::string> read_shared(const std::string& path, std::int64_t limit) {
-  const std::shared_ptr<KeptPipe> pipe = kept_pipe(path, false);
-  return pipe ? pipe->read(path, limit) : std::make_shared<const std::string>(read_to_end(path, limit));
+FileBytes map_file(const std::string& path) {
+  std::error_code no_size;
+  const std::size_t size = std::filesystem::file_size(path, no_size);
+  void* address = no_size ? MAP_FAILED : ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, open_input(path).get(), 0);
+  if (address == MAP_FAILED) return read_pipe(path, kMostFileBytes);
+  return {{static_cast<const char*>(address), size},
+          std::shared_ptr<void>(address, [size](void* mapped) { ::munmap(mapped, size); })};
 }
 
 std::string decode_text(std::string bytes) {
@@ -104,6 +97,10 @@ std::string decode_text(std::string bytes) {
   std::size_t in_left = bytes.size();
   std::size_t out_left = text.size();
   iconv_t converter = iconv_open("UTF-8", "UTF-16");
+  if (reinterpret_cast<std::intptr_t>(converter) == -1) {
+    throw BadInput(fmt::format("it is UTF-16, which cannot be converted here: {}", std::strerror(errno)),
+                   "save it as UTF-8");
+  }
   iconv(converter, &in, &in_left, &out, &out_left);
   iconv_close(converter);
   if (in_left != 0) throw BadInput("it starts as UTF-16 but is not valid UTF-16", "save it as UTF-8");
@@ -113,11 +110,7 @@ std::string decode_text(std::string bytes) {
 
 std::string read_text(const std::string& path, std::int64_t limit) {
   std::string bytes = read_file(path, limit);
-  try {
-    return decode_text(std::move(bytes));
-  } catch (const BadInput& error) {
-    throw BadInput(fmt::format("{}: {}", printable(path), error.what()), error.fix());
-  }
+  return naming_file(path, [&] { return decode_text(std::move(bytes)); });
 }
 
 void write_file(const std::string& path, std::string_view bytes) {

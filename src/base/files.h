@@ -2,20 +2,39 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
-#include <vector>
+
+#include "base/error.h"
+#include "base/text.h"
 
 namespace hexfit {
 
 inline constexpr std::int64_t kMostFileBytes = std::int64_t{1} << 31;
 
+struct FileBytes {
+  std::string_view view;
+  std::shared_ptr<const void> owner;
+};
+[[nodiscard]] FileBytes owned_bytes(std::string bytes);
+
+/// Bytes that are mapped or computed only when they are needed.
+struct LazyBytes {
+  std::int64_t size = 0;
+  std::function<FileBytes()> load;
+};
+[[nodiscard]] inline LazyBytes lazy_bytes(const FileBytes& bytes) {
+  return {std::ssize(bytes.view), [bytes] { return bytes; }};
+}
+/// Calls `load` at most once, on any thread, and then repeats its result or its exception.
+[[nodiscard]] std::function<FileBytes()> load_once(std::function<FileBytes()> load);
+
 /// The bytes of a file or pipe. Throws BadInput if it is missing, a folder, or longer than `limit`.
 [[nodiscard]] std::string read_file(const std::string& path, std::int64_t limit = kMostFileBytes);
-/// The same, without a second copy of a pipe that is kept.
-[[nodiscard]] std::shared_ptr<const std::string> read_shared(const std::string& path,
-                                                             std::int64_t limit = kMostFileBytes);
+/// The same without a copy, so that only what is used costs memory. A regular file may have any size.
+[[nodiscard]] FileBytes map_file(const std::string& path);
 
 /// A text file as UTF-8, without a byte-order mark; UTF-16 with a mark is converted.
 [[nodiscard]] std::string read_text(const std::string& path, std::int64_t limit = std::int64_t{1} << 30);
@@ -24,14 +43,14 @@ inline constexpr std::int64_t kMostFileBytes = std::int64_t{1} << 31;
 /// One file of `OutputFiles`: a failure leaves the old one whole.
 void write_file(const std::string& path, std::string_view bytes);
 
-/// A pipe gives its bytes once, but a command may read its model or target many times. While this lives, each pipe
-/// among `paths` is kept from its first reading, and so reads as a file does.
-class KeptPipes {
- public:
-  explicit KeptPipes(const std::vector<std::string>& paths);
-
- private:
-  std::vector<std::shared_ptr<void>> pipes_;
-};
+/// Calls `read`, and puts `path` before the cause of any BadInput.
+template <typename Read>
+auto naming_file(const std::string& path, const Read& read) {
+  try {
+    return read();
+  } catch (const BadInput& error) {
+    throw BadInput(printable(path) + ": " + error.what(), error.fix());
+  }
+}
 
 }  // namespace hexfit

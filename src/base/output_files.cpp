@@ -11,6 +11,7 @@
 #include <chrono>
 #include <cstring>
 
+#include "base/call_files.h"
 #include "base/error.h"
 #include "base/interrupt.h"
 #include "base/text.h"
@@ -33,17 +34,6 @@ bool is_written_in_place(const std::string& path) {
   return fs::is_other(path, ignored) || is_open_as(path, STDOUT_FILENO) || is_open_as(path, STDERR_FILENO);
 }
 
-/// Where the path leads, also through a link to a file that does not exist yet.
-fs::path destination(const std::string& path) {
-  std::error_code error;
-  fs::path target = fs::weakly_canonical(fs::absolute(path, error), error);
-  constexpr int kMostLinks = 40;
-  for (int links = 0; links < kMostLinks && fs::is_symlink(target, error); ++links) {
-    target = fs::weakly_canonical(target.parent_path() / fs::read_symlink(target, error), error);
-  }
-  return target;
-}
-
 /// The clock tells apart processes that have one id, as those in containers do.
 std::string name_beside(const fs::path& target) {
   static std::atomic<int> serial{0};
@@ -62,8 +52,8 @@ Descriptor open_nameless([[maybe_unused]] const fs::path& folder) {
   return Descriptor();
 }
 
-bool write_pieces(const Descriptor& file, std::span<const std::string_view> pieces) {
-  return file && std::ranges::all_of(pieces, [&](std::string_view piece) { return write_all(file.get(), piece); });
+bool write_pieces(const Descriptor& file, const std::vector<LazyBytes>& pieces) {
+  return file && std::ranges::all_of(pieces, [&](auto& piece) { return write_all(file.get(), piece.load().view); });
 }
 
 }  // namespace
@@ -72,19 +62,20 @@ void require_writable(const std::string& path) {
   if (path.empty()) throw BadInput("the name of a file to write is empty", "give it a name");
   std::error_code ignored;
   if (fs::is_directory(path, ignored) || path.ends_with('/')) throw cannot_write(path, EISDIR);
+  require_not_input(path);
   if (is_written_in_place(path)) return;
   if (::access(path.c_str(), W_OK) != 0 && errno != ENOENT) throw cannot_write(path);
-  if (::access(destination(path).parent_path().c_str(), W_OK | X_OK) != 0) throw cannot_write(path);
+  if (::access(real_path(path).parent_path().c_str(), W_OK | X_OK) != 0) throw cannot_write(path);
 }
 
 OutputFiles::~OutputFiles() {
   for (const Staged& staged : staged_) {
-    if (!staged.aside.empty()) ::unlink(staged.aside.c_str());
+    if (!staged.temporary.empty()) ::unlink(staged.temporary.c_str());
   }
 }
 
 OutputFiles::Staged& OutputFiles::stage(const std::string& path) {
-  const fs::path target = destination(path);
+  const fs::path target = real_path(path);
   if (std::ranges::count(staged_, target, &Staged::target) > 0) {
     throw BadInput(fmt::format("{} is named for two different outputs", printable(path)), "give each its own file");
   }
@@ -92,15 +83,15 @@ OutputFiles::Staged& OutputFiles::stage(const std::string& path) {
   constexpr std::size_t kMostOpen = 100;
   Staged staged{path, target, staged_.size() < kMostOpen ? open_nameless(target.parent_path()) : Descriptor()};
   if (!staged.file) {
-    staged.aside = name_beside(target);
-    staged.file = Descriptor(::open(staged.aside.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, kNewFileMode));
+    staged.temporary = name_beside(target);
+    staged.file = Descriptor(::open(staged.temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, kNewFileMode));
     if (!staged.file) throw cannot_write(path);
   }
   if (struct stat old{}; ::stat(target.c_str(), &old) == 0) ::fchmod(staged.file.get(), old.st_mode & 0777);
   return staged_.emplace_back(std::move(staged));
 }
 
-void OutputFiles::add(const std::string& path, std::span<const std::string_view> pieces) {
+void OutputFiles::add_pieces(const std::string& path, const std::vector<LazyBytes>& pieces) {
   require_writable(path);
   if (is_written_in_place(path)) {
     if (!write_pieces(Descriptor::for_writing(path), pieces)) throw cannot_write(path);
@@ -108,22 +99,22 @@ void OutputFiles::add(const std::string& path, std::span<const std::string_view>
   }
   Staged& staged = stage(path);
   if (!write_pieces(staged.file, pieces) || ::fsync(staged.file.get()) != 0) throw cannot_write(path);
-  if (!staged.aside.empty()) staged.file = Descriptor();
+  if (!staged.temporary.empty()) staged.file = Descriptor();
 }
 
 void OutputFiles::commit() {
   throw_if_interrupted();
   for (Staged& staged : staged_) {  // A new name may need room in the folder, so all are made before any is replaced.
-    if (!staged.aside.empty()) continue;
-    const std::string aside = name_beside(staged.target);
-    if (::linkat(AT_FDCWD, proc_name(staged.file).c_str(), AT_FDCWD, aside.c_str(), AT_SYMLINK_FOLLOW) != 0) {
+    if (!staged.temporary.empty()) continue;
+    const std::string temporary = name_beside(staged.target);
+    if (::linkat(AT_FDCWD, proc_name(staged.file).c_str(), AT_FDCWD, temporary.c_str(), AT_SYMLINK_FOLLOW) != 0) {
       throw cannot_write(staged.path);
     }
-    staged.aside = aside;
+    staged.temporary = temporary;
   }
   for (Staged& staged : staged_) {
-    if (::rename(staged.aside.c_str(), staged.target.c_str()) != 0) throw cannot_write(staged.path);
-    staged.aside.clear();
+    if (::rename(staged.temporary.c_str(), staged.target.c_str()) != 0) throw cannot_write(staged.path);
+    staged.temporary.clear();
   }
   staged_.clear();
 }

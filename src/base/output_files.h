@@ -2,12 +2,12 @@
 #pragma once
 
 #include <filesystem>
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "base/descriptor.h"
+#include "base/files.h"
 
 namespace hexfit {
 
@@ -21,9 +21,9 @@ class OutputFiles {
   ~OutputFiles();
 
   /// A device or a pipe is written at once. A link's target is replaced, not the link. Throws BadInput.
-  void add(const std::string& path, std::string_view bytes) { add(path, std::span(&bytes, 1)); }
-  /// The same, for a file too large to assemble in memory.
-  void add(const std::string& path, std::span<const std::string_view> pieces);
+  void add(const std::string& path, std::string_view bytes) { add_pieces(path, {lazy_bytes({bytes})}); }
+  /// The same, for a file too large to assemble in memory: one piece is loaded at a time.
+  void add_pieces(const std::string& path, const std::vector<LazyBytes>& pieces);
 
   void commit();
 
@@ -32,7 +32,7 @@ class OutputFiles {
     std::string path;  ///< As the user gave it.
     std::filesystem::path target;
     Descriptor file;
-    std::string aside;  ///< Its name meanwhile; empty while it has none.
+    std::string temporary;  ///< Its name until the commit; empty while it has none.
   };
 
   Staged& stage(const std::string& path);
@@ -40,7 +40,7 @@ class OutputFiles {
   std::vector<Staged> staged_;
 };
 
-/// Throws BadInput for a path that `add` is sure to refuse, so that a command can say so before its long work.
+/// Throws BadInput for a path that `add` is sure to refuse, such as an input of the call, before any long work.
 void require_writable(const std::string& path);
 
 }  // namespace hexfit

@@ -13,14 +13,16 @@
 #include <utility>
 #include <vector>
 
+#include "base/call_files.h"
+
 namespace hexfit {
 namespace {
 
-class Team;
+class Pool;
 
-/// One call of `parallel_for`. Its team's mutex guards the counts and the failure.
+/// One call of `parallel_for`. Its pool's mutex guards the counts and the failure.
 struct Batch {
-  Team& team;
+  Pool& pool;
   const Batch* outer;  ///< The batch of the job that made the call, if any.
   const std::function<void(std::size_t)>& job;
   std::size_t count;  ///< Lowered to the first job that threw, so that no later one starts.
@@ -37,27 +39,28 @@ struct Batch {
 thread_local const Batch* current_batch = nullptr;
 
 /// The threads of an outermost `parallel_for`, which all the calls inside it share.
-class Team {
+class Pool {
  public:
-  explicit Team(int threads) : most_helpers_(threads - 1) {}
+  explicit Pool(int threads) : most_helpers_(threads - 1) {}
 
   void run(Batch& batch) {
     std::unique_lock lock(mutex_);
     open_.push_back(&batch);
-    hire(batch.count - 1);
+    start_helpers(batch.count - 1);
     changed_.notify_all();
     work(batch, lock);
     std::erase(open_, &batch);
   }
 
   /// The helpers refer to the outermost batch, so they must end before it does.
-  void dismiss() { helpers_.clear(); }
+  void join_helpers() { helpers_.clear(); }
 
  private:
-  void hire(std::size_t wanted) {
+  void start_helpers(std::size_t wanted) {
     try {
       for (; wanted > 0 && helpers_.size() < most_helpers_; --wanted) {
-        helpers_.emplace_back([this, outermost = open_.front()] {
+        helpers_.emplace_back([this, outermost = open_.front(), files = CallFiles::current] {
+          CallFiles::current = files;
           std::unique_lock lock(mutex_);
           work(*outermost, lock);
         });
@@ -124,10 +127,10 @@ void parallel_for(std::size_t count, int threads, const std::function<void(std::
     for (std::size_t i = 0; i < count; ++i) job(i);
     return;
   }
-  Team own(threads);
-  Batch batch{current_batch != nullptr ? current_batch->team : own, current_batch, job, count};
-  batch.team.run(batch);
-  own.dismiss();
+  Pool own(threads);
+  Batch batch{current_batch != nullptr ? current_batch->pool : own, current_batch, job, count};
+  batch.pool.run(batch);
+  own.join_helpers();
   if (batch.failure) std::rethrow_exception(batch.failure);
 }
 

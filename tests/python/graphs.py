@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+
 import onnx
 from onnx import helper, numpy_helper
 

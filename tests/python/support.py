@@ -6,8 +6,9 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
-import onnx
 import onnxruntime
+
+import onnx
 
 ROOT = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("HEXFIT_BINARY", ROOT / "build" / "release" / "hexfit"))

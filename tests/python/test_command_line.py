@@ -3,10 +3,11 @@
 import csv
 import re
 
-import onnx
 import pytest
-from onnx import TensorProto, helper
 from support import MODELS, hexfit, hexfit_json, saved
+
+import onnx
+from onnx import TensorProto, helper
 
 MLP, UNET = MODELS / "mlp.onnx", MODELS / "unet.onnx"
 QUICK = ["--effort", "quick", "--no-forecast"]

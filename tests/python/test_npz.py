@@ -6,8 +6,9 @@ import zipfile
 import numpy as np
 import pytest
 from graphs import Builder
-from onnx import TensorProto
 from support import hexfit, run_hexfit, saved
+
+from onnx import TensorProto
 
 X = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
 
@@ -38,6 +39,41 @@ def test_64_bit_archives_and_long_headers_are_read(tmp_path, monkeypatch):
     run_on_file(tmp_path)
     with np.load(tmp_path / "out.npz") as outputs:
         np.testing.assert_array_equal(outputs["Neg0_out"], -X)
+
+
+@pytest.mark.parametrize("name", ["/layer/output_0", "dir/", "C:\\x", "é" * 400])
+def test_any_tensor_name_is_kept_and_the_bytes_do_not_depend_on_the_clock(name, tmp_path, monkeypatch):
+    b = Builder()
+    model = b.model(b.op("Neg", b.input(f"{name}in", X.shape)), b.op("Abs", f"{name}in"))
+    model.graph.node[1].output[0] = model.graph.output[1].name = name
+    np.savez(tmp_path / "in.npz", **{f"{name}in": -X})
+    written = set()
+    for zone in ("UTC0", "NZST-12NZDT", "HST10"):
+        monkeypatch.setenv("TZ", zone)
+        hexfit("run", saved(model, tmp_path), "--inputs", tmp_path / "in.npz", "--outputs", tmp_path / "out.npz")
+        written.add((tmp_path / "out.npz").read_bytes())
+    assert len(written) == 1
+    with np.load(tmp_path / "out.npz") as outputs:
+        np.testing.assert_array_equal(outputs[name], X)
+        assert outputs.zip.infolist()[0].date_time[0] == 1980
+
+
+@pytest.mark.parametrize(
+    ("field", "value", "cause"),
+    [
+        ("file_size", 1 << 40, "limit of 8 GiB"),
+        ("file_size", 1 << 32, "damaged"),
+        ("file_size", 10, "damaged"),
+        ("CRC", 1, "damaged"),
+        ("flag_bits", 1, "encrypted"),
+        ("compress_type", zipfile.ZIP_BZIP2, "other than deflate"),
+    ],
+)
+def test_a_directory_that_misdescribes_its_member_is_refused(field, value, cause, tmp_path):
+    with zipfile.ZipFile(tmp_path / "in.npz", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("x.npy", bytes(1 << 20))
+        setattr(archive.filelist[0], field, value)
+    assert cause in run_on_file(tmp_path, code=2).stderr
 
 
 def test_a_type_that_numpy_lacks_travels_as_float32(tmp_path):

@@ -15,9 +15,7 @@ namespace {
 
 Model import_file(const Request& request) {
   const StageClock clock(Stage::kImport);
-  const ModelSource& source = request.model;
-  Model model = source.bytes ? import_bytes(source.bytes, source.path, request.import)
-                             : import_model(source.path, request.import);
+  Model model = import_source(request.model, request.import);
   for (Warning& warning : fp16_overflows(model)) model.warnings.push_back(std::move(warning));
   return model;
 }

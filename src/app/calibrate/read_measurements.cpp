@@ -5,9 +5,11 @@
 #include <filesystem>
 #include <map>
 #include <optional>
+#include <set>
 
 #include "app/answer/values.h"
 #include "app/calibrate/measurements.h"
+#include "base/call_files.h"
 #include "base/csv.h"
 #include "base/files.h"
 #include "base/text.h"
@@ -51,6 +53,7 @@ class TableReader {
 
   Measurements read() && {
     while (csv_.next()) {
+      protect_row();
       const std::string suspect = lower_case(cell(suspect_));
       if (suspect.empty() || suspect == "0" || suspect == "false" || suspect == "no") add_row();
     }
@@ -98,8 +101,19 @@ class TableReader {
     return chips_[name];
   }
 
+  [[nodiscard]] std::string model_file() const { return cell(file_).empty() ? cell(model_) : cell(file_); }
+
+  /// Also for a row that is left out, whose files are never read.
+  void protect_row() {
+    const std::optional<std::string> path = find_model(model_file());
+    if (path && protected_.insert(*path).second) protect_model(*path, fmt::format("the model of line {}", csv_.line()));
+    std::error_code ignored;
+    const std::string target = cell(options_.front().column);
+    if (fs::exists(target, ignored)) protect_input(target, fmt::format("the target of line {}", csv_.line()));
+  }
+
   void add_row() {
-    const std::string file = cell(file_).empty() ? cell(model_) : cell(file_);
+    const std::string file = model_file();
     if (file.empty()) throw csv_.error("no model is named", "give the path of an ONNX file");
     Measurement row{.line = csv_.line(),
                     .model = cell(model_).empty() ? file : cell(model_),
@@ -132,6 +146,7 @@ class TableReader {
   std::optional<std::size_t> suspect_;
   std::vector<OptionColumn> options_;
   std::map<std::string, std::size_t> chips_;
+  std::set<std::string> protected_;
   Measurements result_;
 };
 

@@ -3,11 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <filesystem>
 #include <vector>
 
-#include "app/cli/pack_flags.h"
-#include "app/cli/streams.h"
+#include "app/cli/shell.h"
+#include "base/call_files.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "base/json.h"
@@ -22,6 +21,31 @@ namespace hexfit::cli {
 namespace {
 
 using pack::Table;
+
+constexpr std::string_view kHelp = R"(Gives each buffer an offset, so that buffers alive together never share a byte.
+
+usage: hexfit pack --input=IN.csv [--output=OUT.csv] [--capacity=N] [flags]
+
+IN.csv has the columns id, lower, upper, size, and may have alignment, gaps, offset (a pin) and hint.
+A buffer is alive during [lower, upper).
+
+  --input=FILE          the buffers
+  --output=FILE         the same rows with their offsets (default: standard output)
+  --capacity=N          bytes, or a size such as 8MiB; without it the height is minimised
+  --minimize_capacity   go on lowering the height once it fits the capacity
+  --timeout=TIME        such as 30s, 500ms or 1m30s; without it the result is always the same
+  --steps=N             the search budget; 0 is no limit (default: some seconds' worth when
+                        minimising with no timeout, else no limit)
+  --threads=N           default: all
+  --json                print one JSON object: status, height, bounds, offsets, conflict
+  --svg=FILE            draw the packing
+  --print_solution      print the drawing as LaTeX
+  --validate            print PASS; every packing is checked in any case
+  --baseline            search by MiniMalloc's published rules alone, for benchmarks
+
+MiniMalloc's search switches are accepted and ignored. Exit codes: 0 packed; 1 impossible, or out of
+budget; 2 a bad call or file. Through a link named minimalloc, every failure is 1.
+)";
 
 constexpr std::size_t kMostBuffersShown = 12;
 
@@ -126,25 +150,23 @@ void warn_of_total_row(const Table& table) {
   if (sum == table.buffers.back().size) log("warning: the last row looks like a total, but is packed as a buffer");
 }
 
-/// Refuses before the search what would fail after it. The table may replace its input, whose rows it keeps.
-void require_outputs(const PackFlags& flags) {
+/// Refuses before the search what would fail after it. The record of files ends here and does not cover --output,
+/// which may replace the input, whose rows it keeps.
+Table read_table(const PackFlags& flags) {
   if (!flags.output.empty() && flags.output != "-") require_writable(flags.output);
-  if (flags.svg.empty()) return;
-  require_writable(flags.svg);
-  std::error_code ignored;
-  if (std::filesystem::equivalent(flags.svg, flags.input, ignored)) {
-    throw BadInput(fmt::format("--svg would overwrite the input {}", flags.input), "choose another name");
-  }
+  CallFiles record;
+  const std::string text = read_text(flags.input == "-" ? "/dev/stdin" : flags.input);
+  if (!flags.svg.empty()) require_writable(flags.svg);
+  return pack::parse_table(text, flags.input);
 }
 
 }  // namespace
 
-void run_pack(const std::vector<std::string_view>& words, bool as_minimalloc) {
+void run_pack(std::span<const std::string_view> words, bool as_minimalloc) {
   PackFlags flags = parse_pack_flags(words);
-  if (flags.help) return print(pack_help());
+  if (flags.help) return print(kHelp);
   if (as_minimalloc && !flags.capacity) flags.capacity = 0;
-  require_outputs(flags);
-  const Table table = pack::parse_table(read_text(flags.input == "-" ? "/dev/stdin" : flags.input), flags.input);
+  const Table table = read_table(flags);
   warn_of_total_row(table);
   for (const std::string& name : table.ignored_columns)
     log(fmt::format(R"(warning: the column "{}" is ignored)", name));

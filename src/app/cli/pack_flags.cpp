@@ -1,5 +1,3 @@
-#include "app/cli/pack_flags.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -9,36 +7,12 @@
 #include <vector>
 
 #include "app/answer/values.h"
+#include "app/cli/pack_command.h"
 #include "base/error.h"
 #include "base/text.h"
 
 namespace hexfit::cli {
 namespace {
-
-constexpr std::string_view kHelp = R"(Gives each buffer an offset, so that buffers alive together never share a byte.
-
-usage: hexfit pack --input=IN.csv [--output=OUT.csv] [--capacity=N] [flags]
-
-IN.csv has the columns id, lower, upper, size, and may have alignment, gaps, offset (a pin) and hint.
-A buffer is alive during [lower, upper).
-
-  --input=FILE          the buffers
-  --output=FILE         the same rows with their offsets (default: standard output)
-  --capacity=N          bytes, or a size such as 8MiB; without it the height is minimised
-  --minimize_capacity   go on lowering the height once it fits the capacity
-  --timeout=TIME        such as 30s, 500ms or 1m30s; without it the result is always the same
-  --steps=N             the search budget; 0 is no limit (default: some seconds' worth when
-                        minimising with no timeout, else no limit)
-  --threads=N           default: all
-  --json                print one JSON object: status, height, bounds, offsets, conflict
-  --svg=FILE            draw the packing
-  --print_solution      print the drawing as LaTeX
-  --validate            print PASS; every packing is checked in any case
-  --baseline            search by MiniMalloc's published rules alone, for benchmarks
-
-MiniMalloc's search switches are accepted and ignored. Exit codes: 0 packed; 1 impossible, or out of
-budget; 2 a bad call or file. Through a link named minimalloc, every failure is 1.
-)";
 
 std::int64_t parse_count(const Setting& setting) { return parse_integer(setting, 0, INT64_MAX); }
 
@@ -167,7 +141,5 @@ PackFlags parse_pack_flags(std::span<const std::string_view> words) {
   if (flags.json && flags.print_solution) throw BadInput("--json and --print_solution both use standard output");
   return flags;
 }
-
-std::string_view pack_help() { return kHelp; }
 
 }  // namespace hexfit::cli

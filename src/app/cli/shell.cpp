@@ -3,10 +3,13 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <cstdio>
+#include <cstring>
 
 #include "app/cli/pack_command.h"
-#include "app/cli/streams.h"
 #include "app/commands/failure.h"
+#include "base/descriptor.h"
+#include "base/error.h"
 #include "base/interrupt.h"
 
 namespace hexfit::cli {
@@ -34,7 +37,7 @@ void handle_signals() {
 Result answer_words(const std::vector<std::string>& words, bool as_minimalloc) {
   try {
     if (as_minimalloc || (!words.empty() && words[0] == "pack")) {
-      run_pack({words.begin() + (as_minimalloc ? 0 : 1), words.end()}, as_minimalloc);
+      run_pack(std::vector<std::string_view>(words.begin() + (as_minimalloc ? 0 : 1), words.end()), as_minimalloc);
       return {};
     }
     Result result = invoke(words);
@@ -46,6 +49,13 @@ Result answer_words(const std::vector<std::string>& words, bool as_minimalloc) {
 }
 
 }  // namespace
+
+void print(std::string_view text) {
+  if (write_all(STDOUT_FILENO, text) || errno == EPIPE) return;
+  throw BadInput(std::string("cannot write to standard output: ") + std::strerror(errno));
+}
+
+void log(std::string_view line) { std::fprintf(stderr, "%.*s\n", static_cast<int>(line.size()), line.data()); }
 
 int run_shell(int argc, char** argv) {
   handle_signals();

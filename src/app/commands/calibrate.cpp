@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <filesystem>
 
 #include "app/commands/command.h"
 #include "app/report/layout.h"
@@ -18,18 +17,10 @@ namespace {
 constexpr const char* kTable = "MEASUREMENTS.csv";
 constexpr std::size_t kSkippedShown = 5;
 
-void refuse_overwrite(const std::string& output, const Measurements& measurements) {
-  std::error_code ignored;
-  for (const Measurement& row : measurements.rows) {
-    if (!std::filesystem::equivalent(output, row.request.model.path, ignored)) continue;
-    throw BadInput(fmt::format("-o {} would overwrite the model of line {}", output, row.line), "choose another name");
-  }
-}
-
 Measurements usable_measurements(const Call& call) {
   const std::optional<Setting> folder = call.find("--models");
   Measurements listed = read_measurements(call.value(kTable), folder ? folder->value : "", call.settings);
-  refuse_overwrite(call.value("-o"), listed);
+  (void)call.output("-o");  // The table has named every input, and the long work comes next.
   Measurements measurements = with_agendas(std::move(listed));
   if (measurements.rows.empty()) {
     const std::vector<std::string>& skipped = measurements.skipped;
@@ -106,7 +97,7 @@ Json rows_json(const Measurements& measurements, const std::vector<Latency>& fit
 }
 
 Reply run_calibrate(const Call& call) {
-  const std::string output = call.output("-o").value();
+  const std::string output = call.value("-o");
   const Request request = parse_request({}, call.settings);
   Measurements measurements = usable_measurements(call);
   Target before = chosen_chip(request, measurements);

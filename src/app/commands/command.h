@@ -25,10 +25,8 @@ struct Call {
   [[nodiscard]] std::string value(std::string_view name) const;
   /// For a command with a MODEL.
   [[nodiscard]] Request request() const;
-  /// Every word that may name a file.
-  [[nodiscard]] std::vector<std::string> paths() const;
   /// The path given to an option that names a file to write, if any. Throws BadInput, before any long work, if it
-  /// cannot be written or if another word of the call names the same file.
+  /// cannot be written or is an input; reading it later in the call throws too.
   [[nodiscard]] std::optional<std::string> output(std::string_view name) const;
 };
 
@@ -67,6 +65,9 @@ struct Command {
 [[nodiscard]] inline Option model_argument() {
   return {"MODEL", "", "An ONNX file, or the config.json of a Llama-style decoder", true};
 }
+
+/// Protects the files of --target and --encodings, which a command may read late or never.
+void protect_named_files(const Settings& settings);
 
 /// In the order in which help lists them.
 [[nodiscard]] const std::vector<Command>& commands();

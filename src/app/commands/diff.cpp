@@ -13,7 +13,6 @@
 #include "app/study/variants.h"
 #include "base/files.h"
 #include "base/text.h"
-#include "onnx/document/file_bytes.h"
 #include "onnx/import/decoder_config.h"
 #include "plan/check/check.h"
 #include "plan/plan_file.h"

@@ -40,9 +40,10 @@ std::vector<std::string> export_notes(const Request& request, const Model& model
 }
 
 Reply export_model(const Call& call) {
-  const Request request = call.request();
+  Request request = call.request();
   const Machine machine = machine_for(request);
   refuse_what_ifs(request, machine);
+  request.model = with_document(request.model);
   const StaticModel source = make_static(request.model, request.import);
   const Model model = choose_precision(load_model(request), {});
   const Deployment deployment = check_deployment(model, machine, 0);
@@ -50,11 +51,13 @@ Reply export_model(const Call& call) {
   const Json config = backend_config(machine, request.vendor_level);
   const Json options = provider_options(machine, request.vendor_level);
   std::vector<std::string> notes = export_notes(request, model, machine);
-  const Written written =
-      write_folder(call, source, {{kGraphName, &source.whole}},
-                   {{"htp.json", config.dump() + "\n"}, {"provider_options.json", options.dump() + "\n"}}, notes);
+  std::vector<file::FileToWrite> files = part_files(source, kGraphName, source.whole);
+  const std::size_t model_index = files.size() - 1;
+  files.push_back({"htp.json", {lazy_bytes(owned_bytes(config.dump() + "\n"))}});
+  files.push_back({"provider_options.json", {lazy_bytes(owned_bytes(options.dump() + "\n"))}});
+  const std::vector<std::string> paths = write_folder(call, source, files, notes);
   Rows rows;
-  for (const std::string& path : written.files) rows.push_back({path});
+  for (const std::string& path : paths) rows.push_back({path});
   const std::string text =
       paragraph(fmt::format("{} with static shapes, for {} with {} of VTCM at optimisation level {}:", model.name,
                             full_name(machine.target), format_bytes(machine.vtcm), request.vendor_level)) +
@@ -64,8 +67,8 @@ Reply export_model(const Call& call) {
           "htp.json as the config_file_path of the backend extensions.") +
       warning_lines("Incomplete", model.missing) + warning_lines("Warning", warnings) + note_lines(notes);
   return {text,
-          Json::object({{"model", written.models[0]},
-                        {"files", Json::list(written.files)},
+          Json::object({{"model", paths[model_index]},
+                        {"files", Json::list(paths)},
                         {"htp", config},
                         {"provider_options", options},
                         {"complete", model.missing.empty()},

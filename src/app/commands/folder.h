@@ -5,14 +5,16 @@
 #include <vector>
 
 #include "app/commands/command.h"
-#include "onnx/write/onnx_writer.h"
+#include "onnx/write/static_model.h"
 
 namespace hexfit {
 
 [[nodiscard]] Option folder_option();
 
-/// Writes into the call's folder, over no file that the call names. Adds to `notes` if weights are absent.
-[[nodiscard]] Written write_folder(const Call& call, const StaticModel& model, const std::vector<PartToWrite>& parts,
-                                   const std::vector<TextToWrite>& texts, std::vector<std::string>& notes);
+/// Writes all of the files into the call's folder, or none, and returns their paths. Makes the folder if it is missing.
+/// Adds to `notes` if weights of `model` are absent.
+[[nodiscard]] std::vector<std::string> write_folder(const Call& call, const StaticModel& model,
+                                                    const std::vector<file::FileToWrite>& files,
+                                                    std::vector<std::string>& notes);
 
 }  // namespace hexfit

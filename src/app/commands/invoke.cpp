@@ -1,17 +1,35 @@
 // The public header's functions: a command's reply or exception, as a result.
 #include "app/commands/failure.h"
 #include "app/commands/words.h"
-#include "base/files.h"
+#include "base/call_files.h"
 #include "base/output_files.h"
 
 namespace hexfit {
 namespace {
 
+/// Declares the old files that --dump-mps would replace: index.csv and 0000_name.mps, also in a sweep's folders.
+void declare_dumps(const std::filesystem::path& folder) {
+  std::error_code ignored;
+  for (const auto& entry : std::filesystem::directory_iterator(folder, ignored)) {
+    const std::string name = entry.path().filename();
+    if (name.starts_with("variant_") && !entry.is_symlink(ignored)) declare_dumps(entry);
+    if (name == "index.csv" || (name.ends_with(".mps") && name.find_first_not_of("0123456789") == name.find('_')))
+      declare_output(entry.path());
+  }
+}
+
 Result run_words(const std::vector<std::string>& words, const std::shared_ptr<const std::string>& model) {
   const ParsedWords parsed = parse_words(words);
   if (parsed.command == nullptr) return {.text = parsed.help};
   const Call call{parsed.settings, model};
-  const KeptPipes pipes(call.paths());
+  CallFiles record;
+  protect_named_files(call.settings);
+  if (const std::optional<Setting> dumps = call.find("--dump-mps")) {
+    for (const Setting& setting : call.settings) {  // Dumps are written before `diff` opens its second model.
+      if (!setting.name.starts_with('-') && !model) protect_model(setting.value);
+    }
+    declare_dumps(dumps->value);
+  }
   const Reply reply = parsed.command->run(call);
   OutputFiles files;
   for (const auto& [path, bytes] : reply.files) files.add(path, bytes);

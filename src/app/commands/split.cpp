@@ -53,20 +53,22 @@ Json part_json(const SplitPart& part) {
 Reply split(const Call& call) {
   const Request request = call.request();
   const SplitOptions options = split_options(call, request);
-  const StaticModel source = make_static(request.model, request.import);
+  const StaticModel source = make_static(with_document(request.model), request.import);
   const std::vector<SplitPart> parts = split_model(source, options);
-  std::vector<PartToWrite> named;
   const std::string count = std::to_string(parts.size());
-  named.reserve(parts.size());
-  for (const SplitPart& part : parts)
-    named.push_back({fmt::format("part_{:0{}}_of_{}", named.size() + 1, count.size(), count), &part.graph});
+  std::vector<file::FileToWrite> files;
+  for (std::size_t i = 0; i < parts.size(); ++i) {
+    const std::string name = fmt::format("part_{:0{}}_of_{}", i + 1, count.size(), count);
+    std::ranges::move(part_files(source, name, parts[i].graph), std::back_inserter(files));
+  }
   std::vector<std::string> notes = split_notes(parts, options);
-  const Written written = write_folder(call, source, named, {}, notes);
+  const std::vector<std::string> paths = write_folder(call, source, files, notes);
+  std::vector<std::string> models = paths;
+  std::erase_if(models, [](const std::string& path) { return !path.ends_with(".onnx"); });
   Rows rows{{"", "nodes", "weights", "in all", "hands on"}};
   for (std::size_t i = 0; i < parts.size(); ++i) {
-    rows.push_back({written.models[i], format_count(std::ssize(parts[i].graph.nodes)),
-                    format_bytes(parts[i].weight_bytes), format_bytes(parts[i].bytes),
-                    i + 1 < parts.size() ? format_bytes(parts[i].crossing_bytes) : ""});
+    rows.push_back({models[i], format_count(std::ssize(parts[i].graph.nodes)), format_bytes(parts[i].weight_bytes),
+                    format_bytes(parts[i].bytes), i + 1 < parts.size() ? format_bytes(parts[i].crossing_bytes) : ""});
   }
   const std::string text =
       paragraph(parts.size() == 1 ? "One part holds it all."
@@ -75,9 +77,9 @@ Reply split(const Call& call) {
                                         "the outputs of the parts before it.") +
       table(rows, "lrrrr") + warning_lines("Incomplete", source.missing) + note_lines(notes);
   return {text,
-          Json::object({{"parts", Json::list(written.models)},
+          Json::object({{"parts", Json::list(models)},
                         {"details", Json::list(parts, part_json)},
-                        {"files", Json::list(written.files)},
+                        {"files", Json::list(paths)},
                         {"complete", source.missing.empty()},
                         {"warnings", warnings_json({}, source.missing)},
                         {"notes", Json::list(notes)}}),

@@ -29,6 +29,7 @@ Reply sweep(const Call& call) {
   const auto html = call.output("--html");
   std::vector<Settings> variants(grid.points());
   for (std::size_t i = 0; i < variants.size(); ++i) variants[i] = grid.settings(i);
+  for (const SweepAxis& axis : grid.axes) protect_named_files(axis.settings);
 
   const ModelSource model{call.value("MODEL"), call.model_bytes};
   std::vector<SweepPoint> points(variants.size());

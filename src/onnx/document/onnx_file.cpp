@@ -2,16 +2,12 @@
 
 #include <fmt/format.h>
 #include <onnx/onnx_pb.h>
-#include <xxhash.h>
 
 #include <array>
-#include <charconv>
 
 #include "base/error.h"
 #include "base/text.h"
-#include "ir/builder.h"
 #include "ir/constants.h"
-#include "onnx/document/skim.h"
 #include "onnx/document/topology.h"
 
 namespace hexfit::file {
@@ -54,46 +50,14 @@ ValueInfo read_value_info(const onnx::ValueInfoProto& proto) {
   return info;
 }
 
-std::int64_t read_count(std::string_view text, const std::string& tensor) {
-  std::int64_t value = -1;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc{} || end != text.data() + text.size() || value < 0) {
-    throw BadInput(
-        fmt::format("the weight \"{}\" has \"{}\" as its place in a file", printable(tensor), printable(text)));
-  }
-  return value;
-}
-
-FileBytes owned(std::string bytes) {
-  auto owner = std::make_shared<const std::string>(std::move(bytes));
-  return {*owner, owner};
-}
-
-/// The typed fields, as raw data. Integer fields hold bit patterns, and types under a byte are packed already.
-std::string typed_data(const TensorProto& proto, DType type) {
-  std::string bytes;
-  const std::size_t width = std::max(bits(type) / 8, 1);
-  const auto append = [&](const auto& field) {
-    for (const auto value : field) {
-      bytes.append(reinterpret_cast<const char*>(&value), std::min(width, sizeof value));
-    }
-  };
-  append(proto.float_data());
-  append(proto.double_data());
-  append(proto.int32_data());
-  append(proto.int64_data());
-  append(proto.uint64_data());
-  return bytes;
-}
-
 class Reader {
  public:
-  Reader(FileBytes bytes, std::optional<std::string> folder) : bytes_(std::move(bytes)), folder_(std::move(folder)) {}
+  explicit Reader(const Weights& weights) : weights_(&weights) {}
 
   Graph graph(const onnx::GraphProto& proto) {
     Graph result;
     result.nodes.reserve(proto.node_size());
-    for (const auto& entry : proto.node()) result.nodes.push_back(node(entry));
+    for (const auto& entry : proto.node()) result.nodes.push_back(node(entry, result.nodes.size()));
     for (const auto& entry : proto.initializer()) result.initializers.push_back(tensor(entry));
     for (const auto& entry : proto.sparse_initializer()) result.initializers.push_back(sparse_tensor(entry));
     for (const auto& entry : proto.input()) result.inputs.push_back(read_value_info(entry));
@@ -105,7 +69,7 @@ class Reader {
 
   Function function(const onnx::FunctionProto& proto) {
     Function result{.opsets = read_opsets(proto.opset_import())};
-    for (const auto& entry : proto.node()) result.body.nodes.push_back(node(entry));
+    for (const auto& entry : proto.node()) result.body.nodes.push_back(node(entry, result.body.nodes.size()));
     for (const std::string& name : proto.input()) result.body.inputs.push_back({.name = name});
     for (const std::string& name : proto.output()) result.body.outputs.push_back({.name = name});
     for (const auto& entry : proto.attribute_proto()) attribute(entry, result.defaults);
@@ -114,13 +78,14 @@ class Reader {
   }
 
  private:
-  Node node(const onnx::NodeProto& proto) {
+  Node node(const onnx::NodeProto& proto, std::size_t position) {
     Node result{.name = proto.name(),
                 .domain = canonical_domain(proto.domain()),
                 .op_type = proto.op_type(),
                 .overload = proto.overload(),
                 .inputs = {proto.input().begin(), proto.input().end()},
-                .outputs = {proto.output().begin(), proto.output().end()}};
+                .outputs = {proto.output().begin(), proto.output().end()},
+                .position = static_cast<int>(position)};
     if (result.name.empty() && !result.outputs.empty()) result.name = result.outputs[0];
     if (result.name.empty()) result.name = result.op_type;
     if (proto.attribute_size() > 1000)
@@ -179,36 +144,8 @@ class Reader {
 
   Tensor tensor(const TensorProto& proto) {
     Tensor result{proto.name(), read_shape(proto.dims(), proto.name()), dtype_of(proto.data_type()), nullptr};
-    if (result.type) result.constant = constant(proto, result.shape, *result.type);
+    if (result.type) result.constant = weights_->constant(proto, result.shape, *result.type);
     return result;
-  }
-
-  ConstantPtr constant(const TensorProto& proto, const Dims& shape, DType type) {
-    if (shape.product() == 0) return make_constant(Patch::filled(Box::whole(shape), 0));
-    std::string location;
-    std::string_view offset = "0";
-    std::optional<FileBytes> data;
-    for (const auto& entry : proto.external_data()) {
-      if (entry.key() == "location") location = entry.value();
-      if (entry.key() == "offset") offset = entry.value();
-      if (entry.key() == kInPlaceKey) data = in_place(entry.value(), proto.name());
-    }
-    if (!data && proto.data_location() == TensorProto::EXTERNAL) {
-      std::shared_ptr<ExternalFile>& external = externals_[location];
-      if (!external) external = std::make_shared<ExternalFile>(folder_, location);
-      return external->constant(proto.name(), read_count(offset, proto.name()), shape, type);
-    }
-    if (!data) data = owned(proto.raw_data().empty() ? typed_data(proto, type) : proto.raw_data());
-    const std::int64_t needed = packed_bytes(type, shape.product());
-    if (std::ssize(data->view) >= needed) return packed_constant(*data, shape, type);
-    return absent_constant(fmt::format("the weight \"{}\" is absent: the model holds {} of its {} bytes",
-                                       printable(proto.name()), data->view.size(), needed));
-  }
-
-  [[nodiscard]] FileBytes in_place(std::string_view place, const std::string& name) const {
-    const std::size_t space = place.find(' ');
-    const std::int64_t offset = std::min(read_count(place.substr(0, space), name), std::ssize(bytes_.view));
-    return {bytes_.view.substr(offset, read_count(place.substr(space + 1), name)), bytes_.owner};
   }
 
   Tensor sparse_tensor(const onnx::SparseTensorProto& proto) {
@@ -239,9 +176,7 @@ class Reader {
     return result;
   }
 
-  FileBytes bytes_;
-  std::optional<std::string> folder_;
-  std::map<std::string, std::shared_ptr<ExternalFile>> externals_;
+  const Weights* weights_;
 };
 
 }  // namespace
@@ -257,18 +192,9 @@ std::optional<DType> dtype_of(std::int64_t onnx_type) {
   return onnx_type >= 0 && onnx_type < std::ssize(kTypes) ? kTypes[onnx_type] : std::nullopt;
 }
 
-Model parse_model(const FileBytes& bytes, const std::optional<std::string>& folder) {
-  const std::optional<std::string> lean = without_inline_weights(bytes.view);
-  google::protobuf::Arena arena;
-  auto& proto = *google::protobuf::Arena::Create<onnx::ModelProto>(&arena);
-  if (!lean || !proto.ParseFromString(*lean) || !proto.has_graph()) {
-    throw BadInput("it is not an ONNX model, or it is damaged or cut short",
-                   "pass a .onnx file, or the config.json of a decoder; if it was downloaded, fetch it again");
-  }
-  Reader reader(bytes, folder);
-  Model model{.graph = reader.graph(proto.graph()),
-              .opsets = read_opsets(proto.opset_import()),
-              .hash = fmt::format("{:016x}", XXH3_64bits(lean->data(), lean->size()))};
+Model read_model(const onnx::ModelProto& proto, const Weights& weights) {
+  Reader reader(weights);
+  Model model{.graph = reader.graph(proto.graph()), .opsets = read_opsets(proto.opset_import())};
   for (const onnx::FunctionProto& entry : proto.functions()) {
     const std::string key = function_key(canonical_domain(entry.domain()), entry.name(), entry.overload());
     model.functions[key] = reader.function(entry);

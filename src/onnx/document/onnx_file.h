@@ -1,4 +1,4 @@
-// An ONNX file as plain structs, so that only one file needs protobuf.
+// What a `Document` holds, as plain structs, so that only this folder needs protobuf.
 #pragma once
 
 #include <cstdint>
@@ -13,7 +13,7 @@
 
 #include "ir/graph.h"
 #include "ir/ops/attributes.h"
-#include "onnx/document/file_bytes.h"
+#include "onnx/document/weights.h"
 
 namespace hexfit::file {
 
@@ -58,6 +58,7 @@ struct Node {
   std::string overload;
   std::vector<std::string> inputs;  ///< An empty name is an optional input that is left out.
   std::vector<std::string> outputs;
+  int position = 0;                   ///< Among the nodes of its graph, as the document lists them.
   std::vector<std::string> captures;  ///< What its subgraphs read from outside.
   Attributes attributes;
   Named<Tensor> tensors;
@@ -97,7 +98,7 @@ struct Model {
 /// The type of one of ONNX's element type numbers; nothing if it is not numeric.
 [[nodiscard]] std::optional<DType> dtype_of(std::int64_t onnx_type);
 
-/// External data is looked for in `folder`; without one it is absent. Throws BadInput if this is no ONNX model.
-[[nodiscard]] Model parse_model(const FileBytes& bytes, const std::optional<std::string>& folder);
+/// All but the hash. Throws BadInput for a cycle or a malformed tensor.
+[[nodiscard]] Model read_model(const onnx::ModelProto& proto, const Weights& weights);
 
 }  // namespace hexfit::file

@@ -1,7 +1,9 @@
 #include "onnx/document/skim.h"
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
+#include <span>
 
 #include "onnx/document/limits.h"
 
@@ -32,8 +34,6 @@ constexpr std::uint64_t kFloatData = 4;
 constexpr std::uint64_t kRawData = 9;
 constexpr std::uint64_t kDoubleData = 10;
 constexpr std::uint64_t kExternalData = 13;
-/// Smaller tensors hold shapes and axes; they stay, and so count towards the model's hash.
-constexpr std::size_t kKeptBytes = 1024;
 
 enum WireType : std::uint8_t { kVarint = 0, kFixed64 = 1, kDelimited = 2, kFixed32 = 5 };
 
@@ -61,20 +61,30 @@ std::optional<std::string_view> take_payload(std::string_view& bytes, std::uint6
   return payload;
 }
 
-void put_varint(std::string& out, std::uint64_t value) {
-  for (; value >= 0x80; value >>= 7) out.push_back(static_cast<char>(value | 0x80U));
-  out.push_back(static_cast<char>(value));
+std::string field_header(std::uint64_t field, std::uint64_t length) {
+  std::string header;
+  for (std::uint64_t value : {field << 3 | kDelimited, length}) {
+    for (; value >= 0x80; value >>= 7) header.push_back(static_cast<char>(value | 0x80U));
+    header.push_back(static_cast<char>(value));
+  }
+  return header;
 }
 
-void put_field(std::string& out, std::uint64_t field, std::string_view payload) {
-  put_varint(out, field << 3 | kDelimited);
-  put_varint(out, payload.size());
-  out += payload;
+std::string field_bytes(std::uint64_t field, std::string_view payload) {
+  return field_header(field, payload.size()).append(payload);
 }
 
-class Skimmer {
+/// Copies a model's wire format, exchanging some fields of its tensors and correcting the lengths around them.
+class WireCopier {
  public:
-  explicit Skimmer(const char* origin) : origin_(origin) {}
+  /// Bytes that belong at `offset` of the copy and count in its lengths, but are not copied into it.
+  struct Insertion {
+    std::size_t offset;
+    LazyBytes bytes;
+  };
+  /// Gets a field of a tensor. It appends a replacement to `out` and returns true, or leaves the field be.
+  std::function<bool(std::uint64_t field, std::string_view payload, std::string& out)> exchange;
+  std::vector<Insertion> insertions;
 
   bool copy(Message message, std::string_view bytes, int graphs, std::string& out) {
     if (message == Message::kGraph && ++graphs > kMaxNesting) throw OverLimit("levels of subgraphs", kMaxNesting);
@@ -87,13 +97,11 @@ class Skimmer {
       if (!payload) return false;
       const bool delimited = (*tag & 7U) == kDelimited;
       if (delimited && ++entries_ > kMaxFileEntries) throw OverLimit("entries in its graph", kMaxFileEntries);
-      if (const Edge* edge = delimited ? edge_of(message, *tag >> 3) : nullptr) {
-        std::string inner;
-        if (!copy(edge->to, *payload, graphs, inner)) return false;
-        put_field(out, edge->field, inner);
-      } else if (message == Message::kTensor && is_bulk(*tag >> 3, *payload)) {
-        put_field(out, kExternalData, reference_to(*payload));
-      } else {
+      const auto* edge =
+          std::ranges::find_if(kEdges, [&](Edge e) { return e.from == message && e.field == *tag >> 3; });
+      if (delimited && edge != kEdges.end()) {
+        if (!copy_nested(*edge, *payload, graphs, out)) return false;
+      } else if (message != Message::kTensor || !exchange(*tag >> 3, *payload, out)) {
         kept_ += bytes.data() - start;
         if (kept_ > kMaxGraphBytes) throw OverLimit("bytes beside its raw weights", kMaxGraphBytes);
         out += std::string_view(start, bytes.data() - start);
@@ -103,25 +111,18 @@ class Skimmer {
   }
 
  private:
-  static const Edge* edge_of(Message message, std::uint64_t field) {
-    for (const Edge& edge : kEdges) {
-      if (edge.from == message && edge.field == field) return &edge;
-    }
-    return nullptr;
+  bool copy_nested(const Edge& edge, std::string_view bytes, int graphs, std::string& out) {
+    const std::size_t first = insertions.size();
+    std::string inner;
+    if (!copy(edge.to, bytes, graphs, inner)) return false;
+    std::size_t length = inner.size();
+    for (const Insertion& insertion : std::span(insertions).subspan(first)) length += insertion.bytes.size;
+    out += field_header(edge.field, length);
+    for (Insertion& insertion : std::span(insertions).subspan(first)) insertion.offset += out.size();
+    out += inner;
+    return true;
   }
 
-  static bool is_bulk(std::uint64_t field, std::string_view payload) {
-    return payload.size() > kKeptBytes && (field == kRawData || field == kFloatData || field == kDoubleData);
-  }
-
-  [[nodiscard]] std::string reference_to(std::string_view payload) const {
-    std::string entry;
-    put_field(entry, 1, kInPlaceKey);
-    put_field(entry, 2, std::to_string(payload.data() - origin_) + " " + std::to_string(payload.size()));
-    return entry;
-  }
-
-  const char* origin_;
   std::int64_t nodes_ = 0;
   std::int64_t entries_ = 0;
   std::int64_t kept_ = 0;
@@ -130,10 +131,39 @@ class Skimmer {
 }  // namespace
 
 std::optional<std::string> without_inline_weights(std::string_view model) {
+  WireCopier copier;
+  copier.exchange = [&](std::uint64_t field, std::string_view data, std::string& out) {
+    if (data.size() <= kMostKeptBytes || (field != kRawData && field != kFloatData && field != kDoubleData))
+      return false;
+    const std::string place = std::to_string(data.data() - model.data()) + " " + std::to_string(data.size());
+    out += field_bytes(kExternalData, field_bytes(1, kInPlaceKey) + field_bytes(2, place));
+    return true;
+  };
   std::string lean;
-  const char* const origin = model.data();  // Offsets count from here.
-  if (!Skimmer(origin).copy(Message::kModel, model, 0, lean)) return std::nullopt;
+  if (!copier.copy(Message::kModel, model, 0, lean)) return std::nullopt;
   return lean;
+}
+
+std::vector<LazyBytes> with_inline_weights(std::string_view lean, const std::vector<LazyBytes>& weights) {
+  const std::string key = field_bytes(1, kInPlaceKey);
+  WireCopier copier;
+  copier.exchange = [&](std::uint64_t field, std::string_view entry, std::string& out) {
+    if (field != kExternalData || !entry.starts_with(key)) return false;
+    const LazyBytes& data = weights.at(std::stoul(std::string(entry.substr(key.size() + 2))));  // After tag and length.
+    out += field_header(kRawData, data.size);
+    copier.insertions.push_back({out.size(), data});
+    return true;
+  };
+  std::string copy;
+  if (!copier.copy(Message::kModel, lean, 0, copy)) throw BadInput("the model has a field that cannot be written back");
+  std::vector<LazyBytes> pieces;
+  std::size_t done = 0;
+  for (const auto& [offset, bytes] : copier.insertions) {
+    pieces.insert(pieces.end(), {lazy_bytes(owned_bytes(copy.substr(done, offset - done))), bytes});
+    done = offset;
+  }
+  pieces.push_back(lazy_bytes(owned_bytes(copy.substr(done))));
+  return pieces;
 }
 
 }  // namespace hexfit

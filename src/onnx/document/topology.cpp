@@ -75,6 +75,12 @@ ValueInfo declaration(const Graph& graph, const std::string& name) {
 
 }  // namespace
 
+std::vector<std::string> reads_of(const Node& node) {
+  std::vector<std::string> names;
+  for_each_read(node, [&](const std::string& name) { names.push_back(name); });
+  return names;
+}
+
 void sort_nodes(Graph& graph) {
   const std::size_t count = graph.nodes.size();
   const NameSet given = given_names(graph);

@@ -8,6 +8,9 @@
 
 namespace hexfit::file {
 
+/// Its inputs, and what its subgraphs read.
+[[nodiscard]] std::vector<std::string> reads_of(const Node& node);
+
 /// Puts each node after those that it reads, keeping the file's order where it can. Throws BadInput for a cycle.
 void sort_nodes(Graph& graph);
 

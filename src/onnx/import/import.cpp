@@ -1,25 +1,20 @@
 #include "onnx/import/import.h"
 
 #include <fmt/format.h>
-#include <xxhash.h>
 
 #include <algorithm>
 
-#include "base/error.h"
-#include "base/files.h"
-#include "base/text.h"
+#include "base/call_files.h"
+#include "onnx/document/document.h"
 #include "onnx/import/decoder_config.h"
 #include "onnx/import/import_graph.h"
 
 namespace hexfit {
 namespace {
 
-/// The start of a file as text; enough to tell what kind of file it is.
-std::string head_of(std::string_view bytes) { return std::string(bytes.substr(0, 512)); }
-
 void refuse_other_formats(std::string_view bytes) {
   if (bytes.empty()) throw BadInput("it is empty", "export or download the model again");
-  const std::string head = head_of(bytes);
+  const std::string head(bytes.substr(0, 512));
   if (head.starts_with("version https://git-lfs")) {
     const std::size_t at = head.find("\nsize ");
     std::string size = at == std::string::npos ? "" : head.substr(at + 6);
@@ -46,51 +41,61 @@ void refuse_compiled(const file::Model& file) {
   }
 }
 
-Model import_onnx(const FileBytes& bytes, const std::string& name, const std::optional<std::string>& folder,
-                  const ImportOptions& options) {
-  file::Model file;
-  try {
-    refuse_other_formats(bytes.view);
-    file = file::parse_model(bytes, folder);
-    refuse_compiled(file);
-  } catch (const BadInput& error) {
-    throw BadInput(fmt::format("{}: {}", printable(folder.value_or("") + name), error.what()), error.fix());
-  }
-  Model model = import_graph(file, options);
-  model.name = name;
-  return model;
+FileBytes source_bytes(const ModelSource& source) {
+  return source.bytes ? FileBytes{*source.bytes, source.bytes} : map_file(source.path);
 }
 
-Model import_config(std::string_view bytes, const std::string& path, const std::string& name,
-                    const ImportOptions& options) {
-  DecoderConfig config;
-  try {
-    config = parse_decoder_config(decode_text(std::string(bytes)));
-  } catch (const BadInput& error) {
-    throw BadInput(fmt::format("{}: {}", printable(path), error.what()), error.fix());
-  }
-  Model model = build_decoder(config, options);
-  model.name = name;
-  model.from_config = true;
-  model.hash = fmt::format("{:016x}", XXH3_64bits(bytes.data(), bytes.size()));
-  return model;
+bool is_config(const std::string& path, std::string_view bytes) {
+  // JSON with a comment or a Markdown fence above it is better refused as JSON than as ONNX.
+  return looks_like_config(bytes) || (path.ends_with(".json") && bytes.substr(0, 1).find_first_of("/#`") == 0);
+}
+
+file::Document parse_source(const ModelSource& source, const FileBytes& bytes) {
+  refuse_other_formats(bytes.view);
+  const std::string folder = source.path.substr(0, source.path.rfind('/') + 1);
+  return file::Document::parse(bytes, source.bytes ? std::nullopt : std::optional(folder));
 }
 
 }  // namespace
 
-Model import_model(const std::string& path, const ImportOptions& options) {
-  const FileBytes bytes = map_file(path);
-  const std::size_t name_start = path.rfind('/') + 1;  // 0 if there is no slash.
-  // JSON with a comment or a Markdown fence above it is better refused as JSON than as ONNX.
-  const bool marked_up = path.ends_with(".json") && bytes.view.substr(0, 1).find_first_of("/#`") == 0;
-  if (marked_up || looks_like_config(bytes.view))
-    return import_config(bytes.view, path, path.substr(name_start), options);
-  return import_onnx(bytes, path.substr(name_start), path.substr(0, name_start), options);
+Model import_source(const ModelSource& source, const ImportOptions& options) {
+  const FileBytes bytes = source.document ? FileBytes{} : source_bytes(source);
+  Model model;
+  if (!source.document && !source.bytes && is_config(source.path, bytes.view)) {
+    const auto parse = [&] { return parse_decoder_config(decode_text(std::string(bytes.view))); };
+    model = build_decoder(naming_file(source.path, parse), options);
+    model.from_config = true;
+    model.hash = file::hash_of(bytes.view);
+  } else {
+    const auto read = [&] {
+      file::Model contents = (source.document ? *source.document : parse_source(source, bytes)).contents();
+      refuse_compiled(contents);
+      return contents;
+    };
+    model = import_graph(naming_file(source.path, read), options);
+  }
+  model.name = source.bytes ? source.path : source.path.substr(source.path.rfind('/') + 1);
+  return model;
 }
 
-Model import_bytes(const std::shared_ptr<const std::string>& bytes, const std::string& name,
-                   const ImportOptions& options) {
-  return import_onnx({*bytes, bytes}, name, std::nullopt, options);
+ModelSource with_document(ModelSource source) {
+  if (source.document) return source;
+  const FileBytes bytes = source_bytes(source);
+  if (is_config(source.path, bytes.view)) {
+    throw BadInput(printable(source.path) + " describes a decoder, but holds no graph to write",
+                   "pass an ONNX export of it; its weights need not be there");
+  }
+  source.document =
+      std::make_shared<file::Document>(naming_file(source.path, [&] { return parse_source(source, bytes); }));
+  return source;
+}
+
+void protect_model(const std::string& path, const std::string& role) {
+  protect_input(path, role);
+  try {
+    (void)with_document({path});
+  } catch (const BadInput&) {  // NOLINT(bugprone-empty-catch): an import, or the write, reports it.
+  }
 }
 
 }  // namespace hexfit

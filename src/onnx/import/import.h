@@ -12,9 +12,14 @@
 
 namespace hexfit {
 
+namespace file {
+class Document;
+}
+
 struct ModelSource {
-  std::string path;                          ///< With `bytes`, only a name.
-  std::shared_ptr<const std::string> bytes;  ///< A serialised ONNX model, or null to read `path`.
+  std::string path;                                ///< With `bytes` or `document`, only a name.
+  std::shared_ptr<const std::string> bytes;        ///< A serialised ONNX model, or null to read `path`.
+  std::shared_ptr<const file::Document> document;  ///< If it is set, it is imported and nothing is read.
 };
 
 struct ImportOptions {
@@ -29,11 +34,20 @@ struct ImportOptions {
   std::string encodings;  ///< The path of an AIMET encodings file.
 };
 
-/// An ONNX file, or the config.json of a Llama-style decoder. Weights are not read.
-[[nodiscard]] Model import_model(const std::string& path, const ImportOptions& options);
+/// A document, an ONNX file, or the config.json of a Llama-style decoder. Weights are not read.
+[[nodiscard]] Model import_source(const ModelSource& source, const ImportOptions& options);
+[[nodiscard]] inline Model import_model(const std::string& path, const ImportOptions& options) {
+  return import_source({path}, options);
+}
+[[nodiscard]] inline Model import_bytes(const std::shared_ptr<const std::string>& bytes, const std::string& name,
+                                        const ImportOptions& options) {
+  return import_source({name, bytes}, options);
+}
 
-/// A serialised ONNX model; its weights keep `bytes` alive.
-[[nodiscard]] Model import_bytes(const std::shared_ptr<const std::string>& bytes, const std::string& name,
-                                 const ImportOptions& options);
+/// The source with its `document`, so that it is parsed only once. Throws BadInput unless it is an ONNX model.
+[[nodiscard]] ModelSource with_document(ModelSource source);
+
+/// Protects the file and its external weights from the call's writes now, whether or not it is imported later.
+void protect_model(const std::string& path, const std::string& role = "the input");
 
 }  // namespace hexfit

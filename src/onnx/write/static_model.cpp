@@ -2,21 +2,14 @@
 
 #include <algorithm>
 
-#include "base/error.h"
-#include "base/text.h"
 #include "ir/constants.h"
 #include "onnx/document/topology.h"
-#include "onnx/import/decoder_config.h"
 #include "onnx/import/import_graph.h"
 
 namespace hexfit {
 namespace {
 
 using NameSet = std::unordered_set<std::string>;
-
-Model import_source(const ModelSource& source, const ImportOptions& options) {
-  return source.bytes ? import_bytes(source.bytes, source.path, options) : import_model(source.path, options);
-}
 
 /// The model with every tensor that is read as an output, and no length assumed.
 Model survey_of(const file::Model& file, const file::Selection& part, ImportOptions options) {
@@ -66,10 +59,9 @@ void fold_shapes(const Model& survey, const file::Selection& part, StaticModel& 
     if (model.varying.contains(name) || !model.ports.contains(name) || !tensors.contains(name)) return false;
     const Tensor& tensor = *tensors.at(name);
     if (tensor.type != DType::kInt64 || tensor.shape.product() > kMaxRank || !tensor.constant) return false;
-    const auto patch = cheap_values(*tensor.constant, tensor.shape.product());
-    if (!patch) return false;
-    std::vector<std::int64_t>& values = model.folded[name];
-    for (const double value : patch->values) values.push_back(to_int64(value));
+    if (!cheap_values(*tensor.constant, tensor.shape.product())) return false;
+    model.document.add_initializer({name, tensor.type, tensor.shape}, tensor.constant);
+    model.folded.insert(name);
     return true;
   };
   for (auto node = part.nodes.rbegin(); node != part.nodes.rend(); ++node) {
@@ -80,27 +72,31 @@ void fold_shapes(const Model& survey, const file::Selection& part, StaticModel& 
   std::reverse(model.whole.nodes.begin(), model.whole.nodes.end());
 }
 
-}  // namespace
-
-std::vector<std::string> reads_of(const file::Node& node) {
-  std::vector<std::string> names = node.inputs;
-  std::erase(names, "");
-  names.insert(names.end(), node.captures.begin(), node.captures.end());
-  return names;
+/// A type that the file declares stands, and each dimension that an input names gets its bound value.
+void adopt_declarations(StaticModel& model) {
+  const file::Graph& graph = model.file->graph;
+  for (const auto* list : {&graph.value_info, &graph.outputs, &graph.inputs}) {
+    for (const file::ValueInfo& info : *list) {
+      const auto found = model.ports.find(info.name);
+      if (found == model.ports.end()) continue;
+      Port& port = found->second;
+      port.type = info.type.value_or(port.type);
+      if (list != &graph.inputs || !info.shape || std::ssize(*info.shape) != port.shape.size()) continue;
+      for (int axis = 0; axis < port.shape.size(); ++axis)
+        model.dimensions[(*info.shape)[axis].name] = port.shape[axis];
+    }
+  }
+  model.dimensions.erase("");
 }
 
-StaticModel make_static(const ModelSource& source, const ImportOptions& options) {
-  StaticModel model{.bytes = source.bytes ? FileBytes{*source.bytes, source.bytes} : map_file(source.path)};
-  if (looks_like_config(model.bytes.view)) {
-    throw BadInput(printable(source.path) + " describes a decoder, but holds no graph to write",
-                   "pass an ONNX export of it; its weights need not be there");
-  }
-  const Model bound = import_source(source, options);
-  if (!source.bytes) model.folder = source.path.substr(0, source.path.rfind('/') + 1);
-  model.file = std::make_unique<const file::Model>(file::parse_model(model.bytes, model.folder));
-  model.missing = bound.missing;
-  model.decoder = bound.context > 0;
+}  // namespace
 
+StaticModel make_static(const ModelSource& source, const ImportOptions& options) {
+  const Model bound = import_source(source, options);
+  StaticModel model{.document = *source.document,
+                    .file = std::make_unique<const file::Model>(source.document->contents()),
+                    .missing = bound.missing,
+                    .decoder = bound.context > 0};
   const file::Selection part = file::select(model.file->graph, options.from, options.to);
   const Model survey = survey_of(*model.file, part, options);
   model.varying = uncertain_names(*model.file, part, survey.missing);
@@ -117,7 +113,14 @@ StaticModel make_static(const ModelSource& source, const ImportOptions& options)
   }
   model.whole.outputs = part.outputs;
   fold_shapes(survey, part, model);
+  adopt_declarations(model);
   return model;
+}
+
+std::vector<file::FileToWrite> part_files(const StaticModel& model, const std::string& name, const file::Part& part) {
+  file::Document document = model.document.part(name, part);
+  document.bind_shapes(model.ports, model.dimensions);
+  return document.files(name);
 }
 
 }  // namespace hexfit

@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <memory>
 
+#include "base/call_files.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "base/interrupt.h"
@@ -127,6 +128,7 @@ void Solver::dump(void* highs, std::string_view name, const Solution& solution) 
   const std::string file = fmt::format("{:04}_{}.mps", dumped_++, name);
   const fs::path folder(folder_);
   const fs::path unfinished = folder / ("." + file);
+  for (const fs::path& path : {unfinished, folder / file, folder / "index.csv"}) require_not_input(path);
   std::error_code error;
   fs::create_directories(folder, error);
   // HiGHS does not report a write that fails part way, so the file's last word is checked.

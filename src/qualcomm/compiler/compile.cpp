@@ -119,7 +119,7 @@ Compiled compile_with_vendor(const ModelSource& source, const Model& model, cons
   std::error_code ignored;
   const bool copied = source.bytes || fs::is_other(source.path, ignored);  // The child cannot read our pipe.
   const std::string path = copied ? scratch / "model.onnx" : source.path;
-  if (copied) write_file(path, *(source.bytes ? source.bytes : read_shared(source.path)));
+  if (copied) write_file(path, source.bytes ? std::string_view(*source.bytes) : map_file(source.path).view);
   write_file(scratch / "job.json", job_json(model, machine, options.level, path));
   const int code = run_script(scratch, options);
   const std::string log = plain_log(read_file(scratch / "log"));

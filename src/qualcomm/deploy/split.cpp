@@ -8,12 +8,11 @@
 #include "base/error.h"
 #include "base/interrupt.h"
 #include "base/text.h"
+#include "onnx/document/topology.h"
 #include "qualcomm/deploy/cuts.h"
 
 namespace hexfit {
 namespace {
-
-using NodeList = std::vector<const file::Node*>;
 
 std::int64_t bytes_of(const Port& port) { return packed_bytes(port.type, port.shape.product()); }
 
@@ -42,19 +41,31 @@ std::int64_t nested_bytes(const file::Node& node, Precision precision) {
   return bytes;
 }
 
+struct TensorFacts {
+  const Port* port = nullptr;  ///< Null if its shape is not certain.
+  const file::Node* producer = nullptr;
+  int depth = -1;             ///< The longest path from an input; negative for a constant.
+  std::int64_t elements = 0;  ///< Of a constant.
+  bool from_shapes = false;   ///< Whether it follows from the bound dimensions.
+  int item = -1;              ///< In the chain, if it takes room of its own.
+  int writer = -1;            ///< A step, as is the next.
+  int last_reader = -1;
+};
+
 /// The nodes that read run-time data, as a sequence of steps. Any other node is copied into each part that needs it.
 class Splitter {
  public:
   Splitter(const StaticModel& model, Precision precision) : model_(&model), precision_(precision) {
-    for (const std::string& name : model.whole.inputs) depths_[name] = 0;
-    for (const auto& entry : model.folded) from_shapes_.insert(entry.first);
+    for (const auto& [name, port] : model.ports) tensors_[name].port = &port;
+    for (const std::string& name : model.folded) tensors_[name].from_shapes = true;
+    for (const std::string& name : model.whole.inputs) tensors_[name].depth = 0;
     for (const file::Tensor& weight : model.file->graph.initializers) {
-      elements_[weight.name] = weight.shape.product();
+      tensors_[weight.name].elements = weight.shape.product();
       if (weight.type) add_item(weight.name, device_bytes(*weight.type, weight.shape, precision), true);
     }
     for (const auto* names : {&model.whole.inputs, &model.whole.outputs}) {
       for (const std::string& name : *names) {
-        if (const Port* port = port_of(name)) add_item(name, bytes_of(*port), false);
+        if (const Port* port = of(name).port) add_item(name, bytes_of(*port), false);
       }
     }
     for (const file::Node* node : model.whole.nodes) classify(*node);
@@ -65,12 +76,12 @@ class Splitter {
 
   [[nodiscard]] const StepChain& chain() const { return chain_; }
 
-  [[nodiscard]] ModelPart part(const ChainPart& range) const {
-    ModelPart part;
+  [[nodiscard]] file::Part part(const ChainPart& range) const {
+    file::Part part;
     std::vector<std::string> reads;
-    const auto is_inside = [&](const std::string& name) { return step_of(name) >= range.first; };
+    const auto is_inside = [&](const std::string& name) { return of(name).writer >= range.first; };
     for (const std::string& name : model_->whole.outputs) {
-      const int step = step_of(name);
+      const int step = of(name).writer;
       if (step < 0 ? range.last != std::ssize(steps_) : step < range.first || step >= range.last) continue;
       part.outputs.push_back(name);
       reads.push_back(name);
@@ -80,13 +91,13 @@ class Splitter {
       part.nodes.push_back(steps_[step]);
       for (std::string& name : reads_of(*steps_[step])) reads.push_back(std::move(name));
       for (const std::string& name : steps_[step]->outputs) {
-        if (last_reader(name) >= range.last && !listed.contains(name)) part.outputs.push_back(name);
+        if (of(name).last_reader >= range.last && !listed.contains(name)) part.outputs.push_back(name);
       }
     }
     for (const std::string& name : with_sources(std::move(reads))) {
-      if (depths_.contains(name)) {
+      if (of(name).depth >= 0) {
         if (!is_inside(name)) part.inputs.push_back(name);
-      } else if (const file::Node* node = producer(name)) {
+      } else if (const file::Node* node = of(name).producer) {
         part.nodes.push_back(node);
       }
     }
@@ -96,24 +107,14 @@ class Splitter {
   }
 
  private:
-  template <typename Map, typename Value>
-  static Value found_or(const Map& map, const std::string& name, Value otherwise) {
-    const auto found = map.find(name);
-    return found == map.end() ? otherwise : found->second;
+  [[nodiscard]] const TensorFacts& of(const std::string& name) const {
+    static constexpr TensorFacts kUnknown;
+    const auto found = tensors_.find(name);
+    return found == tensors_.end() ? kUnknown : found->second;
   }
-  [[nodiscard]] const Port* port_of(const std::string& name) const {
-    const auto found = model_->ports.find(name);
-    return found == model_->ports.end() ? nullptr : &found->second;
-  }
-  [[nodiscard]] const file::Node* producer(const std::string& name) const {
-    return found_or(producers_, name, static_cast<const file::Node*>(nullptr));
-  }
-  [[nodiscard]] int depth(const std::string& name) const { return found_or(depths_, name, -1); }
-  [[nodiscard]] int step_of(const std::string& name) const { return found_or(writers_, name, -1); }
-  [[nodiscard]] int last_reader(const std::string& name) const { return found_or(last_readers_, name, -1); }
 
   void add_item(const std::string& name, std::int64_t bytes, bool weight) {
-    items_[name] = static_cast<int>(chain_.items.size());
+    tensors_[name].item = static_cast<int>(chain_.items.size());
     chain_.items.push_back({bytes, weight});
   }
 
@@ -122,21 +123,21 @@ class Splitter {
     bool from_shapes = false;
     std::int64_t elements_read = 0;
     for (const std::string& name : reads_of(node)) {
-      deepest = std::max(deepest, depth(name));
-      from_shapes = from_shapes || from_shapes_.contains(name);
-      elements_read += found_or(elements_, name, std::int64_t{0});
+      deepest = std::max(deepest, of(name).depth);
+      from_shapes = from_shapes || of(name).from_shapes;
+      elements_read += of(name).elements;
     }
     for (const std::string& name : node.outputs) {
       if (model_->varying.contains(name)) deepest = std::max(deepest, 0);
     }
     for (const std::string& name : node.outputs) {
-      if (name.empty() || depth(name) == 0) continue;  // A tensor of --from stays an input.
-      producers_[name] = &node;
-      if (deepest >= 0) depths_[name] = deepest + 1;
-      if (from_shapes) from_shapes_.insert(name);
-      const Port* port = port_of(name);
+      if (name.empty() || of(name).depth == 0) continue;  // A tensor of --from stays an input.
+      tensors_[name].producer = &node;
+      if (deepest >= 0) tensors_[name].depth = deepest + 1;
+      if (from_shapes) tensors_[name].from_shapes = true;
+      const Port* port = of(name).port;
       if (deepest >= 0 || port == nullptr) continue;
-      elements_[name] = port->shape.product();
+      tensors_[name].elements = port->shape.product();
       // A constant that is larger than its sources is made here. One that follows the bound dimensions, such as a
       // mask, takes room but is kept out of the balance, which must be the same for prefill and decode.
       if (port->shape.product() > elements_read)
@@ -147,12 +148,12 @@ class Splitter {
   /// Depth first from the outputs, shallow ones first, so that each step comes just before its first use whatever the
   /// file's order, and a layer's cache is written within that layer.
   void order_steps() {
-    const auto deeper = [&](const std::string& a, const std::string& b) { return depth(a) > depth(b); };
+    const auto deeper = [&](const std::string& a, const std::string& b) { return of(a).depth > of(b).depth; };
     std::vector<std::string> outputs = model_->whole.outputs;
     std::stable_sort(outputs.begin(), outputs.end(), deeper);
     std::vector<std::pair<const file::Node*, bool>> stack;  // With whether its inputs have been visited.
     const auto push = [&](const std::string& name) {
-      if (depth(name) > 0) stack.emplace_back(producer(name), false);
+      if (of(name).depth > 0) stack.emplace_back(of(name).producer, false);
     };
     std::for_each(outputs.begin(), outputs.end(), push);
     std::unordered_set<const file::Node*> seen;
@@ -175,7 +176,7 @@ class Splitter {
     for (std::size_t i = 0; i < names.size(); ++i) {
       if (!seen.insert(names[i]).second) continue;
       result.push_back(names[i]);
-      const file::Node* node = depth(names[i]) < 0 ? producer(names[i]) : nullptr;
+      const file::Node* node = of(names[i]).depth < 0 ? of(names[i]).producer : nullptr;
       if (node == nullptr) continue;
       for (std::string& source : reads_of(*node)) names.push_back(std::move(source));
     }
@@ -188,16 +189,16 @@ class Splitter {
       throw_if_interrupted();
       const file::Node& node = *steps_[step];
       std::vector<std::string> used = with_sources(reads_of(node));
-      for (const std::string& name : used) last_readers_[name] = step;
-      std::erase_if(used, [&](const std::string& name) { return depth(name) > 0; });  // These cross a cut instead.
+      for (const std::string& name : used) tensors_[name].last_reader = step;
+      std::erase_if(used, [&](const std::string& name) { return of(name).depth > 0; });  // These cross a cut instead.
       for (const std::string& name : node.outputs) {
-        if (depth(name) <= 0) continue;
-        writers_[name] = step;
+        if (of(name).depth <= 0) continue;
+        tensors_[name].writer = step;
         used.push_back(name);
       }
       std::vector<int>& items = chain_.steps[step].items;
       for (const std::string& name : used) {
-        if (items_.contains(name)) items.push_back(items_.at(name));
+        if (of(name).item >= 0) items.push_back(of(name).item);
       }
       if (node.graphs.empty()) continue;
       items.push_back(static_cast<int>(chain_.items.size()));
@@ -216,7 +217,7 @@ class Splitter {
     StepChain::Step live;
     int unsized = 0;
     const auto count = [&](const std::string& name, int sign) {
-      if (const Port* port = port_of(name)) {
+      if (const Port* port = of(name).port) {
         live.crossing_bytes += sign * bytes_of(*port);
         live.cost += sign * cost_of(*port);
       } else {
@@ -229,22 +230,18 @@ class Splitter {
       chain_.steps[step].cuttable = unsized == 0;
       const std::vector<std::string> reads = reads_of(*steps_[step]);
       for (const std::string& name : std::set(reads.begin(), reads.end())) {
-        if (step_of(name) >= 0 && last_reader(name) == step) count(name, -1);
+        if (of(name).writer >= 0 && of(name).last_reader == step) count(name, -1);
       }
       for (const std::string& name : steps_[step]->outputs) {
-        if (step_of(name) == step && last_reader(name) > step) count(name, 1);
+        if (of(name).writer == step && of(name).last_reader > step) count(name, 1);
       }
     }
   }
 
   const StaticModel* model_;
   Precision precision_;
-  std::unordered_map<std::string, const file::Node*> producers_;
-  std::unordered_map<std::string, int> depths_;             ///< Of what varies: the longest path from an input.
-  std::unordered_map<std::string, std::int64_t> elements_;  ///< Of constants.
-  std::unordered_set<std::string> from_shapes_;
-  std::unordered_map<std::string, int> items_, writers_, last_readers_;
-  NodeList steps_;
+  std::unordered_map<std::string, TensorFacts> tensors_;
+  std::vector<const file::Node*> steps_;
   StepChain chain_;
 };
 

@@ -17,7 +17,7 @@ struct SplitOptions {
 };
 
 struct SplitPart {
-  ModelPart graph;
+  file::Part graph;
   std::int64_t weight_bytes = 0;    ///< As the device holds them.
   std::int64_t bytes = 0;           ///< With its inputs and outputs.
   std::int64_t crossing_bytes = 0;  ///< Of the cut after it.

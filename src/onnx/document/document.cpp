@@ -1,0 +1,183 @@
+#include "onnx/document/document.h"
+
+#include <fmt/format.h>
+#include <onnx/onnx_pb.h>
+#include <xxhash.h>
+
+#include <set>
+#include <unordered_set>
+
+#include "onnx/document/skim.h"
+#include "onnx/document/topology.h"
+
+namespace hexfit::file {
+namespace {
+
+constexpr std::int64_t kIrWithoutWeightInputs = 4;  // Before it, each initializer had to be an input too.
+
+int element_type(DType type) {
+  for (int number = 0; number <= onnx::TensorProto::DataType_MAX; ++number) {
+    if (dtype_of(number) == type) return number;
+  }
+  throw Bug(fmt::format("ONNX has no element type for {}", name(type)));
+}
+
+onnx::NodeProto node_proto(const NewNode& node) {
+  onnx::NodeProto proto;
+  proto.set_name(node.name);
+  proto.set_domain(node.domain);
+  proto.set_op_type(node.op_type);
+  proto.mutable_input()->Assign(node.inputs.begin(), node.inputs.end());
+  proto.mutable_output()->Assign(node.outputs.begin(), node.outputs.end());
+  for (const auto& [name, value] : node.attributes) {
+    using Type = onnx::AttributeProto;
+    constexpr std::array kTypes{Type::INT, Type::FLOAT, Type::STRING, Type::INTS, Type::FLOATS};
+    onnx::AttributeProto& attribute = *proto.add_attribute();
+    attribute.set_name(name);
+    attribute.set_type(kTypes[value.index()]);
+    if (const auto* one = std::get_if<std::int64_t>(&value)) attribute.set_i(*one);
+    if (const auto* one = std::get_if<float>(&value)) attribute.set_f(*one);
+    if (const auto* text = std::get_if<std::string>(&value)) attribute.set_s(*text);
+    if (const auto* all = std::get_if<Attributes::Ints>(&value))
+      attribute.mutable_ints()->Add(all->begin(), all->end());
+    if (const auto* all = std::get_if<std::vector<float>>(&value))
+      attribute.mutable_floats()->Add(all->begin(), all->end());
+  }
+  return proto;
+}
+
+std::unordered_map<std::string_view, const onnx::ValueInfoProto*> declarations_of(const onnx::GraphProto& graph) {
+  std::unordered_map<std::string_view, const onnx::ValueInfoProto*> declared;
+  for (const auto* list : {&graph.value_info(), &graph.output(), &graph.input()}) {
+    for (const onnx::ValueInfoProto& info : *list) declared[info.name()] = &info;
+  }
+  return declared;
+}
+
+}  // namespace
+
+std::string hash_of(std::string_view bytes) { return fmt::format("{:016x}", XXH3_64bits(bytes.data(), bytes.size())); }
+
+Document Document::parse(const FileBytes& bytes, const std::optional<std::string>& folder) {
+  const std::optional<std::string> lean = without_inline_weights(bytes.view);
+  const auto arena = std::make_shared<google::protobuf::Arena>();
+  const std::shared_ptr<onnx::ModelProto> proto(arena, google::protobuf::Arena::Create<onnx::ModelProto>(arena.get()));
+  if (!lean || !proto->ParseFromString(*lean) || !proto->has_graph()) {
+    throw BadInput("it is not an ONNX model, or it is damaged or cut short",
+                   "pass a .onnx file, or the config.json of a decoder; if it was downloaded, fetch it again");
+  }
+  return {proto, Weights(*proto, bytes, folder), hash_of(*lean)};
+}
+
+Model Document::contents() const {
+  Model model = read_model(*proto_, weights_);
+  model.hash = hash_.empty() ? hash_of(proto_->SerializeAsString()) : hash_;
+  return model;
+}
+
+onnx::ModelProto& Document::edit() {
+  if (proto_.use_count() > 1) proto_ = std::make_shared<onnx::ModelProto>(*proto_);
+  hash_.clear();
+  proto_->set_ir_version(std::max(proto_->ir_version(), kIrWithoutWeightInputs));
+  return *proto_;
+}
+
+void Document::replace_nodes(const std::vector<const Node*>& removed, const std::vector<NewNode>& added) {
+  auto& nodes = *edit().mutable_graph()->mutable_node();
+  std::set<int, std::greater<>> positions;
+  for (const Node* node : removed) positions.insert(node->position);
+  for (const int position : positions) nodes.DeleteSubrange(position, 1);
+  for (const NewNode& node : added) nodes.Add(node_proto(node));
+  google::protobuf::RepeatedPtrField<onnx::NodeProto> sorted;
+  for (const Node& node : read_model(*proto_, weights_).graph.nodes) sorted.Add(std::move(nodes[node.position]));
+  nodes = std::move(sorted);
+}
+
+void Document::add_initializer(const Port& port, ConstantPtr values) {
+  auto& all = *edit().mutable_graph()->mutable_initializer();
+  all.erase(std::remove_if(all.begin(), all.end(), [&](auto& old) { return old.name() == port.name; }), all.end());
+  onnx::TensorProto& tensor = *all.Add();
+  tensor.set_name(port.name);
+  tensor.set_data_type(element_type(port.type));
+  tensor.mutable_dims()->Add(port.shape.begin(), port.shape.end());
+  weights_.add(tensor, std::move(values));
+}
+
+void Document::set_interface(const std::vector<std::string>& inputs, const std::vector<std::string>& outputs) {
+  onnx::GraphProto& graph = *edit().mutable_graph();
+  const auto declared = declarations_of(graph);
+  const auto listed = [&](const std::vector<std::string>& names) {
+    google::protobuf::RepeatedPtrField<onnx::ValueInfoProto> list;
+    for (const std::string& name : names) {
+      onnx::ValueInfoProto& info = *list.Add();
+      if (declared.contains(name)) info = *declared.at(name);
+      info.set_name(name);
+    }
+    return list;
+  };
+  std::tie(*graph.mutable_input(), *graph.mutable_output()) = std::pair(listed(inputs), listed(outputs));
+}
+
+void Document::bind_shapes(const std::unordered_map<std::string, Port>& ports,
+                           const std::unordered_map<std::string, std::int64_t>& dimensions) {
+  onnx::GraphProto& graph = *edit().mutable_graph();
+  for (auto* list : {graph.mutable_input(), graph.mutable_output(), graph.mutable_value_info()}) {
+    for (onnx::ValueInfoProto& info : *list) {
+      if (const auto port = ports.find(info.name()); port != ports.end() && !info.type().has_optional_type()) {
+        onnx::TypeProto::Tensor& type = *info.mutable_type()->mutable_tensor_type();
+        type.set_elem_type(element_type(port->second.type));
+        type.mutable_shape()->clear_dim();
+        for (const std::int64_t extent : port->second.shape) type.mutable_shape()->add_dim()->set_dim_value(extent);
+      } else if (info.type().tensor_type().has_shape()) {
+        for (auto& dim : *info.mutable_type()->mutable_tensor_type()->mutable_shape()->mutable_dim()) {
+          if (dimensions.contains(dim.dim_param())) dim.set_dim_value(dimensions.at(dim.dim_param()));
+        }
+      }
+    }
+  }
+}
+
+Document Document::part(const std::string& name, const Part& part) const {
+  Document result = *this;
+  result.set_interface(part.inputs, part.outputs);
+  onnx::ModelProto& model = result.edit();
+  onnx::GraphProto graph;
+  graph.set_name(name);
+  *graph.mutable_input() = model.graph().input();
+  *graph.mutable_output() = model.graph().output();
+
+  const onnx::GraphProto& whole = proto_->graph();
+  const auto declared = declarations_of(whole);
+  const std::unordered_set<std::string> inputs(part.inputs.begin(), part.inputs.end());
+  const std::unordered_set<std::string> outputs(part.outputs.begin(), part.outputs.end());
+  std::unordered_set<std::string> read = outputs;
+  for (const Node* node : part.nodes) {
+    onnx::NodeProto& copy = *graph.add_node() = whole.node(node->position);
+    for (std::string& source : reads_of(*node)) read.insert(std::move(source));
+    const auto named = std::ranges::find_if_not(node->outputs, &std::string::empty);
+    for (int i = 0; i < copy.output_size(); ++i) {
+      const std::string& output = node->outputs[i];
+      if (output.empty() || inputs.contains(output)) {
+        // An output that another node or an input replaces still needs a name, as it may not be optional.
+        if (!copy.output(i).empty())
+          copy.set_output(i, fmt::format("{}/unused_{}", named == node->outputs.end() ? node->name : *named, i));
+      } else if (declared.contains(output) && !outputs.contains(output)) {
+        *graph.add_value_info() = *declared.at(output);
+      }
+    }
+  }
+  for (const std::string& input : part.inputs) read.erase(input);
+  for (const onnx::TensorProto& weight : whole.initializer()) {
+    if (read.contains(weight.name())) *graph.add_initializer() = weight;
+  }
+  for (const onnx::SparseTensorProto& weight : whole.sparse_initializer()) {
+    if (read.contains(weight.values().name())) *graph.add_sparse_initializer() = weight;
+  }
+  *model.mutable_graph() = std::move(graph);
+  model.clear_training_info();
+  return result;
+}
+
+std::vector<FileToWrite> Document::files(const std::string& name) const { return weights_.files(*proto_, name); }
+
+}  // namespace hexfit::file
