@@ -114,9 +114,7 @@ std::string read_text(const std::string& path, std::int64_t limit) {
 }
 
 void write_file(const std::string& path, std::string_view bytes) {
-  OutputFiles files;
-  files.add(path, bytes);
-  files.commit();
+  write_files({{path, std::vector{lazy_bytes({bytes})}}});
 }
 
 }  // namespace hexfit

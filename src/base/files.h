@@ -40,7 +40,7 @@ struct LazyBytes {
 [[nodiscard]] std::string read_text(const std::string& path, std::int64_t limit = std::int64_t{1} << 30);
 [[nodiscard]] std::string decode_text(std::string bytes);
 
-/// One file of `OutputFiles`: a failure leaves the old one whole.
+/// `write_files` for one file: a failure leaves the old one whole.
 void write_file(const std::string& path, std::string_view bytes);
 
 /// Calls `read`, and puts `path` before the cause of any BadInput.

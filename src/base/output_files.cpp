@@ -10,11 +10,12 @@
 #include <cerrno>
 #include <chrono>
 #include <cstring>
+#include <list>
+#include <set>
 
 #include "base/call_files.h"
-#include "base/error.h"
+#include "base/descriptor.h"
 #include "base/interrupt.h"
-#include "base/text.h"
 
 namespace hexfit {
 namespace {
@@ -52,9 +53,43 @@ Descriptor open_nameless([[maybe_unused]] const fs::path& folder) {
   return Descriptor();
 }
 
-bool write_pieces(const Descriptor& file, const std::vector<LazyBytes>& pieces) {
-  return file && std::ranges::all_of(pieces, [&](auto& piece) { return write_all(file.get(), piece.load().view); });
+void write_pieces(const Descriptor& file, const OutputFile& output) {
+  const auto write = [&](const LazyBytes& piece) { return write_all(file.get(), piece.load().view); };
+  if (!file || !std::ranges::all_of(output.pieces, write)) throw cannot_write(output.path);
 }
+
+/// A new file beside the one that it is to replace.
+struct StagedFile {
+  ~StagedFile() {
+    if (!temporary.empty()) ::unlink(temporary.c_str());
+  }
+
+  void write(const OutputFile& output, bool nameless) {
+    path = output.path;
+    target = real_path(path);
+    if (nameless) file = open_nameless(target.parent_path());
+    if (!file) {
+      temporary = name_beside(target);
+      file = Descriptor(::open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, kNewFileMode));
+    }
+    if (struct stat old{}; file && ::stat(target.c_str(), &old) == 0) ::fchmod(file.get(), old.st_mode & 0777);
+    write_pieces(file, output);
+    if (::fsync(file.get()) != 0) throw cannot_write(path);
+    if (!temporary.empty()) file = Descriptor();
+  }
+
+  void give_name() {
+    if (!temporary.empty()) return;
+    temporary = name_beside(target);
+    if (::linkat(AT_FDCWD, proc_name(file).c_str(), AT_FDCWD, temporary.c_str(), AT_SYMLINK_FOLLOW) != 0)
+      throw cannot_write(path);
+  }
+
+  std::string path;  ///< As the user gave it.
+  fs::path target;
+  Descriptor file;
+  std::string temporary;  ///< Its name until it is in place; empty while it has none.
+};
 
 }  // namespace
 
@@ -68,55 +103,29 @@ void require_writable(const std::string& path) {
   if (::access(real_path(path).parent_path().c_str(), W_OK | X_OK) != 0) throw cannot_write(path);
 }
 
-OutputFiles::~OutputFiles() {
-  for (const Staged& staged : staged_) {
-    if (!staged.temporary.empty()) ::unlink(staged.temporary.c_str());
+void write_files(const std::vector<OutputFile>& files) {
+  std::set<fs::path> targets;
+  for (const auto& [path, pieces] : files) {
+    require_writable(path);
+    if (!is_written_in_place(path) && !targets.insert(real_path(path)).second)
+      throw BadInput(fmt::format("{} is named for two different outputs", printable(path)), "give each its own file");
   }
-}
-
-OutputFiles::Staged& OutputFiles::stage(const std::string& path) {
-  const fs::path target = real_path(path);
-  if (std::ranges::count(staged_, target, &Staged::target) > 0) {
-    throw BadInput(fmt::format("{} is named for two different outputs", printable(path)), "give each its own file");
-  }
-  // A nameless file stays open until the end, and a process may have only so many.
-  constexpr std::size_t kMostOpen = 100;
-  Staged staged{path, target, staged_.size() < kMostOpen ? open_nameless(target.parent_path()) : Descriptor()};
-  if (!staged.file) {
-    staged.temporary = name_beside(target);
-    staged.file = Descriptor(::open(staged.temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, kNewFileMode));
-    if (!staged.file) throw cannot_write(path);
-  }
-  if (struct stat old{}; ::stat(target.c_str(), &old) == 0) ::fchmod(staged.file.get(), old.st_mode & 0777);
-  return staged_.emplace_back(std::move(staged));
-}
-
-void OutputFiles::add_pieces(const std::string& path, const std::vector<LazyBytes>& pieces) {
-  require_writable(path);
-  if (is_written_in_place(path)) {
-    if (!write_pieces(Descriptor::for_writing(path), pieces)) throw cannot_write(path);
-    return;
-  }
-  Staged& staged = stage(path);
-  if (!write_pieces(staged.file, pieces) || ::fsync(staged.file.get()) != 0) throw cannot_write(path);
-  if (!staged.temporary.empty()) staged.file = Descriptor();
-}
-
-void OutputFiles::commit() {
-  throw_if_interrupted();
-  for (Staged& staged : staged_) {  // A new name may need room in the folder, so all are made before any is replaced.
-    if (!staged.temporary.empty()) continue;
-    const std::string temporary = name_beside(staged.target);
-    if (::linkat(AT_FDCWD, proc_name(staged.file).c_str(), AT_FDCWD, temporary.c_str(), AT_SYMLINK_FOLLOW) != 0) {
-      throw cannot_write(staged.path);
+  constexpr std::size_t kMostOpen =
+      100;  // A nameless file stays open until the end, and a process may have only so many.
+  std::list<StagedFile> staged;
+  for (const OutputFile& output : files) {
+    if (is_written_in_place(output.path)) {
+      write_pieces(Descriptor::for_writing(output.path), output);
+    } else {
+      staged.emplace_back().write(output, staged.size() < kMostOpen);
     }
-    staged.temporary = temporary;
   }
-  for (Staged& staged : staged_) {
-    if (::rename(staged.temporary.c_str(), staged.target.c_str()) != 0) throw cannot_write(staged.path);
-    staged.temporary.clear();
+  throw_if_interrupted();
+  // A new name may need room in the folder, so all are made before any file is replaced.
+  for (StagedFile& file : staged) file.give_name();
+  for (const StagedFile& file : staged) {
+    if (::rename(file.temporary.c_str(), file.target.c_str()) != 0) throw cannot_write(file.path);
   }
-  staged_.clear();
 }
 
 }  // namespace hexfit

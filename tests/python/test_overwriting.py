@@ -1,5 +1,6 @@
 """No write replaces a file that the call reads, or that such a file refers to."""
 
+import json
 import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
@@ -29,7 +30,7 @@ CALLS = [
 ]
 # Each call, a file that it writes into its folder, and the files that it must leave alone.
 FOLDER_CALLS = [
-    ("export external.onnx --target a.toml -o out", "htp.json", ["external.onnx", "a.toml", *WEIGHTS]),
+    ("export external.onnx --target a.toml --vtcm 1 -o out", "htp.json", ["external.onnx", "a.toml", *WEIGHTS]),
     ("split external.onnx --parts 1 -o out", "part_1_of_1.weights", ["function.bin"]),
     (f"plan external.onnx --dump-mps out {QUICK}", "index.csv", ["external.onnx", "attribute.bin"]),
     (f"diff model.onnx external.onnx --dump-mps out {QUICK}", "index.csv", ["subgraph.bin"]),
@@ -76,14 +77,20 @@ def _samples(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copy(MODELS / "mlp.onnx", "model.onnx")
     Path("external.onnx").write_bytes(external_model(tmp_path).SerializeToString())
-    np.savez("in.npz", **random_inputs("model.onnx"))
+    inputs = random_inputs("model.onnx")
+    np.savez("in.npz", **inputs)
     for name in ("a.toml", "b.toml"):
         shutil.copy(ROOT / "tests" / "fixtures" / "target_v1.toml", name)
     shutil.copy(ROOT / "tests" / "fixtures" / "plan_v1.json", "plan.json")
     texts = {
         "config.json": '{"model_type": "llama", "vocab_size": 64, "hidden_size": 64, "intermediate_size": 64,'
         ' "num_hidden_layers": 1, "num_attention_heads": 2}',
-        "codes.json": '{"activation_encodings": {}, "param_encodings": {}}',
+        "codes.json": json.dumps(
+            {
+                "activation_encodings": {name: [{"bitwidth": 8, "scale": 0.1, "offset": -128}] for name in inputs},
+                "param_encodings": {},
+            }
+        ),
         "timings.csv": "model,latency_ms,soc,suspect\nmodel.onnx,1,a.toml,\nexternal.onnx,1,b.toml,yes\n",
         "buffers.csv": "id,lower,upper,size\na,0,2,4\nb,1,3,4\n",
         "compile.log": "DDR bandwidth summary\nspill_bytes=0\nfill_bytes=0\n",

@@ -128,11 +128,11 @@ Json to_json(const Table& table, const PackFlags& flags, const pack::Result& res
 
 void write_outputs(const Table& table, const PackFlags& flags, const pack::Result& result, bool as_minimalloc) {
   const std::int64_t frame = flags.minimize_capacity ? result.height : flags.capacity.value_or(result.height);
-  OutputFiles files;
-  if (!flags.svg.empty()) files.add(flags.svg, pack::draw_svg(table, result.offsets, frame));
+  std::vector<OutputFile> files;
+  if (!flags.svg.empty()) files.emplace_back(flags.svg, pack::draw_svg(table, result.offsets, frame));
   const bool to_stdout = flags.output == "-" || (flags.output.empty() && !as_minimalloc);
-  if (!flags.output.empty() && !to_stdout) files.add(flags.output, pack::format_table(table, result.offsets));
-  files.commit();
+  if (!flags.output.empty() && !to_stdout) files.emplace_back(flags.output, pack::format_table(table, result.offsets));
+  write_files(files);
   if (flags.json) {
     print(to_json(table, flags, result).dump(-1) + '\n');
   } else if (flags.print_solution) {

@@ -2,7 +2,6 @@
 
 #include "app/commands/command.h"
 #include "base/call_files.h"
-#include "base/output_files.h"
 
 namespace hexfit {
 

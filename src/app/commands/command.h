@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "app/answer/request.h"
-#include "base/error.h"
 #include "base/json.h"
+#include "base/output_files.h"
 #include "hexfit/hexfit.h"
 
 namespace hexfit {
@@ -34,9 +34,9 @@ struct Call {
 struct Reply {
   std::string text;
   Json json;
-  bool complete = true;        ///< Otherwise exit code 3.
-  std::optional<Unmet> unmet;  ///< A condition that fails although there is an answer to show: exit code 1.
-  std::vector<std::pair<std::string, std::string>> files;  ///< Paths and their bytes, to be written all or none.
+  bool complete = true;           ///< Otherwise exit code 3.
+  std::optional<Unmet> unmet;     ///< A condition that fails although there is an answer to show: exit code 1.
+  std::vector<OutputFile> files;  ///< To be written, all or none.
 };
 
 struct Option {

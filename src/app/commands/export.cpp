@@ -51,10 +51,10 @@ Reply export_model(const Call& call) {
   const Json config = backend_config(machine, request.vendor_level);
   const Json options = provider_options(machine, request.vendor_level);
   std::vector<std::string> notes = export_notes(request, model, machine);
-  std::vector<file::FileToWrite> files = part_files(source, kGraphName, source.whole);
+  std::vector<OutputFile> files = part_files(source, kGraphName, source.whole);
   const std::size_t model_index = files.size() - 1;
-  files.push_back({"htp.json", {lazy_bytes(owned_bytes(config.dump() + "\n"))}});
-  files.push_back({"provider_options.json", {lazy_bytes(owned_bytes(options.dump() + "\n"))}});
+  files.emplace_back("htp.json", config.dump() + "\n");
+  files.emplace_back("provider_options.json", options.dump() + "\n");
   const std::vector<std::string> paths = write_folder(call, source, files, notes);
   Rows rows;
   for (const std::string& path : paths) rows.push_back({path});

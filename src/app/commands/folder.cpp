@@ -3,26 +3,26 @@
 #include <fmt/format.h>
 
 #include "base/call_files.h"
-#include "base/output_files.h"
 
 namespace hexfit {
 
 Option folder_option() { return {"-o,--output", "DIR", "The folder to write into; it is made if it is missing", true}; }
 
-std::vector<std::string> write_folder(const Call& call, const StaticModel& model,
-                                      const std::vector<file::FileToWrite>& files, std::vector<std::string>& notes) {
+std::vector<std::string> write_folder(const Call& call, const StaticModel& model, std::vector<OutputFile> files,
+                                      std::vector<std::string>& notes) {
   const std::filesystem::path folder = call.value("-o");
   std::vector<std::string> paths;
-  for (const file::FileToWrite& file : files) require_not_input(paths.emplace_back(folder / file.name));
+  for (OutputFile& file : files) {
+    file.path = folder / file.path;
+    require_not_input(paths.emplace_back(file.path));
+  }
   std::error_code error;
   std::filesystem::create_directories(folder, error);
   if (error) {
     throw BadInput(fmt::format("-o {}: it cannot be made a folder: {}", printable(folder.string()), error.message()),
                    "name a writable folder");
   }
-  OutputFiles output;
-  for (std::size_t i = 0; i < files.size(); ++i) output.add_pieces(paths[i], files[i].pieces);
-  output.commit();
+  write_files(files);
   if (const std::vector<std::string> absent = model.document.absent_files(); !absent.empty()) {
     notes.push_back(
         fmt::format("The weights are absent, so the references to them are kept: copy {}{} into the folder.", absent[0],

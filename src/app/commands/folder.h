@@ -14,7 +14,6 @@ namespace hexfit {
 /// Writes all of the files into the call's folder, or none, and returns their paths. Makes the folder if it is missing.
 /// Adds to `notes` if weights of `model` are absent.
 [[nodiscard]] std::vector<std::string> write_folder(const Call& call, const StaticModel& model,
-                                                    const std::vector<file::FileToWrite>& files,
-                                                    std::vector<std::string>& notes);
+                                                    std::vector<OutputFile> files, std::vector<std::string>& notes);
 
 }  // namespace hexfit

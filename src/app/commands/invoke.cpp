@@ -2,7 +2,6 @@
 #include "app/commands/failure.h"
 #include "app/commands/words.h"
 #include "base/call_files.h"
-#include "base/output_files.h"
 
 namespace hexfit {
 namespace {
@@ -31,9 +30,7 @@ Result run_words(const std::vector<std::string>& words, const std::shared_ptr<co
     declare_dumps(dumps->value);
   }
   const Reply reply = parsed.command->run(call);
-  OutputFiles files;
-  for (const auto& [path, bytes] : reply.files) files.add(path, bytes);
-  files.commit();
+  write_files(reply.files);
   Result result{.text = reply.text, .json = reply.json.dump() + "\n", .json_asked = call.find("--json").has_value()};
   if (reply.unmet) {
     result.status = Status::kUnmet;

@@ -56,7 +56,7 @@ Reply split(const Call& call) {
   const StaticModel source = make_static(with_document(request.model), request.import);
   const std::vector<SplitPart> parts = split_model(source, options);
   const std::string count = std::to_string(parts.size());
-  std::vector<file::FileToWrite> files;
+  std::vector<OutputFile> files;
   for (std::size_t i = 0; i < parts.size(); ++i) {
     const std::string name = fmt::format("part_{:0{}}_of_{}", i + 1, count.size(), count);
     std::ranges::move(part_files(source, name, parts[i].graph), std::back_inserter(files));

@@ -178,6 +178,6 @@ Document Document::part(const std::string& name, const Part& part) const {
   return result;
 }
 
-std::vector<FileToWrite> Document::files(const std::string& name) const { return weights_.files(*proto_, name); }
+std::vector<OutputFile> Document::files(const std::string& name) const { return weights_.files(*proto_, name); }
 
 }  // namespace hexfit::file

@@ -49,7 +49,7 @@ class Document {
 
   /// NAME.weights, if it is needed, and NAME.onnx. Weights are streamed from where they lie. Inline ones stay inline,
   /// as raw data, unless the model would pass protobuf's 2 GiB. Absent ones are still referred to.
-  [[nodiscard]] std::vector<FileToWrite> files(const std::string& name) const;
+  [[nodiscard]] std::vector<OutputFile> files(const std::string& name) const;
   /// The locations of the external data that is not there to copy.
   [[nodiscard]] std::vector<std::string> absent_files() const { return weights_.absent_files(); }
 

@@ -217,7 +217,7 @@ std::vector<std::string> Weights::absent_files() const {
   return locations;
 }
 
-std::vector<FileToWrite> Weights::files(onnx::ModelProto proto, const std::string& name) const {
+std::vector<OutputFile> Weights::files(onnx::ModelProto proto, const std::string& name) const {
   std::vector<std::pair<TensorProto*, LazyBytes>> weights;
   auto inline_size = static_cast<std::int64_t>(proto.ByteSizeLong());
   for_each_tensor(proto, [&](TensorProto& tensor) {
@@ -234,8 +234,8 @@ std::vector<FileToWrite> Weights::files(onnx::ModelProto proto, const std::strin
   });
   const bool overflows = inline_size >= kMostFileBytes - (1 << 20);  // With room for the longer length prefixes.
 
-  FileToWrite data{name + ".weights"};
-  while (external_.contains(data.name) && !external_.at(data.name).bytes) data.name += "_";
+  OutputFile data{name + ".weights", std::vector<LazyBytes>{}};
+  while (external_.contains(data.path) && !external_.at(data.path).bytes) data.path += "_";
   std::int64_t data_size = 0;
   std::vector<LazyBytes> inlined;
   for (auto& [tensor, bytes] : weights) {
@@ -253,12 +253,12 @@ std::vector<FileToWrite> Weights::files(onnx::ModelProto proto, const std::strin
       data.pieces.insert(data.pieces.end(), {lazy_bytes({std::string_view(kZeros.data(), offset - data_size)}), bytes});
       data_size = offset + bytes.size;
       tensor->set_data_location(TensorProto::EXTERNAL);
-      add_entry(*tensor, "location", data.name);
+      add_entry(*tensor, "location", data.path);
       add_entry(*tensor, "offset", std::to_string(offset));
       add_entry(*tensor, "length", std::to_string(bytes.size));
     }
   }
-  const FileToWrite model{name + ".onnx", with_inline_weights(proto.SerializeAsString(), inlined)};
+  const OutputFile model{name + ".onnx", with_inline_weights(proto.SerializeAsString(), inlined)};
   return data.pieces.empty() ? std::vector{model} : std::vector{data, model};
 }
 

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "base/files.h"
+#include "base/output_files.h"
 #include "ir/graph.h"
 
 namespace onnx {
@@ -16,11 +16,6 @@ class TensorProto;
 }  // namespace onnx
 
 namespace hexfit::file {
-
-struct FileToWrite {
-  std::string name;
-  std::vector<LazyBytes> pieces;
-};
 
 class Weights {
  public:
@@ -33,7 +28,7 @@ class Weights {
 
   /// These two are `Document`'s.
   [[nodiscard]] std::vector<std::string> absent_files() const;
-  [[nodiscard]] std::vector<FileToWrite> files(onnx::ModelProto proto, const std::string& name) const;
+  [[nodiscard]] std::vector<OutputFile> files(onnx::ModelProto proto, const std::string& name) const;
 
  private:
   struct ExternalFile {

@@ -117,7 +117,7 @@ StaticModel make_static(const ModelSource& source, const ImportOptions& options)
   return model;
 }
 
-std::vector<file::FileToWrite> part_files(const StaticModel& model, const std::string& name, const file::Part& part) {
+std::vector<OutputFile> part_files(const StaticModel& model, const std::string& name, const file::Part& part) {
   file::Document document = model.document.part(name, part);
   document.bind_shapes(model.ports, model.dimensions);
   return document.files(name);

@@ -30,7 +30,7 @@ struct StaticModel {
 [[nodiscard]] StaticModel make_static(const ModelSource& source, const ImportOptions& options);
 
 /// The files of a part, with its shapes bound. `name` is that of its graph too.
-[[nodiscard]] std::vector<file::FileToWrite> part_files(const StaticModel& model, const std::string& name,
-                                                        const file::Part& part);
+[[nodiscard]] std::vector<OutputFile> part_files(const StaticModel& model, const std::string& name,
+                                                 const file::Part& part);
 
 }  // namespace hexfit

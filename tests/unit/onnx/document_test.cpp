@@ -51,7 +51,7 @@ Document parsed(const std::string& bytes, const std::optional<std::string>& fold
   return Document::parse(owned_bytes(bytes), folder);
 }
 
-std::string joined(const FileToWrite& file) {
+std::string joined(const OutputFile& file) {
   std::string bytes;
   for (const LazyBytes& piece : file.pieces) bytes += piece.load().view;
   return bytes;
@@ -98,10 +98,10 @@ TEST(Document, UntouchedRoundTripKeepsEveryByte) {
                             text(8, number(2, 18)) + entry(14, "author", "someone") + text(20, text(2, branch)) +
                             text(25, text(1, "F") + text(7, constant) + text(8, "a function")) + unknown;
 
-  const std::vector<FileToWrite> files = parsed(model).files("same");
+  const std::vector<OutputFile> files = parsed(model).files("same");
 
   ASSERT_EQ(files.size(), 1);
-  EXPECT_EQ(files[0].name, "same.onnx");
+  EXPECT_EQ(files[0].path, "same.onnx");
   EXPECT_TRUE(joined(files[0]) == model);
   EXPECT_EQ(parsed(model).absent_files(), std::vector<std::string>{"w.bin"});
 }
@@ -143,7 +143,7 @@ TEST(Document, ANewWeightIsLoadedOnlyWhenItIsWritten) {
   Document copy = document;
   copy.set_interface({"x"}, {"y"});
   EXPECT_EQ(imported(copy).weight_bytes, 4 * kLength);
-  const std::vector<FileToWrite> files = copy.files("m");
+  const std::vector<OutputFile> files = copy.files("m");
   EXPECT_EQ(loads, 0);
 
   EXPECT_TRUE(joined(files.at(0)) == add_and_relu(inline_weight("w", 3)));
@@ -165,9 +165,9 @@ TEST(Document, AnEditIsImportedWrittenAndReadAgain) {
       {{"Concat", {"scaled", "w"}, {"sum"}, {{"axis", std::int64_t{0}}}}, {"Mul", {"x", "scale"}, {"scaled"}}});
   document.bind_shapes({{"y", {"y", DType::kFloat32, {2L * kLength}}}});
   const hexfit::Model edited = imported(document);
-  OutputFiles output;
-  for (const FileToWrite& file : document.files("m")) output.add_pieces(to + file.name, file.pieces);
-  output.commit();
+  std::vector<OutputFile> files = document.files("m");
+  for (OutputFile& file : files) file.path = to + file.path;
+  write_files(files);
   const Document again = *with_document({to + "m.onnx"}).document;
 
   EXPECT_EQ(edited.outputs.at(0).shape, Dims{2L * kLength});
