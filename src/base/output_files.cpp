@@ -10,10 +10,12 @@
 #include <cerrno>
 #include <chrono>
 #include <cstring>
+#include <list>
+#include <set>
 
-#include "base/error.h"
+#include "base/call_files.h"
+#include "base/descriptor.h"
 #include "base/interrupt.h"
-#include "base/text.h"
 
 namespace hexfit {
 namespace {
@@ -31,17 +33,6 @@ BadInput cannot_write(const std::string& path, int error = errno) {
 bool is_written_in_place(const std::string& path) {
   std::error_code ignored;
   return fs::is_other(path, ignored) || is_open_as(path, STDOUT_FILENO) || is_open_as(path, STDERR_FILENO);
-}
-
-/// Where the path leads, also through a link to a file that does not exist yet.
-fs::path destination(const std::string& path) {
-  std::error_code error;
-  fs::path target = fs::weakly_canonical(fs::absolute(path, error), error);
-  constexpr int kMostLinks = 40;
-  for (int links = 0; links < kMostLinks && fs::is_symlink(target, error); ++links) {
-    target = fs::weakly_canonical(target.parent_path() / fs::read_symlink(target, error), error);
-  }
-  return target;
 }
 
 /// The clock tells apart processes that have one id, as those in containers do.
@@ -62,9 +53,43 @@ Descriptor open_nameless([[maybe_unused]] const fs::path& folder) {
   return Descriptor();
 }
 
-bool write_pieces(const Descriptor& file, std::span<const std::string_view> pieces) {
-  return file && std::ranges::all_of(pieces, [&](std::string_view piece) { return write_all(file.get(), piece); });
+void write_pieces(const Descriptor& file, const OutputFile& output) {
+  const auto write = [&](const LazyBytes& piece) { return write_all(file.get(), piece.load().view); };
+  if (!file || !std::ranges::all_of(output.pieces, write)) throw cannot_write(output.path);
 }
+
+/// A new file beside the one that it is to replace.
+struct StagedFile {
+  ~StagedFile() {
+    if (!temporary.empty()) ::unlink(temporary.c_str());
+  }
+
+  void write(const OutputFile& output, bool nameless) {
+    path = output.path;
+    target = real_path(path);
+    if (nameless) file = open_nameless(target.parent_path());
+    if (!file) {
+      temporary = name_beside(target);
+      file = Descriptor(::open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, kNewFileMode));
+    }
+    if (struct stat old{}; file && ::stat(target.c_str(), &old) == 0) ::fchmod(file.get(), old.st_mode & 0777);
+    write_pieces(file, output);
+    if (::fsync(file.get()) != 0) throw cannot_write(path);
+    if (!temporary.empty()) file = Descriptor();
+  }
+
+  void give_name() {
+    if (!temporary.empty()) return;
+    temporary = name_beside(target);
+    if (::linkat(AT_FDCWD, proc_name(file).c_str(), AT_FDCWD, temporary.c_str(), AT_SYMLINK_FOLLOW) != 0)
+      throw cannot_write(path);
+  }
+
+  std::string path;  ///< As the user gave it.
+  fs::path target;
+  Descriptor file;
+  std::string temporary;  ///< Its name until it is in place; empty while it has none.
+};
 
 }  // namespace
 
@@ -72,60 +97,35 @@ void require_writable(const std::string& path) {
   if (path.empty()) throw BadInput("the name of a file to write is empty", "give it a name");
   std::error_code ignored;
   if (fs::is_directory(path, ignored) || path.ends_with('/')) throw cannot_write(path, EISDIR);
+  require_not_input(path);
   if (is_written_in_place(path)) return;
   if (::access(path.c_str(), W_OK) != 0 && errno != ENOENT) throw cannot_write(path);
-  if (::access(destination(path).parent_path().c_str(), W_OK | X_OK) != 0) throw cannot_write(path);
+  if (::access(real_path(path).parent_path().c_str(), W_OK | X_OK) != 0) throw cannot_write(path);
 }
 
-OutputFiles::~OutputFiles() {
-  for (const Staged& staged : staged_) {
-    if (!staged.aside.empty()) ::unlink(staged.aside.c_str());
+void write_files(const std::vector<OutputFile>& files) {
+  std::set<fs::path> targets;
+  for (const auto& [path, pieces] : files) {
+    require_writable(path);
+    if (!is_written_in_place(path) && !targets.insert(real_path(path)).second)
+      throw BadInput(fmt::format("{} is named for two different outputs", printable(path)), "give each its own file");
   }
-}
-
-OutputFiles::Staged& OutputFiles::stage(const std::string& path) {
-  const fs::path target = destination(path);
-  if (std::ranges::count(staged_, target, &Staged::target) > 0) {
-    throw BadInput(fmt::format("{} is named for two different outputs", printable(path)), "give each its own file");
-  }
-  // A nameless file stays open until the end, and a process may have only so many.
-  constexpr std::size_t kMostOpen = 100;
-  Staged staged{path, target, staged_.size() < kMostOpen ? open_nameless(target.parent_path()) : Descriptor()};
-  if (!staged.file) {
-    staged.aside = name_beside(target);
-    staged.file = Descriptor(::open(staged.aside.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, kNewFileMode));
-    if (!staged.file) throw cannot_write(path);
-  }
-  if (struct stat old{}; ::stat(target.c_str(), &old) == 0) ::fchmod(staged.file.get(), old.st_mode & 0777);
-  return staged_.emplace_back(std::move(staged));
-}
-
-void OutputFiles::add(const std::string& path, std::span<const std::string_view> pieces) {
-  require_writable(path);
-  if (is_written_in_place(path)) {
-    if (!write_pieces(Descriptor::for_writing(path), pieces)) throw cannot_write(path);
-    return;
-  }
-  Staged& staged = stage(path);
-  if (!write_pieces(staged.file, pieces) || ::fsync(staged.file.get()) != 0) throw cannot_write(path);
-  if (!staged.aside.empty()) staged.file = Descriptor();
-}
-
-void OutputFiles::commit() {
-  throw_if_interrupted();
-  for (Staged& staged : staged_) {  // A new name may need room in the folder, so all are made before any is replaced.
-    if (!staged.aside.empty()) continue;
-    const std::string aside = name_beside(staged.target);
-    if (::linkat(AT_FDCWD, proc_name(staged.file).c_str(), AT_FDCWD, aside.c_str(), AT_SYMLINK_FOLLOW) != 0) {
-      throw cannot_write(staged.path);
+  constexpr std::size_t kMostOpen =
+      100;  // A nameless file stays open until the end, and a process may have only so many.
+  std::list<StagedFile> staged;
+  for (const OutputFile& output : files) {
+    if (is_written_in_place(output.path)) {
+      write_pieces(Descriptor::for_writing(output.path), output);
+    } else {
+      staged.emplace_back().write(output, staged.size() < kMostOpen);
     }
-    staged.aside = aside;
   }
-  for (Staged& staged : staged_) {
-    if (::rename(staged.aside.c_str(), staged.target.c_str()) != 0) throw cannot_write(staged.path);
-    staged.aside.clear();
+  throw_if_interrupted();
+  // A new name may need room in the folder, so all are made before any file is replaced.
+  for (StagedFile& file : staged) file.give_name();
+  for (const StagedFile& file : staged) {
+    if (::rename(file.temporary.c_str(), file.target.c_str()) != 0) throw cannot_write(file.path);
   }
-  staged_.clear();
 }
 
 }  // namespace hexfit

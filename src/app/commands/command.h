@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "app/answer/request.h"
-#include "base/error.h"
 #include "base/json.h"
+#include "base/output_files.h"
 #include "hexfit/hexfit.h"
 
 namespace hexfit {
@@ -25,10 +25,8 @@ struct Call {
   [[nodiscard]] std::string value(std::string_view name) const;
   /// For a command with a MODEL.
   [[nodiscard]] Request request() const;
-  /// Every word that may name a file.
-  [[nodiscard]] std::vector<std::string> paths() const;
   /// The path given to an option that names a file to write, if any. Throws BadInput, before any long work, if it
-  /// cannot be written or if another word of the call names the same file.
+  /// cannot be written or is an input; reading it later in the call throws too.
   [[nodiscard]] std::optional<std::string> output(std::string_view name) const;
 };
 
@@ -36,9 +34,9 @@ struct Call {
 struct Reply {
   std::string text;
   Json json;
-  bool complete = true;        ///< Otherwise exit code 3.
-  std::optional<Unmet> unmet;  ///< A condition that fails although there is an answer to show: exit code 1.
-  std::vector<std::pair<std::string, std::string>> files;  ///< Paths and their bytes, to be written all or none.
+  bool complete = true;           ///< Otherwise exit code 3.
+  std::optional<Unmet> unmet;     ///< A condition that fails although there is an answer to show: exit code 1.
+  std::vector<OutputFile> files;  ///< To be written, all or none.
 };
 
 struct Option {
@@ -67,6 +65,9 @@ struct Command {
 [[nodiscard]] inline Option model_argument() {
   return {"MODEL", "", "An ONNX file, or the config.json of a Llama-style decoder", true};
 }
+
+/// Protects the files of --target and --encodings, which a command may read late or never.
+void protect_named_files(const Settings& settings);
 
 /// In the order in which help lists them.
 [[nodiscard]] const std::vector<Command>& commands();
