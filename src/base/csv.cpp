@@ -9,6 +9,7 @@
 #include <tuple>
 #include <utility>
 
+#include "base/ranges.h"
 #include "base/text.h"
 
 namespace hexfit {
@@ -65,19 +66,16 @@ CsvReader::CsvReader(std::string text, std::string_view source, std::span<const 
 }
 
 void CsvReader::find_header(std::span<const std::string_view> known) {
-  const auto is_known = [&](const std::string& cell) { return std::ranges::count(known, column_name(cell)) > 0; };
+  const auto is_known = [&](const std::string& cell) { return contains(known, column_name(cell)); };
   std::ptrdiff_t most = 0;
   char best_delimiter = ',';
   int best_row = 0;
   for (const char delimiter : {',', ';', '\t', '|'}) {
     rewind(delimiter);
-    try {
-      for (int row = 0; row <= kMostTitleRows && read_row(); ++row) {
-        const auto count = std::ranges::count_if(cells_, is_known);
-        if (count > most) std::tie(most, best_delimiter, best_row) = std::tuple(count, delimiter, row);
-      }
-    } catch (const BadInput&) {  // The wrong delimiter, or a bad row that `next` will meet again.
-      continue;
+    // A row that cannot be read means the wrong delimiter, or a fault that `next` will meet again and report.
+    for (int row = 0; row <= kMostTitleRows && read_row() == Scan::kRow; ++row) {
+      const auto count = std::ranges::count_if(cells_, is_known);
+      if (count > most) std::tie(most, best_delimiter, best_row) = std::tuple(count, delimiter, row);
     }
   }
   if (most == 0) {
@@ -95,7 +93,7 @@ void CsvReader::rewind(char delimiter) {
 }
 
 // Reads the next row that is not blank.
-bool CsvReader::read_row() {
+CsvReader::Scan CsvReader::read_row() {
   while (position_ < text_.size()) {
     line_ = next_line_++;
     cells_.clear();
@@ -104,37 +102,37 @@ bool CsvReader::read_row() {
       const std::size_t start = position_;
       while (text_[position_] == ' ') ++position_;
       const bool quoted = text_[position_] == '"';
-      if (quoted) read_quoted(cell);
+      if (quoted && !read_quoted(cell)) return Scan::kOpenQuote;
       const std::size_t rest = position_;
       while (position_ < text_.size() && text_[position_] != delimiter_ && !ends_line(text_[position_])) ++position_;
       if (!quoted) cell.assign(text_, start, position_ - start);
-      if (quoted && !is_blank(std::string_view(text_).substr(rest, position_ - rest))) {
-        throw error("a cell goes on after its closing quote", "write a quote inside a quoted cell twice");
-      }
+      if (quoted && !is_blank(std::string_view(text_).substr(rest, position_ - rest))) return Scan::kTextAfterQuote;
       more = text_[position_] == delimiter_;
       if (text_[position_] == '\r' && text_[position_ + 1] == '\n') ++position_;
     }
-    if (!std::ranges::all_of(cells_, is_blank)) return true;
+    if (!std::ranges::all_of(cells_, is_blank)) return Scan::kRow;
   }
-  return false;
+  return Scan::kEnd;
 }
 
-void CsvReader::read_quoted(std::string& cell) {
+// Returns false if the quote is never closed.
+bool CsvReader::read_quoted(std::string& cell) {
   while (true) {
     const std::size_t close = text_.find('"', position_ + 1);
-    if (close == std::string::npos) throw error("a quote is never closed");
+    if (close == std::string::npos) return false;
     cell.append(text_, position_ + 1, close - position_ - 1);
     position_ = close + 1;
     if (text_[position_] != '"') break;
     cell += '"';
   }
   next_line_ += std::ranges::count(cell, '\n');
+  return true;
 }
 
 std::optional<std::size_t> CsvReader::find(std::initializer_list<std::string_view> names) {
   std::optional<std::size_t> found;
   for (std::size_t column = 0; column < header_.size(); ++column) {
-    if (std::ranges::count(names, header_[column]) == 0) continue;
+    if (!contains(names, header_[column])) continue;
     if (found) {
       throw error(fmt::format(R"(the columns "{}" and "{}" mean the same)", header_[*found], header_[column]),
                   "remove one of them");
@@ -163,15 +161,20 @@ std::vector<std::string> CsvReader::ignored_columns() const {
 bool CsvReader::next() {
   const auto is_comment = [&] { return cells_.size() == 1 && header_.size() > 1 && cells_[0].starts_with('#'); };
   do {
-    if (!read_row()) return false;
+    const Scan scan = read_row();
+    if (scan == Scan::kEnd) return false;
+    if (scan == Scan::kOpenQuote) throw error("a quote is never closed");
+    if (scan == Scan::kTextAfterQuote) {
+      throw error("a cell goes on after its closing quote", "write a quote inside a quoted cell twice");
+    }
   } while (is_comment());
   while (cells_.size() > header_.size() && is_blank(cells_.back())) cells_.pop_back();
   if (cells_.size() != header_.size()) {
-    throw error(fmt::format("the row has {} cell{}, and the header has {}", cells_.size(),
-                            cells_.size() == 1 ? "" : "s", header_.size()),
-                cells_.size() > header_.size() ? fmt::format("put quotes around a cell that holds a '{}'", delimiter_)
-                                               : fmt::format(R"(complete or remove the row that starts with "{}")",
-                                                             printable(cells_[0].substr(0, kMostShown))));
+    throw error(
+        fmt::format("the row has {}, and the header has {}", count_of(std::ssize(cells_), "cell"), header_.size()),
+        cells_.size() > header_.size() ? fmt::format("put quotes around a cell that holds a '{}'", delimiter_)
+                                       : fmt::format(R"(complete or remove the row that starts with "{}")",
+                                                     printable(cells_[0].substr(0, kMostShown))));
   }
   return true;
 }
@@ -239,12 +242,8 @@ std::string csv_cell(std::string_view text, Formulas formulas) {
 }
 
 std::string csv_row(std::span<const std::string> cells, Formulas formulas) {
-  std::string row;
-  for (std::size_t column = 0; column < cells.size(); ++column) {
-    if (column > 0) row += ',';
-    row += csv_cell(cells[column], formulas);
-  }
-  return row + '\n';
+  const auto quoted = mapped(cells, [&](const std::string& cell) { return csv_cell(cell, formulas); });
+  return fmt::format("{}\n", fmt::join(quoted, ","));
 }
 
 }  // namespace hexfit

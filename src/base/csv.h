@@ -49,10 +49,13 @@ class CsvReader {
   [[nodiscard]] BadInput error(std::string_view cause, std::string fix = {}) const;
 
  private:
+  /// The last two are rows that cannot be read.
+  enum class Scan { kRow, kEnd, kOpenQuote, kTextAfterQuote };
+
   void find_header(std::span<const std::string_view> known);
   void rewind(char delimiter);
-  bool read_row();
-  void read_quoted(std::string& cell);
+  Scan read_row();
+  bool read_quoted(std::string& cell);
   [[nodiscard]] BadInput bad_cell(std::size_t column, std::string_view expected, std::string fix) const;
 
   std::string text_, source_;

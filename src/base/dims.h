@@ -5,6 +5,7 @@
 #include <array>
 #include <cstdint>
 #include <initializer_list>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -56,12 +57,17 @@ class Dims {
   }
   /// Axes `[first, last)`.
   [[nodiscard]] Dims sub(int first, int last) const { return Dims(std::span(begin() + first, begin() + last)); }
+  /// The axes from `first` on.
+  [[nodiscard]] Dims sub(int first) const { return sub(first, size_); }
   /// Unchecked: for shapes that have passed `checked_elements`.
   [[nodiscard]] std::int64_t product() const {
     std::int64_t total = 1;
     for (const std::int64_t value : *this) total *= value;
     return total;
   }
+  /// The row-major stride of an axis of this shape.
+  [[nodiscard]] std::int64_t stride(int axis) const { return sub(axis + 1).product(); }
+
   friend bool operator==(const Dims& a, const Dims& b) { return std::equal(a.begin(), a.end(), b.begin(), b.end()); }
 
  private:
@@ -77,6 +83,18 @@ std::int64_t checked_elements(const Dims& shape);
 /// "1x3x224x224", or "scalar".
 [[nodiscard]] std::string to_string(const Dims& shape);
 
+[[nodiscard]] Dims joined(Dims front, const Dims& back);
+/// The entry `order[i]` of `dims` at each `i`.
+[[nodiscard]] Dims permuted(const Dims& dims, const Dims& order);
+/// With ones in front, as broadcasting reads it.
+[[nodiscard]] Dims padded_to_rank(const Dims& shape, int rank);
+/// The axes `[first, last)`.
+[[nodiscard]] Dims axis_range(int first, int last);
+/// The permutation that exchanges the last two axes, if there are two.
+[[nodiscard]] Dims swap_last_two(int rank);
+/// NumPy broadcasting; nothing if the shapes do not agree.
+[[nodiscard]] std::optional<Dims> broadcast_shape(const Dims& a, const Dims& b);
+
 /// The coordinates `lo <= c < hi`. A box of rank 0 holds one element.
 struct Box {
   Dims lo;
@@ -88,6 +106,8 @@ struct Box {
     return {Dims::filled(std::max(rank, 1), 0), Dims::filled(std::max(rank, 1), 0)};
   }
   [[nodiscard]] int rank() const { return lo.size(); }
+  /// Axes `[first, last)`.
+  [[nodiscard]] Box sub(int first, int last) const { return {lo.sub(first, last), hi.sub(first, last)}; }
   [[nodiscard]] std::int64_t extent(int axis) const { return std::max<std::int64_t>(0, hi[axis] - lo[axis]); }
   [[nodiscard]] Dims extents() const {
     Dims result = hi;
@@ -108,6 +128,8 @@ struct Box {
   friend bool operator==(const Box&, const Box&) = default;
 };
 
+/// The axes of one box, then those of another.
+[[nodiscard]] inline Box box_product(const Box& a, const Box& b) { return {joined(a.lo, b.lo), joined(a.hi, b.hi)}; }
 [[nodiscard]] Box intersection(const Box& a, const Box& b);
 /// The least box that holds both; an empty one adds nothing.
 [[nodiscard]] Box hull(const Box& a, const Box& b);

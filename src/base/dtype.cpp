@@ -4,8 +4,9 @@
 #include <array>
 #include <bit>
 #include <cmath>
-#include <cstring>
 #include <limits>
+
+#include "base/ranges.h"
 
 namespace hexfit {
 namespace {
@@ -140,18 +141,6 @@ std::uint64_t encode_integer(const Format& format, double value) {
   return value < 0x1p64 ? static_cast<std::uint64_t>(value) & format.mask() : format.mask();
 }
 
-template <typename T>
-T load_as(const void* data, std::int64_t index) {
-  T value;
-  std::memcpy(&value, static_cast<const char*>(data) + index * sizeof(T), sizeof(T));
-  return value;
-}
-
-template <typename T>
-void store_as(void* data, std::int64_t index, T value) {
-  std::memcpy(static_cast<char*>(data) + index * sizeof(T), &value, sizeof(T));
-}
-
 }  // namespace
 
 int bits(DType type) { return format_of(type).bits; }
@@ -159,10 +148,8 @@ bool is_float(DType type) { return format_of(type).encoding >= Encoding::kIeee; 
 std::string_view name(DType type) { return format_of(type).name; }
 
 std::optional<DType> dtype_named(std::string_view name) {
-  for (std::size_t i = 0; i < kFormats.size(); ++i) {
-    if (kFormats[i].name == name) return static_cast<DType>(i);
-  }
-  return std::nullopt;
+  const Format* format = find_by(kFormats, name, &Format::name);
+  return format != nullptr ? std::optional(static_cast<DType>(format - kFormats.data())) : std::nullopt;
 }
 
 double lowest(DType type) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstring>
 #include <optional>
 #include <string_view>
 
@@ -33,6 +34,19 @@ enum class DType : std::uint8_t {
 [[nodiscard]] std::uint64_t to_bits(DType type, double value);
 [[nodiscard]] double from_bits(DType type, std::uint64_t pattern);
 [[nodiscard]] inline double rounded(DType type, double value) { return from_bits(type, to_bits(type, value)); }
+
+/// Element `index` of an array of T, at any alignment.
+template <typename T>
+[[nodiscard]] T load_as(const void* data, std::int64_t index) {
+  T value;
+  std::memcpy(&value, static_cast<const char*>(data) + index * sizeof(T), sizeof(T));
+  return value;
+}
+
+template <typename T>
+void store_as(void* data, std::int64_t index, T value) {
+  std::memcpy(static_cast<char*>(data) + index * sizeof(T), &value, sizeof(T));
+}
 
 /// Element `index` of packed little-endian data; types under a byte fill its low bits first.
 [[nodiscard]] double load_element(DType type, const void* data, std::int64_t index);

@@ -2,6 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/ranges.h"
+
 namespace hexfit {
 namespace {
 
@@ -50,10 +52,8 @@ Json Json::object(std::initializer_list<std::pair<std::string_view, Json>> membe
 
 Json& Json::operator[](std::string_view key) {
   auto& members = std::get<Members>(value_);
-  for (auto& [name, member] : members) {
-    if (name == key) return member;
-  }
-  return members.emplace_back(key, Json()).second;
+  auto* found = find_by(members, key, &Members::value_type::first);
+  return (found != nullptr ? *found : members.emplace_back(key, Json())).second;
 }
 
 std::string Json::dump(int indent) const {

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "base/bytes.h"
+#include "base/ranges.h"
 
 namespace hexfit {
 
@@ -44,10 +45,7 @@ class Json {
   /// A list of `convert(item)`.
   template <typename Items, typename Convert>
   [[nodiscard]] static Json list(const Items& items, Convert convert) {
-    List converted;
-    converted.reserve(items.size());
-    for (const auto& item : items) converted.emplace_back(convert(item));
-    return converted;
+    return mapped(items, [&](const auto& item) { return Json(convert(item)); });
   }
   template <typename Items>
   [[nodiscard]] static Json list(const Items& items) {

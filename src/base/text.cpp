@@ -63,11 +63,7 @@ std::string printable(std::string_view text) {
   std::string shown;
   while (!text.empty()) {
     const std::size_t length = printable_length(text);
-    if (length > 0) {
-      shown += text.substr(0, length);
-    } else {
-      shown += fmt::format("\\x{:02x}", static_cast<unsigned char>(text[0]));
-    }
+    shown += length > 0 ? text.substr(0, length) : fmt::format("\\x{:02x}", static_cast<unsigned char>(text[0]));
     text.remove_prefix(std::max<std::size_t>(length, 1));
   }
   return shown;
@@ -87,6 +83,18 @@ std::string_view trimmed(std::string_view text) {
   if (first == std::string_view::npos) return {};
   return text.substr(first, text.find_last_not_of(kSpace) - first + 1);
 }
+
+std::string_view take_until(std::string_view& text, char separator) {
+  const std::string_view word = text.substr(0, text.find(separator));
+  text.remove_prefix(std::min(text.size(), word.size() + 1));
+  return word;
+}
+
+std::string count_of(std::int64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string json_error_text(std::string_view what) { return printable(what.substr(what.find(' ') + 1, 200)); }
 
 std::string nearest(std::string_view word, std::span<const std::string> candidates) {
   constexpr std::size_t kCompared = 200;  // Keeps the quadratic comparison quick on any input.

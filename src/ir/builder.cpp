@@ -1,9 +1,12 @@
 #include "ir/builder.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <utility>
 
 #include "base/error.h"
+#include "base/ranges.h"
 #include "ir/constants.h"
 #include "ir/ops/catalogue.h"
 #include "ir/quantization.h"
@@ -11,10 +14,8 @@
 namespace hexfit {
 namespace {
 
-Attributes::Ints as_ints(const Dims& dims) { return {dims.begin(), dims.end()}; }
-
 bool all_weights(const Graph& graph, const std::vector<TensorId>& ids) {
-  return std::all_of(ids.begin(), ids.end(), [&](TensorId id) { return graph[id].role == Role::kWeight; });
+  return std::ranges::all_of(ids, [&](TensorId id) { return graph[id].role == Role::kWeight; });
 }
 
 /// A rearranged weight is stored as its source is.
@@ -73,22 +74,14 @@ TensorId Builder::literal(const Dims& shape, DType type, std::vector<double> val
 
 TensorId Builder::apply(std::string_view kind, Attributes attributes, std::vector<TensorId> inputs,
                         std::optional<DType> type) {
-  std::vector<Dims> shapes;
-  shapes.reserve(inputs.size());
-  for (const TensorId id : inputs) shapes.push_back(shape(id));
-  OperatorPtr op = make_operator(kind, std::move(attributes), std::move(shapes));
+  OperatorPtr op = make_operator(kind, std::move(attributes), mapped(inputs, [&](TensorId id) { return shape(id); }));
   if (!type) type = inputs.empty() ? DType::kFloat32 : this->type(inputs[0]);
   if (checked_elements(op->shape()) == 0) return literal(op->shape(), *type, {});
-  for (const Product& product : op->work(op->whole()).products) {
-    macs_ += static_cast<double>(product.batch) * static_cast<double>(product.m) * static_cast<double>(product.k) *
-             static_cast<double>(product.n);
-  }
+  for (const Product& product : op->work(op->whole()).products) macs_ += mac_count(product);
 
   Tensor result{.name = fresh_name(), .layer = layer_, .shape = op->shape(), .type = *type, .stored = *type};
   if (all_weights(*graph_, inputs)) {
-    std::vector<ConstantPtr> sources;
-    sources.reserve(inputs.size());
-    for (const TensorId id : inputs) sources.push_back((*graph_)[id].constant);
+    std::vector<ConstantPtr> sources = mapped(inputs, [&](TensorId id) { return (*graph_)[id].constant; });
     if (!inputs.empty()) inherit_storage(*graph_, op, inputs, result);
     result.role = Role::kWeight;
     result.constant = derived_constant(std::move(op), std::move(sources), *type);
@@ -137,22 +130,25 @@ TensorId Builder::call(std::string_view function, std::vector<TensorId> inputs, 
   return elementwise(program, std::move(inputs), result);
 }
 
+TensorId Builder::scaled(TensorId x, double factor, DType type) {
+  return factor == 1 ? x : call("Mul", {x, scalar(factor, type)});
+}
+
 TensorId Builder::reshape(TensorId x, const Dims& shape) {
   if (shape == this->shape(x)) return x;
-  return apply(kind::kReshape, Attributes().set("shape", as_ints(shape)), {x});
+  return apply(kind::kReshape, Attributes().set("shape", to_ints(shape)), {x});
 }
 
 TensorId Builder::transpose(TensorId x, const Dims& perm) {
-  bool identity = perm.size() == shape(x).size();
-  for (int axis = 0; axis < perm.size(); ++axis) identity = identity && perm[axis] == axis;
-  return identity ? x : apply(kind::kTranspose, Attributes().set("perm", as_ints(perm)), {x});
+  if (perm == axis_range(0, shape(x).size())) return x;
+  return apply(kind::kTranspose, Attributes().set("perm", to_ints(perm)), {x});
 }
 
 TensorId Builder::slice(TensorId x, int axis, std::int64_t first, std::int64_t last) {
   Dims extents = shape(x);
   if (axis < 0 || axis >= extents.size() || first < 0 || last < first || last > extents[axis]) {
-    throw BadInput("a tensor of shape " + to_string(extents) + " has no elements " + std::to_string(first) + " to " +
-                   std::to_string(last) + " on axis " + std::to_string(axis));
+    throw BadInput(
+        fmt::format("a tensor of shape {} has no elements {} to {} on axis {}", to_string(extents), first, last, axis));
   }
   if (last - first == extents[axis]) return x;
   extents[axis] = last - first;
@@ -160,23 +156,20 @@ TensorId Builder::slice(TensorId x, int axis, std::int64_t first, std::int64_t l
   Attributes::Ints starts(extents.size(), 0);
   starts[axis] = first;
   Attributes attributes;
-  attributes.set("starts", starts).set("steps", Attributes::Ints(extents.size(), 1)).set("shape", as_ints(extents));
+  attributes.set("starts", starts).set("steps", Attributes::Ints(extents.size(), 1)).set("shape", to_ints(extents));
   return apply(kind::kSlice, std::move(attributes), {x});
 }
 
 TensorId Builder::expand(TensorId x, const Dims& shape) {
   if (shape == this->shape(x)) return x;
-  return apply(kind::kExpand, Attributes().set("shape", as_ints(shape)), {x});
+  return apply(kind::kExpand, Attributes().set("shape", to_ints(shape)), {x});
 }
 
 TensorId Builder::cast(TensorId x, DType type) { return type == this->type(x) ? x : call("Cast", {x}, type); }
 
 TensorId Builder::concat(const std::vector<TensorId>& parts, int axis) {
   if (parts.empty()) throw BadInput("there is nothing to concatenate");
-  std::vector<TensorId> kept;
-  for (const TensorId part : parts) {
-    if (shape(part).product() != 0) kept.push_back(part);
-  }
+  std::vector<TensorId> kept = filtered(parts, [&](TensorId part) { return shape(part).product() != 0; });
   if (kept.empty()) kept = parts;
   return kept.size() == 1 ? kept[0] : apply(kind::kConcat, Attributes().set_int("axis", axis), std::move(kept));
 }
@@ -189,7 +182,7 @@ TensorId Builder::matmul(TensorId a, TensorId b, bool transpose_b) {
 
 TensorId Builder::reduce(std::string_view function, TensorId x, const Dims& axes) {
   const bool index = function == "argmax" || function == "argmin";
-  return apply(kind::kReduce, Attributes().set("axes", as_ints(axes)).set("function", std::string(function)), {x},
+  return apply(kind::kReduce, Attributes().set("axes", to_ints(axes)).set("function", std::string(function)), {x},
                index ? DType::kInt64 : type(x));
 }
 

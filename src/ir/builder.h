@@ -1,7 +1,6 @@
 // Adds tensors to a graph. Import, the passes and tests all build through it.
 #pragma once
 
-#include <initializer_list>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -31,6 +30,7 @@ class Builder {
   TensorId weight(std::string name, const Dims& shape, DType type, ConstantPtr constant);
   TensorId literal(const Dims& shape, DType type, std::vector<double> values);
   TensorId scalar(double value, DType type) { return literal({}, type, {value}); }
+  TensorId integer(std::int64_t value, DType type = DType::kInt64) { return scalar(static_cast<double>(value), type); }
 
   /// The result has the first input's type unless one is given. If every input is a weight, so is the result: its
   /// values are worked out only when loaded. An empty result is a weight too.
@@ -40,6 +40,9 @@ class Builder {
   TensorId elementwise(const Program& program, std::vector<TensorId> inputs, std::optional<DType> type = std::nullopt);
   /// One scalar function, as in `call("Add", {a, b})`.
   TensorId call(std::string_view function, std::vector<TensorId> inputs, std::optional<DType> type = std::nullopt);
+
+  /// `x` times a number, held as `type`; `x` itself for 1.
+  TensorId scaled(TensorId x, double factor, DType type);
 
   /// These return `x` itself where they would change nothing.
   TensorId reshape(TensorId x, const Dims& shape);

@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "base/interrupt.h"
+#include "base/ranges.h"
 #include "ir/builder.h"
 
 namespace hexfit {
@@ -115,9 +116,7 @@ class Derived final : public Constant {
   }
 
   [[nodiscard]] Values work_out(const std::unordered_map<const Constant*, Values>& done) const {
-    std::vector<Patch> inputs;
-    inputs.reserve(derivation_.sources.size());
-    for (const ConstantPtr& source : derivation_.sources) inputs.push_back(*done.at(source.get()));
+    const auto inputs = mapped(derivation_.sources, [&](const ConstantPtr& source) { return *done.at(source.get()); });
     auto values = std::make_shared<const Patch>(compute_(inputs));
     const std::scoped_lock lock(mutex_);
     in_use_ = values;
@@ -138,10 +137,7 @@ class Derived final : public Constant {
 double effort_of(const Operator& op) {
   const Work work = op.work(op.whole());
   auto effort = static_cast<double>(op.shape().product());
-  for (const Product& product : work.products) {
-    effort = std::max(effort, static_cast<double>(product.batch) * static_cast<double>(product.m) *
-                                  static_cast<double>(product.k) * static_cast<double>(product.n));
-  }
+  for (const Product& product : work.products) effort = std::max(effort, mac_count(product));
   for (const std::int64_t count : work.vector) effort = std::max(effort, static_cast<double>(count));
   for (const Dims& input : op.definition().inputs) effort = std::max(effort, static_cast<double>(input.product()));
   return effort;
@@ -194,6 +190,11 @@ bool same_values(const ConstantPtr& a, const ConstantPtr& b) {
   const Values first = a && b ? cheap_values(*a, 0) : nullptr;
   const Values second = first ? cheap_values(*b, 0) : nullptr;
   return second && first->values == second->values;
+}
+
+double mac_count(const Product& product) {
+  return static_cast<double>(product.batch) * static_cast<double>(product.m) * static_cast<double>(product.k) *
+         static_cast<double>(product.n);
 }
 
 std::int64_t to_int64(double value) {

@@ -34,6 +34,9 @@ struct Derivation {
 /// Whether two scales or zero points are known to be equal. Either may be null. Nothing large is worked out.
 [[nodiscard]] bool same_values(const ConstantPtr& a, const ConstantPtr& b);
 
+/// `Product::macs` as a real number, which cannot overflow.
+[[nodiscard]] double mac_count(const Product& product);
+
 /// Truncates, and saturates: INT64_MAX, which ends a slice, has no exact double. NaN gives 0.
 [[nodiscard]] std::int64_t to_int64(double value);
 

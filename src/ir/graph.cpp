@@ -2,25 +2,10 @@
 
 #include <utility>
 
+#include "base/post_order.h"
+#include "base/ranges.h"
+
 namespace hexfit {
-namespace {
-
-std::vector<bool> needed_tensors(const Graph& graph) {
-  std::vector<bool> needed(graph.size());
-  std::vector<TensorId> open;
-  open.reserve(graph.outputs.size());
-  for (const Output& output : graph.outputs) open.push_back(output.tensor);
-  while (!open.empty()) {
-    const TensorId id = open.back();
-    open.pop_back();
-    if (needed[index(id)]) continue;
-    needed[index(id)] = true;
-    open.insert(open.end(), graph[id].inputs.begin(), graph[id].inputs.end());
-  }
-  return needed;
-}
-
-}  // namespace
 
 std::vector<std::vector<TensorId>> readers(const Graph& graph) {
   std::vector<std::vector<TensorId>> result(graph.size());
@@ -37,27 +22,22 @@ std::vector<bool> output_flags(const Graph& graph) {
 }
 
 Graph tidy(Graph graph) {
-  const std::vector<bool> needed = needed_tensors(graph);
-  std::vector<std::optional<TensorId>> moved(graph.size());
-  Graph result{.outputs = std::move(graph.outputs)};
-  std::vector<std::pair<std::size_t, std::size_t>> stack;  // A tensor, and its next input to visit.
-  for (std::size_t root = 0; root < graph.size(); ++root) {
-    if (moved[root] || !(needed[root] || graph.tensors[root].role == Role::kInput)) continue;
-    stack.emplace_back(root, 0);
-    while (!stack.empty()) {
-      auto& [at, next] = stack.back();
-      Tensor& tensor = graph.tensors[at];
-      if (next < tensor.inputs.size()) {
-        const std::size_t input = index(tensor.inputs[next++]);
-        if (!moved[input]) stack.emplace_back(input, 0);
-        continue;
-      }
-      for (TensorId& input : tensor.inputs) input = *moved[index(input)];
-      moved[at] = result.add(std::move(tensor));
-      stack.pop_back();
-    }
+  const auto inputs_of = [&](TensorId id) -> const std::vector<TensorId>& { return graph[id].inputs; };
+  std::vector<bool> needed(graph.size());
+  for_each_post_order(graph.size(), mapped(graph.outputs, &Output::tensor), inputs_of,
+                      [&](TensorId id, std::size_t) { needed[index(id)] = true; });
+  std::vector<TensorId> kept;
+  for (std::size_t i = 0; i < graph.size(); ++i) {
+    if (needed[i] || graph.tensors[i].role == Role::kInput) kept.push_back(static_cast<TensorId>(i));
   }
-  for (Output& output : result.outputs) output.tensor = *moved[index(output.tensor)];
+
+  std::vector<TensorId> moved(graph.size());
+  Graph result{.outputs = std::move(graph.outputs)};
+  for_each_post_order(graph.size(), kept, inputs_of, [&](TensorId id, std::size_t) {
+    for (TensorId& input : graph[id].inputs) input = moved[index(input)];
+    moved[index(id)] = result.add(std::move(graph[id]));
+  });
+  for (Output& output : result.outputs) output.tensor = moved[index(output.tensor)];
   return result;
 }
 

@@ -44,9 +44,10 @@ enum class Role : std::uint8_t {
 };
 
 /// After lowering: how a tensor's tiles lie in VTCM.
-struct Layout {
+struct BlockLayout {
   Dims block;  ///< The extent of a block on each axis; rank 0 for a flat, row-major tile.
   [[nodiscard]] bool flat() const { return block.empty(); }
+  [[nodiscard]] std::int64_t extent(int axis) const { return flat() ? 1 : block[axis]; }
 };
 
 struct Tensor {
@@ -60,9 +61,11 @@ struct Tensor {
   OperatorPtr op;  ///< For kComputed and kView.
   std::vector<TensorId> inputs;
   ConstantPtr constant;  ///< For kWeight; null in a loaded plan.
-  Layout layout;
+  BlockLayout layout;
 
   [[nodiscard]] bool starts_in_ddr() const { return role == Role::kInput || role == Role::kWeight; }
+  /// Whether its operator is of this kind.
+  [[nodiscard]] bool is(std::string_view kind) const { return op && op->kind() == kind; }
 };
 
 struct Output {

@@ -11,11 +11,6 @@
 namespace hexfit {
 namespace {
 
-Dims whole_block(Dims shape) {
-  for (std::int64_t& extent : shape) extent = std::max<std::int64_t>(extent, 1);
-  return shape;
-}
-
 /// A reshape keeps a block a box if every axis that is cut into blocks is still an axis.
 std::optional<Dims> reshaped_block(const Dims& from, const Dims& block, const Dims& to) {
   Dims result = to;
@@ -45,9 +40,7 @@ std::optional<Dims> moved_block(const Operator& op, const Dims& block) {
   if (op.kind() == kind::kReshape) return reshaped_block(op.input(0), block, op.shape());
   if (op.kind() == kind::kSlice) return sliced_block(op, block);
   if (op.kind() != kind::kTranspose) return std::nullopt;
-  Dims result;
-  for (const std::int64_t axis : op.attributes().ints("perm")) result.push_back(block[static_cast<int>(axis)]);
-  return result;
+  return permuted(block, Dims(op.attributes().ints("perm")));
 }
 
 Patch first_of_each_block(const Patch& values, const Dims& block) {
@@ -83,6 +76,11 @@ ConstantPtr moved_parameter(const OperatorPtr& op, std::span<const Tensor* const
 }
 
 }  // namespace
+
+Dims whole_block(Dims shape) {
+  for (std::int64_t& extent : shape) extent = std::max<std::int64_t>(extent, 1);
+  return shape;
+}
 
 Dims block_grid(const Dims& shape, const Dims& block) {
   Dims grid = shape;

@@ -7,6 +7,9 @@
 
 namespace hexfit {
 
+/// The block of a tensor with one scale: its shape, but never empty.
+[[nodiscard]] Dims whole_block(Dims shape);
+
 /// How many blocks lie along each axis.
 [[nodiscard]] Dims block_grid(const Dims& shape, const Dims& block);
 

@@ -6,21 +6,21 @@
 #include <utility>
 
 #include "base/error.h"
-#include "pack/contacts.h"
+#include "pack/interference.h"
 #include "pack/method.h"
 
 namespace hexfit::pack {
 namespace {
 
 constexpr std::size_t kMostBuffers = 4000;  // The search recurses once for each.
-constexpr std::int64_t kLargest = kSky / (4 * kMostBuffers);
+constexpr std::int64_t kLargest = kUnbounded / (4 * kMostBuffers);
 
 class Baseline {
  public:
   Baseline(const Problem& problem, std::span<const Buffer> buffers, std::int64_t capacity, const Deadline& deadline)
       : buffers_(buffers),
         items_(problem.items),
-        contacts_(problem),
+        interference_(problem),
         capacity_(capacity),
         deadline_(deadline),
         low_(items_.size()),
@@ -89,7 +89,7 @@ class Baseline {
   Status search(std::span<const int> part, Key previous) {
     ++nodes_;
     if (nodes_ > last_node_ || (nodes_ % 256 == 0 && deadline_.passed())) return Status::kOutOfBudget;
-    std::int64_t lowest_top = kSky;
+    std::int64_t lowest_top = kUnbounded;
     for (const int item : part) lowest_top = std::min(lowest_top, low_[item] + items_[item].size);
     std::vector<std::pair<Key, int>> candidates;
     for (const int item : part) {
@@ -102,7 +102,8 @@ class Baseline {
       const Status status = place(item, part) ? search_rest(part, item, key) : Status::kImpossible;
       for (; trail_.size() > mark; trail_.pop_back()) *trail_.back().first = trail_.back().second;
       if (status != Status::kImpossible) return status;
-      if (std::ranges::all_of(contacts_.neighbours[item], [&](int other) { return low_[other] == kSky; })) break;
+      if (std::ranges::all_of(interference_.neighbours[item], [&](int other) { return low_[other] == kUnbounded; }))
+        break;
     }
     return Status::kImpossible;
   }
@@ -122,13 +123,13 @@ class Baseline {
     const Item& item = items_[index];
     const std::int64_t offset = offsets_[index] = low_[index];
     const std::int64_t top = offset + item.size;
-    set(low_[index], kSky);
+    set(low_[index], kUnbounded);
     for (int section = item.first; section < item.last; ++section) {
       set(floor_[section], top);
       set(total_[section], total_[section] - item.size);
     }
     int first = item.first, last = item.last;
-    for (const int other : contacts_.neighbours[index]) {
+    for (const int other : interference_.neighbours[index]) {
       if (low_[other] >= top) continue;
       set(low_[other], align_up(top, items_[other].alignment));
       first = std::min(first, items_[other].first);
@@ -143,22 +144,22 @@ class Baseline {
   }
 
   void lift_floor(int section) {
-    std::int64_t least = kSky;
-    for (const int item : contacts_.members[section]) {
+    std::int64_t least = kUnbounded;
+    for (const int item : interference_.members[section]) {
       if (low_[item] <= floor_[section]) return;
       least = std::min(least, low_[item]);
     }
-    if (least < kSky) set(floor_[section], least);
+    if (least < kUnbounded) set(floor_[section], least);
   }
 
   void set(std::int64_t& cell, std::int64_t value) { trail_.emplace_back(&cell, std::exchange(cell, value)); }
 
   std::span<const Buffer> buffers_;
   const std::vector<Item>& items_;
-  Contacts contacts_;
+  Interference interference_;
   std::int64_t capacity_;
   const Deadline& deadline_;
-  std::vector<std::int64_t> low_, rank_, offsets_;  // Of each item; the low of a placed one is kSky.
+  std::vector<std::int64_t> low_, rank_, offsets_;  // Of each item; the low of a placed one is kUnbounded.
   std::vector<std::int64_t> floor_, total_;         // Of each section.
   std::vector<std::pair<std::int64_t*, std::int64_t>> trail_;
   int order_ = 0;
@@ -185,7 +186,7 @@ Result pack_baseline(std::span<const Buffer> buffers, const Options& options) {
                 .steps = baseline.nodes()};
   if (result.status == Status::kPacked) {
     result.offsets = baseline.offsets();
-    result.height = make_layout(problem, result.offsets).height;
+    result.height = make_offsets(problem, result.offsets).height;
   }
   return result;
 }

@@ -6,21 +6,20 @@
 #include <vector>
 
 #include "base/markup.h"
-#include "base/text.h"
 #include "pack/problem.h"
 
 namespace hexfit::pack {
 namespace {
 
 /// In a unit square, from its bottom left corner.
-struct Box {
+struct Rectangle {
   std::size_t buffer;
   double left, bottom, width, height;
 };
 
 struct Picture {
   std::int64_t first_time = 0, last_time = 0;
-  std::vector<Box> boxes;
+  std::vector<Rectangle> boxes;
 };
 
 Picture lay_out(const Table& table, std::span<const std::int64_t> offsets, std::int64_t height) {
@@ -59,7 +58,7 @@ std::string draw_svg(const Table& table, std::span<const std::int64_t> offsets, 
 <g stroke="#333" stroke-width="{}">
 )",
       height, picture.first_time, picture.last_time, picture.boxes.size() > 5000 ? 0 : 0.4);
-  for (const Box& box : picture.boxes) {
+  for (const Rectangle& box : picture.boxes) {
     const Buffer& buffer = table.buffers[box.buffer];
     svg += fmt::format(R"svg(<rect x="{:.6g}" y="{:.6g}" width="{:.4g}" height="{:.4g}" fill="hsl({},55%,70%)">)svg",
                        kWidth * box.left, kHeight * (1 - box.bottom - box.height), kWidth * box.width,
@@ -76,7 +75,7 @@ std::string draw_svg(const Table& table, std::span<const std::int64_t> offsets, 
 
 std::string draw_latex(const Table& table, std::span<const std::int64_t> offsets, std::int64_t height) {
   std::string latex = "\\documentclass[tikz]{standalone}\n\\begin{document}\n\\begin{tikzpicture}[x=16cm, y=9cm]\n";
-  for (const Box& box : lay_out(table, offsets, height).boxes) {
+  for (const Rectangle& box : lay_out(table, offsets, height).boxes) {
     latex += fmt::format("\\draw[fill=blue!{}] ({:.5f}, {:.5f}) rectangle +({:.5f}, {:.5f});\n",
                          10 + hue(box.buffer) / 8, box.left, box.bottom, box.width, box.height);
   }

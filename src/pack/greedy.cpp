@@ -6,39 +6,43 @@
 #include <numeric>
 #include <tuple>
 
-#include "pack/occupancy.h"
+#include "pack/placed_pieces.h"
 #include "pack/skyline.h"
 
 namespace hexfit::pack {
 namespace {
 
-/// What makes an item urgent. Length is in sections, each weighted by how crowded it has proved.
-enum class Urgency { kLength, kLengthAndRootSize, kArea, kStart, kSize };
+// What makes an item urgent. Length is in sections, each weighted by how crowded it has proved.
+double by_length(const Item&, double length) { return length; }
+double by_length_and_root_size(const Item& item, double length) { return length * std::sqrt(item.size); }
+double by_area(const Item& item, double length) { return length * static_cast<double>(item.size); }
+double by_start(const Item& item, double) { return -item.first; }
+double by_size(const Item& item, double) { return static_cast<double>(item.size); }
 
-struct Style {
-  Urgency urgency;
+struct Heuristic {
+  double (*urgency)(const Item& item, double length);
   int passes;
   bool first_fit = false;    // Into any hole, where the skyline leaves holes behind.
   bool peaks_first = false;  // Sections start with weights that fall steeply with their load.
   bool blame_items = false;  // A failure promotes items at random, not sections.
 };
 
-constexpr std::array kStyles{
-    Style{.urgency = Urgency::kLength, .passes = 2, .peaks_first = true},
-    Style{.urgency = Urgency::kStart, .passes = 1},  // Optimal when sizes are equal.
-    Style{.urgency = Urgency::kSize, .passes = 1, .first_fit = true},
-    Style{.urgency = Urgency::kArea, .passes = 6, .blame_items = true},
-    Style{.urgency = Urgency::kLength, .passes = 12},
-    Style{.urgency = Urgency::kLengthAndRootSize, .passes = 12, .peaks_first = true, .blame_items = true},
-    Style{.urgency = Urgency::kArea, .passes = 6, .first_fit = true, .blame_items = true},
-    Style{.urgency = Urgency::kLength, .passes = 12, .blame_items = true},
+constexpr std::array kHeuristics{
+    Heuristic{.urgency = by_length, .passes = 2, .peaks_first = true},
+    Heuristic{.urgency = by_start, .passes = 1},  // Optimal when sizes are equal.
+    Heuristic{.urgency = by_size, .passes = 1, .first_fit = true},
+    Heuristic{.urgency = by_area, .passes = 6, .blame_items = true},
+    Heuristic{.urgency = by_length, .passes = 12},
+    Heuristic{.urgency = by_length_and_root_size, .passes = 12, .peaks_first = true, .blame_items = true},
+    Heuristic{.urgency = by_area, .passes = 6, .first_fit = true, .blame_items = true},
+    Heuristic{.urgency = by_length, .passes = 12, .blame_items = true},
 };
 
 // First fit sorts the placed neighbours of every item.
 constexpr std::int64_t kPairsPerStep = 24;
 constexpr std::int64_t kMostFirstFitPairs = 20'000'000;
 
-std::size_t first_style(const Problem& problem, int seed) {
+std::size_t first_heuristic(const Problem& problem, int seed) {
   constexpr std::array<std::size_t, 6> kOpenings{0, 1, 5, 3, 7, 4};  // None is first fit, which can be too dear.
   const auto same_size = [&](const Item& item) { return item.size == problem.items[0].size; };
   return seed == 0 && std::ranges::all_of(problem.items, same_size) ? 1 : kOpenings[seed % kOpenings.size()];
@@ -47,63 +51,46 @@ std::size_t first_style(const Problem& problem, int seed) {
 class Greedy final : public Method {
  public:
   Greedy(const Problem& problem, int seed)
-      : problem_(problem), skyline_(problem), random_(seed), style_(first_style(problem, seed)) {}
+      : problem_(problem), skyline_(problem), random_(seed), heuristic_(first_heuristic(problem, seed)) {}
 
-  Outcome run(const Task& task) override {
+  Outcome run(const Goal& goal) override {
     Outcome outcome;
     do {
-      if (passes_ == style().passes) next_style();
+      if (passes_ == heuristic().passes) next_heuristic();
       if (passes_++ == 0) reset_weights();
       const std::vector<int> order = by_urgency();
-      Layout layout = style().first_fit ? first_fit(order) : skyline_.fill(order);
-      outcome.steps += problem_.count() + (style().first_fit ? problem_.pairs / kPairsPerStep : 0);
-      if (layout.height > task.target) blame(layout, task.target);
-      if (layout.height < outcome.layout.height) outcome.layout = std::move(layout);
-    } while (outcome.layout.height > task.target && outcome.steps < task.steps && !task.deadline.passed());
+      Offsets packing = heuristic().first_fit ? first_fit(order) : skyline_.fill(order);
+      outcome.steps += problem_.count() + (heuristic().first_fit ? problem_.pairs / kPairsPerStep : 0);
+      if (packing.height > goal.target) blame(packing, goal.target);
+      if (packing.height < outcome.packing.height) outcome.packing = std::move(packing);
+    } while (outcome.packing.height > goal.target && outcome.steps < goal.steps && !goal.deadline.passed());
     return outcome;
   }
 
  private:
-  [[nodiscard]] const Style& style() const { return kStyles[style_ % kStyles.size()]; }
+  [[nodiscard]] const Heuristic& heuristic() const { return kHeuristics[heuristic_ % kHeuristics.size()]; }
 
-  void next_style() {
+  void next_heuristic() {
     passes_ = 0;
     const bool dear = problem_.pairs > kMostFirstFitPairs || (!problem_.has_gaps && !problem_.has_pins &&
                                                               problem_.pairs > 4 * kPairsPerStep * problem_.count());
     do {
-      ++style_;
-    } while (style().first_fit && dear);
+      ++heuristic_;
+    } while (heuristic().first_fit && dear);
   }
 
   void reset_weights() {
     boost_.assign(problem_.count(), 1);
     weight_.assign(problem_.sections(), 1);
-    if (style_ >= kStyles.size()) {  // A second lap must not repeat the first.
+    if (heuristic_ >= kHeuristics.size()) {  // A second lap must not repeat the first.
       for (float& boost : boost_) boost += static_cast<float>(random_.fraction() / 4);
     }
-    if (!style().peaks_first) return;
+    if (!heuristic().peaks_first) return;
     for (int section = 0; section < problem_.sections(); ++section) {
       double share = static_cast<double>(problem_.load[section]) / static_cast<double>(problem_.max_load);
       for (int squaring = 0; squaring < 4; ++squaring) share *= share;
       weight_[section] = share + 1e-9;
     }
-  }
-
-  [[nodiscard]] double urgency(const Item& item, double length) const {
-    const auto size = static_cast<double>(item.size);
-    switch (style().urgency) {
-      case Urgency::kLength:
-        return length;
-      case Urgency::kLengthAndRootSize:
-        return length * std::sqrt(size);
-      case Urgency::kArea:
-        return length * size;
-      case Urgency::kStart:
-        return -item.first;
-      case Urgency::kSize:
-        return size;
-    }
-    return 0;
   }
 
   [[nodiscard]] std::vector<int> by_urgency() const {
@@ -114,8 +101,8 @@ class Greedy final : public Method {
     for (int index = 0; index < problem_.count(); ++index) {
       const Item& item = problem_.items[index];
       if (item.pinned()) continue;
-      const double boost = style().urgency == Urgency::kStart ? 1 : boost_[index];
-      keys.emplace_back(-boost * urgency(item, before[item.last] - before[item.first]), -item.size, index);
+      const double boost = heuristic().urgency == by_start ? 1 : boost_[index];
+      keys.emplace_back(-boost * heuristic().urgency(item, before[item.last] - before[item.first]), -item.size, index);
     }
     std::ranges::sort(keys);
     std::vector<int> order(keys.size());
@@ -123,34 +110,34 @@ class Greedy final : public Method {
     return order;
   }
 
-  [[nodiscard]] Layout first_fit(std::span<const int> order) const {
-    Occupancy occupancy(problem_);
-    occupancy.place_pins();
+  [[nodiscard]] Offsets first_fit(std::span<const int> order) const {
+    PlacedPieces placed(problem_);
+    placed.place_pins();
     std::vector<std::int64_t> offsets(problem_.count());
     std::ranges::transform(problem_.items, offsets.begin(), &Item::pin);
     for (const int item : order) {
-      offsets[item] = occupancy.lowest_free(item, 0);
-      occupancy.place(item, offsets[item]);
+      offsets[item] = placed.lowest_free(item, 0);
+      placed.place(item, offsets[item]);
     }
-    return make_layout(problem_, std::move(offsets));
+    return make_offsets(problem_, std::move(offsets));
   }
 
-  void blame(const Layout& layout, std::int64_t target) {
+  void blame(const Offsets& packing, std::int64_t target) {
     std::vector<int> over(problem_.sections() + 1);
     for (int index = 0; index < problem_.count(); ++index) {
       const Item& item = problem_.items[index];
-      if (layout.offsets[index] + item.size <= target) continue;
+      if (packing.of_item[index] + item.size <= target) continue;
       ++over[item.first];
       --over[item.last];
-      if (style().blame_items) promote(index);
+      if (heuristic().blame_items) promote(index);
     }
     std::partial_sum(over.begin(), over.end(), over.begin());
     std::vector<int> failed_before(problem_.sections() + 1);
     for (int section = 0; section < problem_.sections(); ++section) {
       failed_before[section + 1] = failed_before[section] + (over[section] > 0 ? 1 : 0);
-      if (over[section] > 0 && !style().blame_items) weight_[section] *= 3;
+      if (over[section] > 0 && !heuristic().blame_items) weight_[section] *= 3;
     }
-    if (!style().blame_items) return;
+    if (!heuristic().blame_items) return;
     for (int index = 0; index < problem_.count(); ++index) {
       if (failed_before[problem_.items[index].last] > failed_before[problem_.items[index].first]) promote(index);
     }
@@ -161,8 +148,8 @@ class Greedy final : public Method {
   const Problem& problem_;
   Skyline skyline_;
   Random random_;
-  std::size_t style_;
-  int passes_ = 0;              // In this style.
+  std::size_t heuristic_;
+  int passes_ = 0;              // In this heuristic.
   std::vector<double> weight_;  // Of each section.
   std::vector<float> boost_;    // Of each item.
 };

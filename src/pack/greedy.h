@@ -7,7 +7,7 @@
 
 namespace hexfit::pack {
 
-/// For any problem whose pins do not collide. Each turn makes at least one pass, and so gives a layout.
+/// For any problem whose pins do not collide. Each turn makes at least one pass, and so gives a packing.
 [[nodiscard]] std::unique_ptr<Method> make_greedy(const Problem& problem, int seed);
 
 }  // namespace hexfit::pack

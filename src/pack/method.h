@@ -1,4 +1,4 @@
-// What the ways of looking for a layout have in common.
+// What the ways of looking for a packing have in common.
 #pragma once
 
 #include <chrono>
@@ -48,15 +48,15 @@ class Random {
   std::uint64_t state_;
 };
 
-struct Task {
+struct Goal {
   std::int64_t target;  ///< The height to reach.
   std::int64_t steps;   ///< Stop at the first chance after so many.
-  const Layout& best;   ///< The lowest layout so far; it may be empty.
+  const Offsets& best;  ///< The lowest packing so far; it may be empty.
   const Deadline& deadline;
 };
 
 struct Outcome {
-  Layout layout;            ///< Empty if none was found. A heuristic's may miss the target.
+  Offsets packing;          ///< Empty if none was found. A heuristic's may miss the target.
   bool impossible = false;  ///< The target is proven out of reach.
   std::int64_t steps = 0;
 };
@@ -65,7 +65,7 @@ struct Outcome {
 class Method {
  public:
   virtual ~Method() = default;
-  virtual Outcome run(const Task& task) = 0;
+  virtual Outcome run(const Goal& goal) = 0;
 };
 
 }  // namespace hexfit::pack

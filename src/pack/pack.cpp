@@ -9,7 +9,7 @@
 #include "base/error.h"
 #include "pack/conflict.h"
 #include "pack/greedy.h"
-#include "pack/occupancy.h"
+#include "pack/placed_pieces.h"
 #include "pack/portfolio.h"
 #include "pack/reduce.h"
 
@@ -53,7 +53,7 @@ class Packer {
         options_(options),
         deadline_(deadline),
         reduction_(reduce(buffers)),
-        capacity_(std::min(options.capacity.value_or(INT64_MAX) / reduction_.unit, kSky)),
+        capacity_(std::min(options.capacity.value_or(INT64_MAX) / reduction_.unit, kUnbounded)),
         minimize_(options.minimize || !options.capacity),
         lower_bound_(reduction_.height) {
     for (const Part& part : reduction_.parts) {
@@ -96,8 +96,9 @@ class Packer {
 
   void lay_out_greedily() {
     for (std::size_t part = 0; part < progress_.size(); ++part) {
-      Outcome outcome = make_greedy(reduction_.parts[part].problem, 0)->run({kSky, 1, {}, deadline_});
-      progress_[part].best = std::move(outcome.layout);
+      Outcome outcome = make_greedy(reduction_.parts[part].problem, 0)
+                            ->run({.target = kUnbounded, .steps = 1, .best = {}, .deadline = deadline_});
+      progress_[part].best = std::move(outcome.packing);
       steps_ += outcome.steps;
     }
   }
@@ -141,7 +142,7 @@ class Packer {
       const Part& part = reduction_.parts[index];
       top = std::max(top, height(index));
       for (int item = 0; item < part.problem.count(); ++item) {
-        result.offsets[part.buffers[item]] = part.base + progress_[index].best.offsets[item];
+        result.offsets[part.buffers[item]] = part.base + progress_[index].best.of_item[item];
       }
     }
     result.status = top <= capacity_ || !options_.capacity ? Status::kPacked : Status::kOutOfBudget;

@@ -46,7 +46,7 @@ enum class Status {
 
 struct Result {
   Status status = Status::kOutOfBudget;
-  /// One for each buffer. Out of budget, the lowest layout found: sound, but above the capacity. Empty if impossible.
+  /// One for each buffer. Out of budget, the lowest packing found: sound, but above the capacity. Empty if impossible.
   std::vector<std::int64_t> offsets;
   std::int64_t height = 0;            ///< The greatest offset + size.
   std::int64_t max_load = 0;          ///< The most bytes held at one time.

@@ -4,9 +4,9 @@
 #include <utility>
 
 #include "base/parallel.h"
+#include "pack/disjunctive_search.h"
+#include "pack/exact_search.h"
 #include "pack/greedy.h"
-#include "pack/interlock.h"
-#include "pack/search.h"
 
 namespace hexfit::pack {
 namespace {
@@ -27,26 +27,26 @@ Portfolio::Portfolio(const Problem& problem, const Options& options, const Deadl
       threads_(options.threads > 0 ? options.threads : available_threads()),
       sparse_(problem.pairs <= kSparsePairsPerItem * problem.count()) {
   using enum Kind;
-  using Plan = std::vector<std::pair<Kind, int>>;
-  const Plan sparse{{kSearch, 0},       {kGreedy, 0},       {kGuidedSearch, 8}, {kGuidedSearch, 7},
-                    {kGuidedSearch, 6}, {kGuidedSearch, 8}, {kSearch, 4},       {kGuidedSearch, 7}};
-  const Plan dense{{kGreedy, 0}, {kGreedy, 0},       {kGreedy, 0}, {kGuidedSearch, 7},
-                   {kSearch, 0}, {kGuidedSearch, 8}, {kGreedy, 4}, {kGreedy, 6}};
-  const Plan& plan = sparse_ && complete() ? sparse : dense;
-  std::size_t count = plan.size();
+  using LineUp = std::vector<std::pair<Kind, int>>;  // Each lane's method, and its `eighths`.
+  const LineUp sparse{{kSearch, 0},       {kGreedy, 0},       {kGuidedSearch, 8}, {kGuidedSearch, 7},
+                      {kGuidedSearch, 6}, {kGuidedSearch, 8}, {kSearch, 4},       {kGuidedSearch, 7}};
+  const LineUp dense{{kGreedy, 0}, {kGreedy, 0},       {kGreedy, 0}, {kGuidedSearch, 7},
+                     {kSearch, 0}, {kGuidedSearch, 8}, {kGreedy, 4}, {kGreedy, 6}};
+  const LineUp& line_up = sparse_ && complete() ? sparse : dense;
+  std::size_t count = line_up.size();
   if (options.timeout) count = std::max<std::size_t>(count, threads_);  // The result depends on the machine already.
   if (complete() && problem.pairs > kMostPairsForAllLanes) count = 4;
   if (problem.count() > kMostItemsForAllLanes) count = 2;
-  if (problem.has_overhangs) add_lane(kInterlock, 8);
+  if (problem.has_overhangs) add_lane(kDisjunctive, 8);
   for (std::size_t lane = 0; lane < count; ++lane) {
-    add_lane(plan[lane % plan.size()].first, plan[lane % plan.size()].second);
+    add_lane(line_up[lane % line_up.size()].first, line_up[lane % line_up.size()].second);
   }
 }
 
 void Portfolio::add_lane(Kind kind, int eighths) {
   if (!complete()) kind = Kind::kGreedy;
   const auto alike = std::ranges::count(lanes_, kind, &Lane::kind);
-  // Greedy's seed 0 made the first layout.
+  // Greedy's seed 0 made the first packing.
   lanes_.push_back({kind, eighths, static_cast<int>(alike) + (kind == Kind::kGreedy ? 1 : 0)});
 }
 
@@ -56,12 +56,12 @@ bool Portfolio::complete() const {
 
 std::unique_ptr<Method> Portfolio::make_method(const Lane& lane) const {
   if (lane.kind == Kind::kGreedy) return make_greedy(problem_, lane.seed);
-  if (lane.kind == Kind::kInterlock) return make_interlock(problem_, *contacts_);
-  return make_search(problem_, *contacts_, lane.seed, lane.kind == Kind::kGuidedSearch);
+  if (lane.kind == Kind::kDisjunctive) return make_disjunctive_search(problem_, *interference_);
+  return make_exact_search(problem_, *interference_, lane.seed, lane.kind == Kind::kGuidedSearch);
 }
 
 // A lane that reaches its target goes on to a lower one. `impossible` is said of its last.
-Outcome Portfolio::take_turn(Lane& lane, const Layout& best, Targets targets, std::int64_t steps) const {
+Outcome Portfolio::take_turn(Lane& lane, const Offsets& best, Targets targets, std::int64_t steps) const {
   if (!lane.method) lane.method = make_method(lane);
   Outcome turn;
   while (targets.lowest <= targets.highest && turn.steps < steps) {
@@ -70,13 +70,13 @@ Outcome Portfolio::take_turn(Lane& lane, const Layout& best, Targets targets, st
       const std::int64_t range = targets.highest - targets.lowest;
       lane.target = targets.lowest + range / 8 * lane.eighths + range % 8 * lane.eighths / 8;
     }
-    const Layout& lowest = turn.layout.height < best.height ? turn.layout : best;
+    const Offsets& lowest = turn.packing.height < best.height ? turn.packing : best;
     Outcome outcome = lane.method->run({lane.target, steps - turn.steps, lowest, deadline_});
     turn.steps += outcome.steps + 1;
     turn.impossible = outcome.impossible;
-    if (outcome.layout.height < turn.layout.height) turn.layout = std::move(outcome.layout);
-    if (turn.layout.height > lane.target || deadline_.passed()) break;
-    targets.highest = turn.layout.height - 1;
+    if (outcome.packing.height < turn.packing.height) turn.packing = std::move(outcome.packing);
+    if (turn.packing.height > lane.target || deadline_.passed()) break;
+    targets.highest = turn.packing.height - 1;
   }
   return turn;
 }
@@ -87,11 +87,11 @@ std::int64_t Portfolio::run_round(Progress& progress, Targets targets, std::int6
   const std::int64_t turn = std::min(full_turn, steps - steps / 2);
   const auto count = std::min<std::int64_t>({std::ssize(lanes_), 2 << std::min(rounds_ / 2, 8), steps / turn});
   const auto searches = [](const Lane& lane) { return lane.kind != Kind::kGreedy; };
-  if (!contacts_ && std::any_of(lanes_.begin(), lanes_.begin() + count, searches)) contacts_.emplace(problem_);
+  if (!interference_ && std::any_of(lanes_.begin(), lanes_.begin() + count, searches)) interference_.emplace(problem_);
 
   std::vector<Outcome> outcomes(count);
   parallel_for(count, threads_, [&](std::size_t index) {
-    const bool outclassed = contacts_ && sparse_ && !searches(lanes_[index]) && !problem_.has_overhangs;
+    const bool outclassed = interference_ && sparse_ && !searches(lanes_[index]) && !problem_.has_overhangs;
     outcomes[index] = take_turn(lanes_[index], progress.best, targets, outclassed ? std::min(turn, kFirstTurn) : turn);
   });
 
@@ -100,7 +100,7 @@ std::int64_t Portfolio::run_round(Progress& progress, Targets targets, std::int6
   for (std::size_t index = 0; index < outcomes.size(); ++index) {
     Outcome& outcome = outcomes[index];
     spent += outcome.steps;
-    if (outcome.layout.height < progress.best.height) progress.best = std::move(outcome.layout);
+    if (outcome.packing.height < progress.best.height) progress.best = std::move(outcome.packing);
     if (outcome.impossible) progress.lower_bound = std::max(progress.lower_bound, lanes_[index].target + 1);
   }
   return spent;

@@ -7,14 +7,14 @@
 #include <optional>
 #include <vector>
 
-#include "pack/contacts.h"
+#include "pack/interference.h"
 #include "pack/method.h"
 
 namespace hexfit::pack {
 
 /// What is known of a problem.
 struct Progress {
-  Layout best;
+  Offsets best;
   std::int64_t lower_bound = 0;
 };
 
@@ -34,7 +34,7 @@ class Portfolio {
   std::int64_t run_round(Progress& progress, Targets targets, std::int64_t steps);
 
  private:
-  enum class Kind { kGreedy, kSearch, kGuidedSearch, kInterlock };
+  enum class Kind { kGreedy, kSearch, kGuidedSearch, kDisjunctive };
   struct Lane {
     Kind kind;
     int eighths;  // How far up its target is, from the lowest to the highest.
@@ -45,13 +45,13 @@ class Portfolio {
 
   void add_lane(Kind kind, int eighths);
   [[nodiscard]] std::unique_ptr<Method> make_method(const Lane& lane) const;
-  Outcome take_turn(Lane& lane, const Layout& best, Targets targets, std::int64_t steps) const;
+  Outcome take_turn(Lane& lane, const Offsets& best, Targets targets, std::int64_t steps) const;
 
   const Problem& problem_;
   const Deadline& deadline_;
   int threads_;
   bool sparse_;
-  std::optional<Contacts> contacts_;
+  std::optional<Interference> interference_;
   std::vector<Lane> lanes_;
   int rounds_ = 0;
 };

@@ -37,13 +37,13 @@ void cut_into_sections(std::span<const Holding> holdings, Problem& problem) {
   }
 }
 
-// Where every offset is a multiple of the grain, each piece of a section but the topmost wastes its padding.
+// Where every offset is a multiple of one alignment, each piece of a section but the topmost wastes its padding.
 std::int64_t padded_load(const Problem& problem) {
-  if (problem.grain == 1 || problem.has_overhangs) return 0;
+  if (problem.common_alignment == 1 || problem.has_overhangs) return 0;
   std::vector<std::int64_t> change(problem.sections() + 1);
   std::int64_t most_padding = 0;
   for (const Piece& piece : problem.pieces) {
-    const std::int64_t padded = align_up(piece.top, problem.grain);
+    const std::int64_t padded = align_up(piece.top, problem.common_alignment);
     change[piece.first] += padded;
     change[piece.last] -= padded;
     most_padding = std::max(most_padding, padded - piece.top);
@@ -81,13 +81,17 @@ Problem make_problem(std::span<const Buffer> buffers) {
     append_holdings(buffer, holdings);
     const int last = static_cast<int>(holdings.size());
     for (int piece = first; piece < last; ++piece) {
-      problem.pieces.push_back({problem.count(), 0, 0, holdings[piece].bottom, holdings[piece].top});
+      problem.pieces.push_back({.item = problem.count(), .bottom = holdings[piece].bottom, .top = holdings[piece].top});
       problem.has_overhangs |= holdings[piece].bottom > 0;
     }
-    problem.items.push_back({0, 0, first, last, buffer.size, buffer.alignment, buffer.pin.value_or(-1)});
+    problem.items.push_back({.first_piece = first,
+                             .last_piece = last,
+                             .size = buffer.size,
+                             .alignment = buffer.alignment,
+                             .pin = buffer.pin.value_or(-1)});
     problem.has_pins |= buffer.pin.has_value();
     problem.has_gaps |= !buffer.gaps.empty();
-    problem.grain = std::gcd(problem.grain, buffer.alignment);
+    problem.common_alignment = std::gcd(problem.common_alignment, buffer.alignment);
     problem.lower_bound = std::max(problem.lower_bound, buffer.pin.value_or(0) + buffer.size);
   }
   cut_into_sections(holdings, problem);
@@ -100,7 +104,7 @@ Problem make_problem(std::span<const Buffer> buffers) {
   return problem;
 }
 
-Layout make_layout(const Problem& problem, std::vector<std::int64_t> offsets) {
+Offsets make_offsets(const Problem& problem, std::vector<std::int64_t> offsets) {
   std::int64_t height = 0;
   for (int item = 0; item < problem.count(); ++item)
     height = std::max(height, offsets[item] + problem.items[item].size);

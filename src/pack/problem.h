@@ -15,7 +15,7 @@
 namespace hexfit::pack {
 
 /// `pack` refuses input whose heights could reach this, so the solvers may add any two heights.
-inline constexpr std::int64_t kSky = std::int64_t{1} << 62;
+inline constexpr std::int64_t kUnbounded = std::int64_t{1} << 62;
 
 [[nodiscard]] inline std::int64_t align_up(std::int64_t value, std::int64_t alignment) {
   return alignment == 1 ? value : (value + alignment - 1) / alignment * alignment;
@@ -52,12 +52,12 @@ struct Problem {
   std::vector<Piece> pieces;
   std::vector<std::int64_t> load;  ///< Bytes held in each section.
   std::int64_t max_load = 0;
-  std::int64_t lower_bound = 0;  ///< On the height.
-  std::int64_t grain = 0;        ///< Divides every offset.
-  std::int64_t pairs = 0;        ///< Of pieces that meet.
+  std::int64_t lower_bound = 0;       ///< On the height.
+  std::int64_t common_alignment = 0;  ///< Divides every offset.
+  std::int64_t pairs = 0;             ///< Of pieces that meet.
   bool has_pins = false;
   bool has_gaps = false;
-  bool has_overhangs = false;  ///< Some piece has room beneath it, so two items can interlock.
+  bool has_overhangs = false;  ///< Some piece has room beneath it, where another item can lie.
 
   [[nodiscard]] int count() const { return static_cast<int>(items.size()); }
   [[nodiscard]] int sections() const { return static_cast<int>(load.size()); }
@@ -70,11 +70,11 @@ struct Problem {
 [[nodiscard]] Problem make_problem(std::span<const Buffer> buffers);
 
 /// An offset for each item, with no collision.
-struct Layout {
-  std::vector<std::int64_t> offsets;
-  std::int64_t height = kSky;
+struct Offsets {
+  std::vector<std::int64_t> of_item;
+  std::int64_t height = kUnbounded;
 };
 
-[[nodiscard]] Layout make_layout(const Problem& problem, std::vector<std::int64_t> offsets);
+[[nodiscard]] Offsets make_offsets(const Problem& problem, std::vector<std::int64_t> offsets);
 
 }  // namespace hexfit::pack

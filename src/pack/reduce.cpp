@@ -56,7 +56,7 @@ void check_total(std::span<const Buffer> buffers, std::int64_t unit) {
     total += __int128{buffer.size / unit} + buffer.alignment / unit;
     highest_pin = std::max(highest_pin, buffer.pin.value_or(0) / unit);
   }
-  if (total + highest_pin >= kSky) {
+  if (total + highest_pin >= kUnbounded) {
     throw BadInput("the sizes, alignments and pins are too large: together they reach 2^62",
                    "give them in a larger unit than bytes");
   }

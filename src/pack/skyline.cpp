@@ -7,52 +7,53 @@
 namespace hexfit::pack {
 namespace {
 
-struct Roof {
+struct Segment {
   int first, last;
   std::int64_t height;
 };
 
 // The skyline as two stacks that meet at a cursor, which only ever needs to move downhill.
-class Roofs {
+class Contour {
  public:
-  explicit Roofs(int sections) : left_{{-1, 0, kSky}}, right_{{sections, sections + 1, kSky}, {0, sections, 0}} {}
+  explicit Contour(int sections)
+      : left_{{-1, 0, kUnbounded}}, right_{{sections, sections + 1, kUnbounded}, {0, sections, 0}} {}
 
-  /// Takes out a roof that is lower than both its neighbours.
-  Roof take_valley() {
-    Roof roof = pop(right_);
+  /// Takes out a segment that is lower than both its neighbours.
+  Segment take_valley() {
+    Segment segment = pop(right_);
     while (true) {
-      if (left_.back().height == roof.height) roof.first = pop(left_).first;
-      if (right_.back().height == roof.height) {
-        roof.last = pop(right_).last;
-      } else if (left_.back().height < roof.height) {
-        right_.push_back(std::exchange(roof, pop(left_)));
-      } else if (right_.back().height < roof.height) {
-        left_.push_back(std::exchange(roof, pop(right_)));
+      if (left_.back().height == segment.height) segment.first = pop(left_).first;
+      if (right_.back().height == segment.height) {
+        segment.last = pop(right_).last;
+      } else if (left_.back().height < segment.height) {
+        right_.push_back(std::exchange(segment, pop(left_)));
+      } else if (right_.back().height < segment.height) {
+        left_.push_back(std::exchange(segment, pop(right_)));
       } else {
-        return roof;
+        return segment;
       }
     }
   }
 
-  void put_back_flooded(Roof valley) {
+  void put_back_flooded(Segment valley) {
     valley.height = std::min(left_.back().height, right_.back().height);
     right_.push_back(valley);
   }
 
-  void put_back_with(const Roof& valley, const Roof& raised) {
+  void put_back_with(const Segment& valley, const Segment& raised) {
     if (raised.last < valley.last) right_.push_back({raised.last, valley.last, valley.height});
     right_.push_back(raised);
     if (valley.first < raised.first) right_.push_back({valley.first, raised.first, valley.height});
   }
 
  private:
-  static Roof pop(std::vector<Roof>& stack) {
-    const Roof roof = stack.back();
+  static Segment pop(std::vector<Segment>& stack) {
+    const Segment segment = stack.back();
     stack.pop_back();
-    return roof;
+    return segment;
   }
 
-  std::vector<Roof> left_, right_;
+  std::vector<Segment> left_, right_;
 };
 
 }  // namespace
@@ -112,7 +113,7 @@ void Skyline::remove(int item, int rank) {
   }
 }
 
-Layout Skyline::fill(std::span<const int> order) {
+Offsets Skyline::fill(std::span<const int> order) {
   spans_.clear();
   for (const int item : order) {
     tree_[leaf_[item]].rank = static_cast<int>(spans_.size());
@@ -124,22 +125,22 @@ Layout Skyline::fill(std::span<const int> order) {
 
   std::vector<std::int64_t> offsets(problem_.count());
   std::ranges::transform(problem_.items, offsets.begin(), &Item::pin);
-  Roofs roofs(problem_.sections());
+  Contour contour(problem_.sections());
   while (tree_[1].rank != kNone) {
-    const Roof valley = roofs.take_valley();
+    const Segment valley = contour.take_valley();
     int rank = kNone;
     find(1, {valley.first, valley.last}, rank);
     if (rank == kNone) {
-      roofs.put_back_flooded(valley);
+      contour.put_back_flooded(valley);
       continue;
     }
     const int index = order[rank];
     const Item& item = problem_.items[index];
     offsets[index] = pins_ ? pins_->lowest_free(index, valley.height) : align_up(valley.height, item.alignment);
     remove(index, rank);
-    roofs.put_back_with(valley, {item.first, item.last, offsets[index] + item.size});
+    contour.put_back_with(valley, {item.first, item.last, offsets[index] + item.size});
   }
-  return make_layout(problem_, std::move(offsets));
+  return make_offsets(problem_, std::move(offsets));
 }
 
 }  // namespace hexfit::pack

@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "pack/occupancy.h"
+#include "pack/placed_pieces.h"
 #include "pack/problem.h"
 
 namespace hexfit::pack {
@@ -17,7 +17,7 @@ class Skyline {
   explicit Skyline(const Problem& problem);
 
   /// `order` holds every unpinned item, most urgent first. Gaps are treated as held.
-  [[nodiscard]] Layout fill(std::span<const int> order);
+  [[nodiscard]] Offsets fill(std::span<const int> order);
 
  private:
   static constexpr int kNone = INT32_MAX;
@@ -39,7 +39,7 @@ class Skyline {
   void remove(int item, int rank);
 
   const Problem& problem_;
-  std::optional<Occupancy> pins_;
+  std::optional<PlacedPieces> pins_;
   int leaves_;
   std::vector<Node> tree_;
   std::vector<int> leaf_;    // Of each item.

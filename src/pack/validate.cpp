@@ -2,10 +2,11 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <map>
 #include <utility>
 #include <vector>
+
+#include "base/ranges.h"
 
 namespace hexfit::pack {
 namespace {
@@ -36,17 +37,16 @@ std::vector<Moment> list_moments(std::span<const Buffer> buffers) {
     moments.insert(moments.end(), {{buffers[index].lower, index}, {buffers[index].upper, index}});
     for (const Gap& gap : buffers[index].gaps) moments.insert(moments.end(), {{gap.lower, index}, {gap.upper, index}});
   }
-  std::ranges::sort(moments);
-  moments.erase(std::unique(moments.begin(), moments.end()), moments.end());
+  sort_unique(moments);
   return moments;
 }
 
 std::optional<std::string> find_collision(std::span<const Buffer> buffers, std::span<const std::int64_t> offsets) {
-  struct Tenant {
+  struct HeldRange {
     std::int64_t begin;
     std::size_t buffer;
   };
-  std::map<std::int64_t, Tenant> memory;               // By the address where each one ends.
+  std::map<std::int64_t, HeldRange> memory;            // By the address where each one ends.
   std::vector<std::int64_t> ends(buffers.size(), -1);  // Each buffer's key in `memory`.
   const std::vector<Moment> moments = list_moments(buffers);
   for (auto next = moments.begin(); next != moments.end();) {
@@ -61,7 +61,7 @@ std::optional<std::string> find_collision(std::span<const Buffer> buffers, std::
       if (above != memory.end() && above->second.begin < ends[index]) {
         return fmt::format("buffers {} and {} share bytes at time {}", above->second.buffer, index, now);
       }
-      memory.emplace_hint(above, ends[index], Tenant{offsets[index] + begin, index});
+      memory.emplace_hint(above, ends[index], HeldRange{offsets[index] + begin, index});
     }
   }
   return std::nullopt;

@@ -12,14 +12,10 @@ namespace {
 
 Dims batch_of(const Dims& matrices) { return matrices.sub(0, matrices.size() - 2); }
 
-Dims with_matrix(Dims batch, const Dims& like) {
-  batch.push_back(like[like.size() - 2]);
-  batch.push_back(like.back());
-  return batch;
-}
+Dims with_matrix(const Dims& batch, const Dims& like) { return joined(batch, like.sub(like.size() - 2, like.size())); }
 
 TensorId bias_of(Rewriter& graph, const BiasTerm& term, DType type) {
-  if (term.form == BiasTerm::Form::kAdded) return scaled(graph, term.tensor, term.number);
+  if (term.form == BiasTerm::Form::kAdded) return graph.scaled(term.tensor, term.number, DType::kFloat64);
   const double masked = std::max(std::min(term.number, kOverwhelmingBias), std::min(term.number, lowest(type)));
   const TensorId fill = graph.scalar(masked, type);
   const TensorId zero = graph.scalar(0, type);

@@ -4,6 +4,7 @@
 #include <set>
 #include <utility>
 
+#include "base/ranges.h"
 #include "ir/ops/catalogue.h"
 #include "passes/attention_match.h"
 #include "passes/match.h"
@@ -24,7 +25,7 @@ TensorId origin(const Rewriter& graph, TensorId id) {
 }
 
 /// The new rows of a cache, arranged as some tensor arranges the whole of it.
-struct Rows {
+struct NewRows {
   TensorId past{};
   TensorId tensor{};
 };
@@ -42,21 +43,21 @@ class CacheFinder {
       }
     }
     for (const TensorId id : attended_) {
-      if (const std::optional<Rows> rows = joined_rows(id))
+      if (const std::optional<NewRows> rows = joined_rows(id))
         past_of_rows_.emplace(origin(graph, rows->tensor), rows->past);
     }
   }
 
   /// The cache that this output hands on, whole or as its new rows alone.
-  std::optional<Rows> find(TensorId output) {
-    if (const std::optional<Rows> rows = new_rows(output, 0)) return rows;
+  std::optional<NewRows> find(TensorId output) {
+    if (const std::optional<NewRows> rows = new_rows(output, 0)) return rows;
     const auto [first, last] = past_of_rows_.equal_range(origin(graph_, output));
     for (auto entry = first; entry != last; ++entry) {
       const TensorId past = entry->second;
       if (!differing_axis(graph_.shape(past), graph_.shape(output)) && graph_.shape(past) != graph_.shape(output))
         continue;
       past_of_rows_.erase(entry);
-      return Rows{past, output};
+      return NewRows{past, output};
     }
     return is_attended(output) ? with_empty_past(output) : std::nullopt;
   }
@@ -66,49 +67,47 @@ class CacheFinder {
   static std::optional<int> differing_axis(const Dims& a, const Dims& b) {
     if (a.size() != b.size() || a == b) return std::nullopt;
     const int axis = static_cast<int>(std::mismatch(a.begin(), a.end(), b.begin()).first - a.begin());
-    return a.sub(axis + 1, a.size()) == b.sub(axis + 1, b.size()) ? std::optional(axis) : std::nullopt;
+    return a.sub(axis + 1) == b.sub(axis + 1) ? std::optional(axis) : std::nullopt;
   }
 
   /// If this step appends rows to a graph input, or writes them into one of fixed length.
-  [[nodiscard]] std::optional<Rows> joined_rows(TensorId id) const {
+  [[nodiscard]] std::optional<NewRows> joined_rows(TensorId id) const {
     const bool appends = graph_.is(id, kind::kConcat) && graph_[id].inputs.size() == 2;
     if (!appends && !graph_.is(id, kind::kScatterNd) && !graph_.is(id, kind::kScatterElements)) return std::nullopt;
     const TensorId past = origin(graph_, graph_.operand(id));
     if (graph_[past].role != Role::kInput) return std::nullopt;
-    return Rows{past, graph_[id].inputs.back()};
+    return NewRows{past, graph_[id].inputs.back()};
   }
 
   [[nodiscard]] bool is_attended(TensorId id) const {
     id = origin(graph_, id);
     if (attended_.contains(id)) return true;
-    const std::vector<TensorId>& parts = graph_[id].inputs;
-    return graph_.is(id, kind::kConcat) && std::all_of(parts.begin(), parts.end(), [&](TensorId part) {
-             return attended_.contains(origin(graph_, part));
-           });
+    const auto attended = [&](TensorId part) { return attended_.contains(origin(graph_, part)); };
+    return graph_.is(id, kind::kConcat) && std::ranges::all_of(graph_[id].inputs, attended);
   }
 
   /// Nothing is joined to a cache of length 0, so only its shape ties it to its output.
-  std::optional<Rows> with_empty_past(TensorId output) {
-    const auto past = std::find_if(empty_inputs_.begin(), empty_inputs_.end(), [&](TensorId id) {
-      return differing_axis(graph_.shape(id), graph_.shape(output)).has_value();
-    });
+  std::optional<NewRows> with_empty_past(TensorId output) {
+    const auto past = std::ranges::find_if(
+        empty_inputs_, [&](TensorId id) { return differing_axis(graph_.shape(id), graph_.shape(output)).has_value(); });
     if (past == empty_inputs_.end()) return std::nullopt;
-    const Rows rows{*past, output};
+    const NewRows rows{*past, output};
     empty_inputs_.erase(past);
     return rows;
   }
 
-  std::optional<Rows> new_rows(TensorId id, int depth) {
-    if (const std::optional<Rows> rows = attended_.contains(id) ? joined_rows(id) : std::nullopt) return rows;
+  std::optional<NewRows> new_rows(TensorId id, int depth) {
+    if (const std::optional<NewRows> rows = attended_.contains(id) ? joined_rows(id) : std::nullopt) return rows;
     if (depth == kMaxDepth || graph_[id].inputs.empty()) return std::nullopt;
     if (graph_.is(id, kind::kConcat)) return stacked_rows(id, depth);
-    std::optional<Rows> rows = graph_[id].inputs.size() == 1 ? new_rows(graph_.operand(id), depth + 1) : std::nullopt;
+    std::optional<NewRows> rows =
+        graph_[id].inputs.size() == 1 ? new_rows(graph_.operand(id), depth + 1) : std::nullopt;
     const std::optional<int> axis =
         rows ? differing_axis(graph_.shape(graph_.operand(id)), graph_.shape(rows->tensor)) : std::nullopt;
     if (!axis) return std::nullopt;
     const OperatorPtr op = graph_[id].op;
     if (graph_.is(id, kind::kTranspose) || as_unary(graph_, id, "Cast")) {
-      return Rows{rows->past, graph_.apply(op->kind(), op->attributes(), {rows->tensor}, graph_.type(id))};
+      return NewRows{rows->past, graph_.apply(op->kind(), op->attributes(), {rows->tensor}, graph_.type(id))};
     }
     if (graph_.is(id, kind::kSlice)) return differing_axis(op->input(0), op->shape()) == axis ? rows : std::nullopt;
     if (!graph_.is(id, kind::kReshape)) return std::nullopt;
@@ -117,22 +116,22 @@ class CacheFinder {
       if (shape[same] != op->input(0)[*axis] || shape.sub(0, same).product() != op->input(0).sub(0, *axis).product())
         continue;
       shape[same] = graph_.shape(rows->tensor)[*axis];
-      return Rows{rows->past, graph_.reshape(rows->tensor, shape)};
+      return NewRows{rows->past, graph_.reshape(rows->tensor, shape)};
     }
     return std::nullopt;
   }
 
   /// Keys and values in one tensor.
-  std::optional<Rows> stacked_rows(TensorId id, int depth) {
+  std::optional<NewRows> stacked_rows(TensorId id, int depth) {
     if (graph_[id].inputs.size() != 2) return std::nullopt;
-    const std::optional<Rows> keys = new_rows(graph_.operand(id, 0), depth + 1);
-    const std::optional<Rows> values = keys ? new_rows(graph_.operand(id, 1), depth + 1) : std::nullopt;
+    const std::optional<NewRows> keys = new_rows(graph_.operand(id, 0), depth + 1);
+    const std::optional<NewRows> values = keys ? new_rows(graph_.operand(id, 1), depth + 1) : std::nullopt;
     if (!values || keys->past != values->past || graph_.shape(keys->tensor) != graph_.shape(values->tensor) ||
         graph_.shape(keys->tensor).size() != graph_.shape(id).size()) {
       return std::nullopt;
     }
     const int axis = static_cast<int>(graph_.attributes(id).integer("axis", 0));
-    return Rows{keys->past, graph_.concat({keys->tensor, values->tensor}, axis)};
+    return NewRows{keys->past, graph_.concat({keys->tensor, values->tensor}, axis)};
   }
 
   Rewriter& graph_;
@@ -146,8 +145,7 @@ void output_only(Model& model, Output& output, TensorId rows) {
   Graph& graph = model.graph;
   Builder builder(graph);
   builder.set_layer(graph[output.tensor].layer, output.name);
-  const bool is_taken = std::any_of(graph.outputs.begin(), graph.outputs.end(),
-                                    [&](const Output& other) { return other.tensor == rows; });
+  const bool is_taken = find_by(graph.outputs, rows, &Output::tensor) != nullptr;
   const bool stored_alike = same_storage(graph[rows], graph[output.tensor]);
   if (is_taken || graph[rows].role != Role::kComputed || !stored_alike) {
     rows = builder.call("Identity", {rows});
@@ -170,7 +168,7 @@ Model recognize_caches(Model model, bool append) {
   model.caches.clear();
   for (Output& output : model.graph.outputs) {
     rewriter.set_layer(rewriter[output.tensor].layer, output.name + "~new");
-    const std::optional<Rows> rows = finder.find(output.tensor);
+    const std::optional<NewRows> rows = finder.find(output.tensor);
     if (!rows || !taken.insert(rows->past).second) continue;
     if (append && rows->tensor != output.tensor) output_only(model, output, rows->tensor);
     model.caches.push_back({rewriter[rows->past].name, output.name, rewriter.shape(rows->past).product(),

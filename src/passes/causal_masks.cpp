@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "base/ranges.h"
 #include "ir/constants.h"
 #include "ir/ops/catalogue.h"
 #include "passes/attention_match.h"
@@ -16,7 +17,7 @@ namespace {
 constexpr int kDeepestMask = 8;
 
 /// A weight, known by how it is derived: its own values may be far too many to work out.
-struct Derived {
+struct LazyWeight {
   const Constant* constant = nullptr;
   Dims shape;
 
@@ -27,14 +28,14 @@ struct Derived {
 /// The last step towards a weight: one scalar function, or "Identity" for a movement that keeps each matrix.
 struct LastStep {
   std::string_view function;
-  std::vector<Derived> operands;
+  std::vector<LazyWeight> operands;
 };
 
-LastStep last_step(const Derived& weight) {
+LastStep last_step(const LazyWeight& weight) {
   const Derivation* derivation = derivation_of(*weight.constant);
   if (derivation == nullptr || !derivation->op) return {};
   const Operator& op = *derivation->op;
-  const auto source = [&](int i) { return Derived{derivation->sources[i].get(), op.input(i)}; };
+  const auto source = [&](int i) { return LazyWeight{derivation->sources[i].get(), op.input(i)}; };
   if (op.kind() == kind::kExpand || (op.kind() == kind::kReshape && source(0).matrix() == weight.matrix())) {
     return {"Identity", {source(0)}};
   }
@@ -61,13 +62,13 @@ struct Ramp {
   }
 };
 
-std::optional<Ramp> as_ramp(const Derived& weight, int depth) {
+std::optional<Ramp> as_ramp(const LazyWeight& weight, int depth) {
   const Dims matrix = weight.matrix();
   const bool is_vector = weight.shape.product() == std::max(matrix[0], matrix[1]);
   if (const std::shared_ptr<const Patch> known = is_vector ? weight.values() : nullptr) {
     const std::vector<double>& values = known->values;
     const auto breaks = [](double a, double b) { return b != a + 1; };
-    if (values.empty() || std::adjacent_find(values.begin(), values.end(), breaks) != values.end()) return std::nullopt;
+    if (values.empty() || std::ranges::adjacent_find(values, breaks) != values.end()) return std::nullopt;
     return Ramp{values[0], matrix[0] > 1 ? 1.0 : 0.0, matrix[1] > 1 ? 1.0 : 0.0};
   }
   const LastStep step = depth < kDeepestMask ? last_step(weight) : LastStep{};
@@ -78,13 +79,13 @@ std::optional<Ramp> as_ramp(const Derived& weight, int depth) {
   return first && second ? std::optional(first->plus(*second, step.function == "Add" ? 1 : -1)) : std::nullopt;
 }
 
-bool is_all_true(const Derived& weight) {
+bool is_all_true(const LazyWeight& weight) {
   const std::shared_ptr<const Patch> known = weight.values();
-  return known && std::find(known->values.begin(), known->values.end(), 0) == known->values.end();
+  return known && !contains(known->values, 0);
 }
 
 /// The offset, if in each matrix of this weight row `i` is true exactly up to column `i + offset`.
-std::optional<std::int64_t> causal_offset(const Derived& mask, int depth = 0) {
+std::optional<std::int64_t> causal_offset(const LazyWeight& mask, int depth = 0) {
   const auto [function, operands] = depth < kDeepestMask ? last_step(mask) : LastStep{};
   if (function == "Identity" || function == "Cast") return causal_offset(operands[0], depth + 1);
   if (function == "And") {
@@ -115,7 +116,7 @@ std::optional<CausalBias> as_causal_bias(Rewriter& graph, TensorId bias) {
   const std::optional<double> fill = call.arguments[2].number;
   if (!fill || !(*fill <= std::max(kOverwhelmingBias, lowest(graph.type(bias))))) return std::nullopt;
   for (const auto& [causal, unpadded] : either_order(as_binary(graph, *call.arguments[0].tensor, "And"))) {
-    const Derived mask{graph[causal].constant.get(), graph.shape(causal)};
+    const LazyWeight mask{graph[causal].constant.get(), graph.shape(causal)};
     const Dims keys = padded_to_rank(graph.shape(unpadded), 4);
     if (mask.constant == nullptr || mask.matrix() != shape.sub(2, 4) || keys.sub(1, 4) != Dims{1, 1, shape[3]})
       continue;
@@ -128,7 +129,7 @@ std::optional<CausalBias> as_causal_bias(Rewriter& graph, TensorId bias) {
 }
 
 /// Under a finite fill, a query that sees only padding weighs all keys alike, later ones too.
-TensorId with_blind_queries(Rewriter& graph, TensorId result, TensorId v, const CausalBias& bias) {
+TensorId with_fully_masked_rows(Rewriter& graph, TensorId result, TensorId v, const CausalBias& bias) {
   const Dims out = graph.shape(result);
   const Dims values = graph.shape(v);
   const TensorId seen =
@@ -152,7 +153,7 @@ Replacement fold_causal_mask(Rewriter& graph, TensorId id) {
   Attributes attributes = graph.attributes(id);
   attributes.set_int("causal", 1).set_int("offset", bias->offset);
   const TensorId result = graph.apply(kind::kAttention, std::move(attributes), inputs, graph.type(id));
-  return std::isinf(bias->fill) ? result : with_blind_queries(graph, result, inputs[2], *bias);
+  return std::isinf(bias->fill) ? result : with_fully_masked_rows(graph, result, inputs[2], *bias);
 }
 
 }  // namespace

@@ -12,7 +12,7 @@ namespace {
 /// The axis of `shape` that holds a run of `count` copies, `stride` elements apart.
 std::optional<int> axis_of_copies(const Dims& shape, std::int64_t stride, std::int64_t count) {
   for (int axis = 0; axis < shape.size(); ++axis) {
-    const std::int64_t step = shape.sub(axis + 1, shape.size()).product();
+    const std::int64_t step = shape.stride(axis);
     if (stride % step == 0 && step * shape[axis] % (stride * count) == 0) return axis;
   }
   return std::nullopt;
@@ -30,8 +30,7 @@ std::optional<Unrepeated> before_expansion(Rewriter& graph, TensorId id) {
   const Dims from = padded_to_rank(graph.shape(graph.operand(id)), to.size());
   const int axis = static_cast<int>(std::mismatch(to.begin(), to.end(), from.begin()).first - to.begin());
   if (axis == to.size() || from.product() * to[axis] != to.product()) return std::nullopt;
-  return Unrepeated{graph.stored_like_operand(graph.reshape(graph.operand(id), from)), to[axis],
-                    to.sub(axis + 1, to.size()).product()};
+  return Unrepeated{graph.stored_like_operand(graph.reshape(graph.operand(id), from)), to[axis], to.stride(axis)};
 }
 
 std::optional<Unrepeated> unrepeated(Rewriter& graph, TensorId id, int depth = 0) {
@@ -51,9 +50,8 @@ std::optional<Unrepeated> unrepeated(Rewriter& graph, TensorId id, int depth = 0
   const Dims from = graph.shape(graph.operand(id));
   const Dims perm = dims_attribute(graph, id, "perm");
   const int old_axis = *axis_of_copies(from, inner->stride, inner->count);
-  const int axis = static_cast<int>(std::find(perm.begin(), perm.end(), old_axis) - perm.begin());
-  inner->stride =
-      inner->stride / from.sub(old_axis + 1, from.size()).product() * shape.sub(axis + 1, shape.size()).product();
+  const int axis = static_cast<int>(std::ranges::find(perm, old_axis) - perm.begin());
+  inner->stride = inner->stride / from.stride(old_axis) * shape.stride(axis);
   inner->tensor = graph.stored_like_operand(graph.transpose(inner->tensor, perm));
   return inner;
 }

@@ -3,6 +3,7 @@
 #include <map>
 #include <utility>
 
+#include "base/ranges.h"
 #include "ir/constants.h"
 #include "ir/ops/catalogue.h"
 #include "passes/match.h"
@@ -45,7 +46,7 @@ std::optional<Gate> as_scattered_gate(const Rewriter& graph, TensorId id) {
   const Routing routing{graph.operand(scatter, 1), graph.operand(scatter, 2)};
   const std::string reduction = graph.attributes(scatter).text("reduction", "none");
   if (graph.attributes(scatter).integer("axis", 0) != last || (reduction != "none" && reduction != "add") || !base ||
-      std::any_of(base->values.begin(), base->values.end(), [](double value) { return value != 0; }) ||
+      std::ranges::any_of(base->values, [](double value) { return value != 0; }) ||
       graph.shape(id).sub(0, last) != shape.sub(0, last) || graph.shape(id).back() != 1 ||
       dims_attribute(graph, id, "steps") != Dims::filled(shape.size(), 1)) {
     return std::nullopt;
@@ -81,29 +82,29 @@ std::optional<std::int64_t> expert_count(const Rewriter& graph, const Routing& r
 }
 
 /// Turns the same tensor of every expert into one of shape [tokens, slots or 1, channels].
-class Stacker {
+class ExpertBatcher {
  public:
-  using Column = std::vector<TensorId>;
+  using PerExpert = std::vector<TensorId>;
 
-  Stacker(Rewriter& graph, TensorId experts) : graph_(graph), experts_(experts) {}
+  ExpertBatcher(Rewriter& graph, TensorId experts) : graph_(graph), experts_(experts) {}
 
-  std::optional<TensorId> lift(const Column& column, int depth = 0) {
-    if (const auto found = lifted_.find(column); found != lifted_.end()) return found->second;
-    return lifted_[column] = depth < kMaxExpertDepth ? build(column, depth) : std::nullopt;
+  std::optional<TensorId> batch(const PerExpert& tensors, int depth = 0) {
+    if (const auto found = batched_.find(tensors); found != batched_.end()) return found->second;
+    return batched_[tensors] = depth < kMaxExpertDepth ? build(tensors, depth) : std::nullopt;
   }
 
  private:
-  [[nodiscard]] bool all(const Column& column, const auto& same) const {
-    return std::all_of(column.begin(), column.end(), [&](TensorId id) { return same(graph_[column[0]], graph_[id]); });
+  [[nodiscard]] bool all(const PerExpert& tensors, const auto& same) const {
+    return std::ranges::all_of(tensors, [&](TensorId id) { return same(graph_[tensors[0]], graph_[id]); });
   }
 
-  [[nodiscard]] Column operands(Column column, int position) const {
-    for (TensorId& id : column) id = graph_.operand(id, position);
-    return column;
+  [[nodiscard]] PerExpert operands(PerExpert tensors, int position) const {
+    for (TensorId& id : tensors) id = graph_.operand(id, position);
+    return tensors;
   }
 
-  [[nodiscard]] bool alike_weights(const Column& column) const {
-    return all(column, [](const Tensor& a, const Tensor& b) {
+  [[nodiscard]] bool alike_weights(const PerExpert& tensors) const {
+    return all(tensors, [](const Tensor& a, const Tensor& b) {
       return b.role == Role::kWeight && a.shape == b.shape && a.type == b.type && a.stored == b.stored &&
              a.quantization.has_value() == b.quantization.has_value() &&
              (!a.quantization || (a.quantization->block == b.quantization->block &&
@@ -112,11 +113,10 @@ class Stacker {
   }
 
   /// The scales, or the zero points, of all the experts in turn.
-  [[nodiscard]] ConstantPtr in_turn(const Column& column, ConstantPtr Quantization::* member) const {
-    std::vector<ConstantPtr> sources;
-    for (const TensorId id : column) sources.push_back((*graph_[id].quantization).*member);
+  [[nodiscard]] ConstantPtr concatenated(const PerExpert& tensors, ConstantPtr Quantization::* member) const {
+    auto sources = mapped(tensors, [&](TensorId id) { return (*graph_[id].quantization).*member; });
     if (!sources[0]) return nullptr;
-    return computed_constant(graph_.shape(column[0]).product(), std::move(sources), [](std::span<const Patch> parts) {
+    return computed_constant(graph_.shape(tensors[0]).product(), std::move(sources), [](std::span<const Patch> parts) {
       std::vector<double> values;
       for (const Patch& part : parts) values.insert(values.end(), part.values.begin(), part.values.end());
       const Box box = Box::whole({std::ssize(values)});
@@ -125,47 +125,46 @@ class Stacker {
   }
 
   /// One weight with the experts along a new first axis; its values are put together only if they are loaded.
-  TensorId stacked(const Column& column) {
-    const Dims shape = padded_to_rank(graph_.shape(column[0]), graph_.shape(column[0]).size() + 1);
-    Column parts;
-    for (const TensorId id : column) parts.push_back(graph_.reshape(id, shape));
+  TensorId stacked(const PerExpert& tensors) {
+    const Dims shape = padded_to_rank(graph_.shape(tensors[0]), graph_.shape(tensors[0]).size() + 1);
+    const PerExpert parts = mapped(tensors, [&](TensorId id) { return graph_.reshape(id, shape); });
     const TensorId result = graph_.concat(parts, 0);
-    if (const std::optional<Quantization> first = graph_[column[0]].quantization) {
-      graph_.graph()[result].quantization = {in_turn(column, &Quantization::scale),
-                                             in_turn(column, &Quantization::zero),
+    if (const std::optional<Quantization> first = graph_[tensors[0]].quantization) {
+      graph_.graph()[result].quantization = {concatenated(tensors, &Quantization::scale),
+                                             concatenated(tensors, &Quantization::zero),
                                              padded_to_rank(first->block, shape.size()), first->side_bits};
     }
     return result;
   }
 
-  std::optional<TensorId> build(const Column& column, int depth) {
-    const TensorId first = column[0];
+  std::optional<TensorId> build(const PerExpert& tensors, int depth) {
+    const TensorId first = tensors[0];
     const Dims shape = graph_.shape(first);
     const std::int64_t width = shape.empty() ? 1 : shape.back();
     const std::int64_t tokens = graph_.shape(experts_)[0];
-    const bool shared = std::all_of(column.begin(), column.end(), [&](TensorId id) { return id == first; });
-    if (shape.product() == width && alike_weights(column)) {
+    const bool shared = std::ranges::all_of(tensors, [&](TensorId id) { return id == first; });
+    if (shape.product() == width && alike_weights(tensors)) {
       if (shared) return graph_.reshape(first, {width});
-      const TensorId table = graph_.reshape(stacked(column), {std::ssize(column), width});
+      const TensorId table = graph_.reshape(stacked(tensors), {std::ssize(tensors), width});
       return graph_.apply(kind::kGather, Attributes().set_int("axis", 0), {table, experts_});
     }
     if (shape.product() != tokens * width) return std::nullopt;
     if (shared) return graph_.stored_like_operand(graph_.reshape(first, {tokens, 1, width}));
-    const bool alike = all(column, [](const Tensor& a, const Tensor& b) {
+    const bool alike = all(tensors, [](const Tensor& a, const Tensor& b) {
       return a.op && b.op && a.op->definition() == b.op->definition() && !b.quantization;
     });
-    return alike ? lift_step(column, depth) : std::nullopt;
+    return alike ? batch_step(tensors, depth) : std::nullopt;
   }
 
-  std::optional<TensorId> lift_step(const Column& column, int depth) {
-    const TensorId first = column[0];
+  std::optional<TensorId> batch_step(const PerExpert& tensors, int depth) {
+    const TensorId first = tensors[0];
     const OperatorPtr op = graph_[first].op;
-    const std::optional<TensorId> x = lift(operands(column, 0), depth + 1);
+    const std::optional<TensorId> x = batch(operands(tensors, 0), depth + 1);
     if (!x) return std::nullopt;
     if (graph_.is(first, kind::kElementwise)) {
       std::vector<TensorId> inputs = {*x};
       for (int position = 1; position < op->input_count(); ++position) {
-        const std::optional<TensorId> input = lift(operands(column, position), depth + 1);
+        const std::optional<TensorId> input = batch(operands(tensors, position), depth + 1);
         if (!input) return std::nullopt;
         inputs.push_back(*input);
       }
@@ -178,17 +177,17 @@ class Stacker {
       const std::int64_t start = dims_attribute(graph_, first, "starts").back();
       return graph_.slice(*x, 2, start, start + op->shape().back());
     }
-    if (!graph_.is(first, kind::kMatMul) || op->input(1).size() != 2 || !alike_weights(operands(column, 1))) {
+    if (!graph_.is(first, kind::kMatMul) || op->input(1).size() != 2 || !alike_weights(operands(tensors, 1))) {
       return std::nullopt;
     }
     graph_.set_layer(graph_[first].layer, graph_[first].name);
-    return graph_.apply(kind::kExpertMatMul, op->attributes(), {*x, stacked(operands(column, 1)), experts_},
+    return graph_.apply(kind::kExpertMatMul, op->attributes(), {*x, stacked(operands(tensors, 1)), experts_},
                         graph_.type(first));
   }
 
   Rewriter& graph_;
   TensorId experts_;  ///< [tokens, slots]
-  std::map<Column, std::optional<TensorId>> lifted_;
+  std::map<PerExpert, std::optional<TensorId>> batched_;
 };
 
 std::vector<TensorId> terms_of_sum(const Rewriter& graph, TensorId id) {
@@ -245,9 +244,9 @@ Replacement from_dense_sum(Rewriter& graph, TensorId id) {
   }
 
   const std::int64_t slots = graph.shape(routing->experts).back();
-  Stacker::Column column;
-  for (const auto& [expert, result] : results) column.push_back(result);
-  const std::optional<TensorId> routed = Stacker(graph, graph.reshape(routing->experts, {tokens, slots})).lift(column);
+  const auto tensors = mapped(results, [](const auto& entry) { return entry.second; });
+  const std::optional<TensorId> routed =
+      ExpertBatcher(graph, graph.reshape(routing->experts, {tokens, slots})).batch(tensors);
   if (!routed) return std::nullopt;
   graph.set_layer(graph[id].layer, graph[id].name + "~routed");
   const TensorId weighted = graph.call("Mul", {*routed, graph.reshape(routing->weights, {tokens, slots, 1})});
@@ -305,8 +304,8 @@ std::optional<TensorId> router_of(const Graph& graph, TensorId indices) {
 }
 
 Graph recognize_experts(Graph graph) {
-  const auto is_top_k = [](const Tensor& tensor) { return tensor.op && tensor.op->kind() == kind::kTopK; };
-  if (std::none_of(graph.tensors.begin(), graph.tensors.end(), is_top_k)) return graph;
+  const auto is_top_k = [](const Tensor& tensor) { return tensor.is(kind::kTopK); };
+  if (std::ranges::none_of(graph.tensors, is_top_k)) return graph;
   return Rewriter::sweep(std::move(graph), [](Rewriter& rewriter, TensorId id) {
     return rewriter.is(id, kind::kMatMul) ? from_gathered(rewriter, id) : from_dense_sum(rewriter, id);
   });

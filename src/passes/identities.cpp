@@ -13,13 +13,13 @@ bool moves_nothing(const Rewriter& graph, TensorId id) {
   if (graph[id].inputs.empty() || graph.shape(graph.operand(id)) != graph.shape(id)) return false;
   const auto all_are = [&](std::string_view name, std::int64_t value) {
     const Attributes::Ints values = graph.attributes(id).ints(name);
-    return std::all_of(values.begin(), values.end(), [&](std::int64_t each) { return each == value; });
+    return std::ranges::all_of(values, [&](std::int64_t each) { return each == value; });
   };
   if (graph.is(id, kind::kSlice)) return all_are("steps", 1);
   if (graph.is(id, kind::kPad)) return all_are("before", 0);
   if (graph.is(id, kind::kTranspose)) {
     const Dims perm = dims_attribute(graph, id, "perm");
-    return std::is_sorted(perm.begin(), perm.end());
+    return std::ranges::is_sorted(perm);
   }
   return graph.is(id, kind::kReshape) || graph.is(id, kind::kExpand) || graph.is(id, kind::kConcat);
 }

@@ -1,7 +1,6 @@
 #include "passes/match.h"
 
 #include <algorithm>
-#include <numeric>
 #include <utility>
 
 #include "ir/ops/catalogue.h"
@@ -11,9 +10,7 @@ namespace {
 
 /// Whether an axis of `a` and one of `b`, two shapes of the same elements, share part of the flat index.
 bool overlap(const Dims& a, int i, const Dims& b, int j) {
-  const std::int64_t a_stride = a.sub(i + 1, a.size()).product();
-  const std::int64_t b_stride = b.sub(j + 1, b.size()).product();
-  return std::max(a_stride, b_stride) < std::min(a_stride * a[i], b_stride * b[j]);
+  return std::max(a.stride(i), b.stride(j)) < std::min(a.stride(i) * a[i], b.stride(j) * b[j]);
 }
 
 }  // namespace
@@ -76,10 +73,6 @@ std::optional<WithNumber> as_scaled(const Rewriter& graph, TensorId id) {
   return WithNumber{quotient->tensor, 1 / quotient->number};
 }
 
-TensorId scaled(Rewriter& graph, TensorId x, double factor) {
-  return factor == 1 ? x : graph.call("Mul", {x, graph.scalar(factor, DType::kFloat64)});
-}
-
 TensorId reshape_broadcast(Rewriter& graph, TensorId x, const Dims& from, const Dims& to) {
   Dims source = padded_to_rank(graph.shape(x), from.size());
   Dims target = Dims::filled(to.size(), 1);
@@ -117,21 +110,6 @@ TensorId before_reshapes(const Rewriter& graph, TensorId id) {
 
 Dims dims_attribute(const Rewriter& graph, TensorId id, std::string_view name) {
   return Dims(graph.attributes(id).ints(name));
-}
-
-Attributes::Ints int_list(const Dims& dims) { return {dims.begin(), dims.end()}; }
-
-Dims padded_to_rank(const Dims& shape, int rank) {
-  Dims result = Dims::filled(rank - shape.size(), 1);
-  for (const std::int64_t extent : shape) result.push_back(extent);
-  return result;
-}
-
-Dims swap_last_two(int rank) {
-  Dims perm = Dims::filled(rank, 0);
-  std::iota(perm.begin(), perm.end(), 0);
-  std::swap(perm[rank - 1], perm[rank - 2]);
-  return perm;
 }
 
 }  // namespace hexfit

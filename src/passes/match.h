@@ -43,8 +43,6 @@ struct WithNumber {
 /// A tensor of reals times a number, or divided by one.
 [[nodiscard]] std::optional<WithNumber> as_scaled(const Rewriter& graph, TensorId id);
 
-/// `x` times a number; `x` itself for 1.
-[[nodiscard]] TensorId scaled(Rewriter& graph, TensorId x, double factor);
 /// `x` broadcasts to `from`; the result broadcasts to `to`, a reshape of `from`, and is expanded no more than it must.
 [[nodiscard]] TensorId reshape_broadcast(Rewriter& graph, TensorId x, const Dims& from, const Dims& to);
 
@@ -54,10 +52,5 @@ struct WithNumber {
 [[nodiscard]] TensorId before_reshapes(const Rewriter& graph, TensorId id);
 
 [[nodiscard]] Dims dims_attribute(const Rewriter& graph, TensorId id, std::string_view name);
-[[nodiscard]] Attributes::Ints int_list(const Dims& dims);
-/// With ones in front, as broadcasting reads it.
-[[nodiscard]] Dims padded_to_rank(const Dims& shape, int rank);
-/// The permutation that exchanges the last two axes.
-[[nodiscard]] Dims swap_last_two(int rank);
 
 }  // namespace hexfit

@@ -19,7 +19,7 @@ bool keeps_order(const Dims& shape, const Dims& perm) {
   for (const std::int64_t axis : perm) {
     if (shape[axis] != 1) moved.push_back(axis);
   }
-  return std::is_sorted(moved.begin(), moved.end());
+  return std::ranges::is_sorted(moved);
 }
 
 bool acts_as_reshape(const Rewriter& graph, TensorId id) {
@@ -33,12 +33,6 @@ bool acts_as_reshape(const Rewriter& graph, TensorId id) {
 Dims inverse(const Dims& perm) {
   Dims result = perm;
   for (int axis = 0; axis < perm.size(); ++axis) result[perm[axis]] = axis;
-  return result;
-}
-
-Dims permuted(const Dims& values, const Dims& perm) {
-  Dims result = perm;
-  for (std::int64_t& each : result) each = values[each];
   return result;
 }
 
@@ -76,7 +70,7 @@ std::optional<Attributes> attributes_before(const Rewriter& graph, TensorId id, 
   Attributes attributes = graph.attributes(id);
   const auto reorder = [&](std::initializer_list<const char*> names) {
     for (const char* name : names) {
-      attributes.set(name, int_list(permuted(dims_attribute(graph, id, name), inverse(perm))));
+      attributes.set(name, to_ints(permuted(dims_attribute(graph, id, name), inverse(perm))));
     }
   };
   if (graph.is(id, kind::kConcat)) {
@@ -88,8 +82,8 @@ std::optional<Attributes> attributes_before(const Rewriter& graph, TensorId id, 
   } else if (graph.is(id, kind::kReduce)) {
     Dims axes = permuted(perm, dims_attribute(graph, id, "axes"));
     if (axes.size() > 1 && attributes.text("function").starts_with("arg")) return std::nullopt;
-    std::sort(axes.begin(), axes.end());
-    attributes.set("axes", int_list(axes));
+    std::ranges::sort(axes);
+    attributes.set("axes", to_ints(axes));
   } else if (!graph.is(id, kind::kElementwise)) {
     return std::nullopt;
   }
@@ -111,7 +105,7 @@ std::optional<TensorId> before_transpose(Rewriter& graph, TensorId id, const Dim
 Replacement sink_transpose(Rewriter& graph, TensorId id) {
   if (graph.is(id, kind::kTranspose)) return merge_with_operand(graph, id);
   const std::vector<TensorId> inputs = graph[id].inputs;
-  const auto transposed = std::find_if(inputs.begin(), inputs.end(), [&](TensorId input) {
+  const auto transposed = std::ranges::find_if(inputs, [&](TensorId input) {
     return is_exact(graph, input, kind::kTranspose) && graph.shape(input).size() == graph.shape(id).size();
   });
   if (transposed == inputs.end() || !has_one_scale(graph[id])) return std::nullopt;
@@ -157,7 +151,7 @@ Replacement sink_reshape(Rewriter& graph, TensorId id) {
 double elements_moved_by(const Graph& graph, std::string_view kind) {
   double total = 0;
   for (const Tensor& tensor : graph.tensors) {
-    if (tensor.op && tensor.op->kind() == kind) total += static_cast<double>(tensor.shape.product());
+    if (tensor.is(kind)) total += static_cast<double>(tensor.shape.product());
   }
   return total;
 }

@@ -67,11 +67,11 @@ Replacement normalized(Rewriter& graph, TensorId id, TensorId x, TensorId radica
   const std::optional<TensorId> uncentred = before_centring(graph, x, axes);
   const double terms = mean ? 1 : static_cast<double>(count);
   Attributes attributes;
-  attributes.set("axes", int_list(axes)).set("function", uncentred ? "layer_norm" : "rms_norm");
+  attributes.set("axes", to_ints(axes)).set("function", uncentred ? "layer_norm" : "rms_norm");
   attributes.set_real("epsilon", sum.number / terms);
   const TensorId result = graph.apply(kind::kNormalize, std::move(attributes),
                                       {before_casts(graph, uncentred.value_or(x))}, graph.type(id));
-  return scaled(graph, result, 1 / std::sqrt(terms));
+  return graph.scaled(result, 1 / std::sqrt(terms), DType::kFloat64);
 }
 
 Replacement recognize_norm(Rewriter& graph, TensorId id) {

@@ -1,4 +1,10 @@
-// The passes of `simplify`, one file each.
+// The passes of `simplify`. Each takes a graph and returns one that computes the same.
+//
+// To add a pass:
+//   1. In a file of this folder, write a rule, `Replacement rule(Rewriter&, TensorId)`: it recognises a pattern that
+//      ends in that tensor (match.h), and builds what replaces it (rewriter.h). identities.cpp is a short one to copy.
+//   2. Declare the pass here, and define it as `Rewriter::sweep(std::move(graph), rule)`.
+//   3. Give it a row in a table of simplify.cpp, which sets its place in the order and the name that disables it.
 #pragma once
 
 #include <optional>

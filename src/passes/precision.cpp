@@ -9,8 +9,10 @@
 #include <unordered_set>
 
 #include "base/error.h"
+#include "base/ranges.h"
 #include "base/text.h"
 #include "ir/ops/catalogue.h"
+#include "ir/quantization.h"
 
 namespace hexfit {
 namespace {
@@ -19,7 +21,7 @@ constexpr std::array<std::string_view, 8> kNames = {"native", "keep", "relax", "
                                                     "bf16",   "w8a8", "w8a16", "w4a16"};
 
 /// What a tensor is to the step that writes or reads it.
-enum class Use : std::uint8_t { kActivation, kStatistic, kMatrix, kBias, kParameter };
+enum class TensorUse : std::uint8_t { kActivation, kStatistic, kMatrix, kBias, kParameter };
 
 bool matches(const std::string& pattern, const std::string& layer) {
   return layer.find(pattern) != std::string::npos || fnmatch(pattern.c_str(), layer.c_str(), 0) == 0;
@@ -29,96 +31,79 @@ bool matches(const std::string& pattern, const std::string& layer) {
 std::string suggestion(const std::string& pattern, const std::vector<std::string>& layers) {
   std::vector<std::string> candidates = layers;
   for (const std::string& layer : layers) {
-    for (std::size_t first = 0; first < layer.size();) {
-      const std::size_t last = std::min(layer.find('/', first), layer.size());
-      if (last > first) candidates.push_back(layer.substr(first, last - first));
-      first = last + 1;
+    for (std::string_view rest = layer; !rest.empty();) {
+      if (const std::string_view part = take_until(rest, '/'); !part.empty()) candidates.emplace_back(part);
     }
   }
-  std::sort(candidates.begin(), candidates.end());
-  candidates.erase(std::unique(candidates.begin(), candidates.end()), candidates.end());
+  sort_unique(candidates);
   return nearest(pattern, candidates);
 }
 
 void note_exceptions(Model& model, const PrecisionOptions& options) {
   if (options.exceptions.empty()) return;
-  std::vector<std::string> layers;
-  layers.reserve(model.source.size());
-  for (const SourceNode& node : model.source) layers.push_back(node.name);
+  std::vector<std::string> layers = mapped(model.source, &SourceNode::name);
   for (const Tensor& tensor : model.graph.tensors) {
     if (tensor.role == Role::kComputed) layers.push_back(tensor.layer);
   }
-  std::sort(layers.begin(), layers.end());
-  layers.erase(std::unique(layers.begin(), layers.end()), layers.end());
+  sort_unique(layers);
   for (const auto& [pattern, precision] : options.exceptions) {
-    const auto count =
-        std::count_if(layers.begin(), layers.end(), [&](const std::string& layer) { return matches(pattern, layer); });
+    const auto count = std::ranges::count_if(layers, [&](const std::string& layer) { return matches(pattern, layer); });
     if (count == 0) {
       throw BadInput(fmt::format("--precision-for: no node's name matches \"{}\"", printable(pattern)),
                      fmt::format("did you mean \"{}\"? A pattern is part of a node's name, or a glob for all of it",
                                  printable(suggestion(pattern, layers))));
     }
     model.notes.push_back(
-        fmt::format("{} for \"{}\" ({} node{}).", name(precision), printable(pattern), count, count == 1 ? "" : "s"));
+        fmt::format("{} for \"{}\" ({}).", name(precision), printable(pattern), count_of(count, "node")));
   }
 }
 
 DType activation_type(Precision what_if) { return what_if == Precision::kW8A8 ? DType::kUInt8 : DType::kUInt16; }
 
-DType what_if_type(Precision precision, Use use) {
-  switch (use) {
-    case Use::kActivation:
-      return activation_type(precision);
-    case Use::kMatrix:
-      return precision == Precision::kW4A16 ? DType::kInt4 : DType::kInt8;
-    case Use::kParameter:
-      return DType::kUInt16;
-    case Use::kBias:
-    case Use::kStatistic:
-      break;
-  }
-  return DType::kInt32;
+DType what_if_type(Precision precision, TensorUse use) {
+  if (use == TensorUse::kActivation) return activation_type(precision);
+  if (use == TensorUse::kMatrix) return precision == Precision::kW4A16 ? DType::kInt4 : DType::kInt8;
+  return use == TensorUse::kParameter ? DType::kUInt16 : DType::kInt32;
 }
 
 /// How a tensor of real numbers is stored; nothing where it stays as the file has it.
-std::optional<DType> stored_type(const Tensor& tensor, Precision precision, Use use) {
+std::optional<DType> stored_type(const Tensor& tensor, Precision precision, TensorUse use) {
   if (is_what_if(precision)) return what_if_type(precision, use);
   if (precision == Precision::kBf16) return DType::kBFloat16;
-  if (precision == Precision::kKeep || precision == Precision::kRelax || use == Use::kStatistic) return std::nullopt;
+  if (precision == Precision::kKeep || precision == Precision::kRelax || use == TensorUse::kStatistic)
+    return std::nullopt;
   const bool wide_float = !tensor.quantization && bits(tensor.stored) > 16;
   return precision == Precision::kFp16 || wide_float ? std::optional(DType::kFloat16) : std::nullopt;
 }
 
-void store_as(Tensor& tensor, DType type) {
+void set_stored_type(Tensor& tensor, DType type) {
   // Scales that the file gives at this width are better than none.
   if (!is_float(type) && tensor.quantization && bits(tensor.stored) == bits(type)) return;
   tensor.stored = type;
-  tensor.quantization = is_float(type) ? std::nullopt : std::optional(Quantization{.block = tensor.shape});
-  if (!tensor.quantization) return;
-  for (std::int64_t& extent : tensor.quantization->block) extent = std::max<std::int64_t>(extent, 1);
+  tensor.quantization = is_float(type) ? std::nullopt : std::optional(Quantization{.block = whole_block(tensor.shape)});
 }
 
 /// Sums of squares pass 65504 long before their operands do.
-Use use_of_result(const Tensor& tensor) {
-  if (tensor.op->kind() != kind::kReduce) return Use::kActivation;
+TensorUse use_of_result(const Tensor& tensor) {
+  if (tensor.op->kind() != kind::kReduce) return TensorUse::kActivation;
   const std::string function = tensor.op->attributes().text("function");
   const bool squares = function == "sum_square" || function == "mean_square" || function == "variance";
-  return squares ? Use::kStatistic : Use::kActivation;
+  return squares ? TensorUse::kStatistic : TensorUse::kActivation;
 }
 
-Use use_of_weight(const Operator& reader, int input) {
+TensorUse use_of_weight(const Operator& reader, int input) {
   const Dims& shape = reader.input(input);
   const std::optional<IndexedOperand> indexed = reader.indexed();
-  if (indexed && indexed->input == input) return shape.size() >= 2 ? Use::kMatrix : Use::kParameter;
-  if (reader.kind() == kind::kAttention) return Use::kActivation;
-  if (reader.work(reader.whole()).macs() > 0) return shape.size() >= 2 ? Use::kMatrix : Use::kBias;
-  const auto long_axes = std::count_if(shape.begin(), shape.end(), [](std::int64_t extent) { return extent > 1; });
-  return long_axes <= 1 ? Use::kParameter : Use::kActivation;
+  if (indexed && indexed->input == input) return shape.size() >= 2 ? TensorUse::kMatrix : TensorUse::kParameter;
+  if (reader.kind() == kind::kAttention) return TensorUse::kActivation;
+  if (reader.work(reader.whole()).macs() > 0) return shape.size() >= 2 ? TensorUse::kMatrix : TensorUse::kBias;
+  const auto long_axes = std::ranges::count_if(shape, [](std::int64_t extent) { return extent > 1; });
+  return long_axes <= 1 ? TensorUse::kParameter : TensorUse::kActivation;
 }
 
-class Chooser {
+class StorageChooser {
  public:
-  Chooser(Graph& graph, const PrecisionOptions& options)
+  StorageChooser(Graph& graph, const PrecisionOptions& options)
       : graph_(graph), options_(options), readers_(readers(graph)), is_output_(output_flags(graph)) {}
 
   void run(const std::vector<KvCache>& caches) {
@@ -127,7 +112,7 @@ class Chooser {
       Tensor& tensor = graph_.tensors[i];
       if (!is_float(tensor.type)) continue;
       const std::optional<DType> type = in_cache[i] ? cache_type() : choose(static_cast<TensorId>(i));
-      if (type) store_as(tensor, *type);
+      if (type) set_stored_type(tensor, *type);
     }
   }
 
@@ -150,7 +135,7 @@ class Chooser {
       if (!names.contains(output.name)) continue;
       flags[index(output.tensor)] = true;
       const Tensor& present = graph_[output.tensor];
-      if (!present.op || present.op->kind() != kind::kConcat) continue;
+      if (!present.is(kind::kConcat)) continue;
       for (const TensorId part : present.inputs) flags[index(part)] = true;
     }
     return flags;
@@ -168,7 +153,7 @@ class Chooser {
   /// Moving data changes no type, so that lowering can make a view of it.
   [[nodiscard]] bool copies_one_type(const Tensor& tensor) const {
     if (!tensor.op->only_moves_data() || tensor.quantization) return false;
-    return std::all_of(tensor.inputs.begin(), tensor.inputs.end(), [&](TensorId id) {
+    return std::ranges::all_of(tensor.inputs, [&](TensorId id) {
       const Tensor& source = graph_[id];
       const bool calibrated = source.quantization && source.quantization->scale;
       return !calibrated && source.type == tensor.type && source.stored == graph_[tensor.inputs.front()].stored;
@@ -177,13 +162,13 @@ class Chooser {
 
   [[nodiscard]] std::optional<DType> widest_for_readers(TensorId id) const {
     const Tensor& tensor = graph_[id];
-    if (readers_[index(id)].empty()) return stored_type(tensor, options_.precision, Use::kActivation);
+    if (readers_[index(id)].empty()) return stored_type(tensor, options_.precision, TensorUse::kActivation);
     std::optional<DType> widest;
     int most = 0;
     for (const TensorId reader_id : readers_[index(id)]) {
       const Tensor& reader = graph_[reader_id];
-      const auto input = std::find(reader.inputs.begin(), reader.inputs.end(), id) - reader.inputs.begin();
-      const Use use = tensor.role == Role::kWeight ? use_of_weight(*reader.op, input) : Use::kActivation;
+      const auto input = std::ranges::find(reader.inputs, id) - reader.inputs.begin();
+      const TensorUse use = tensor.role == Role::kWeight ? use_of_weight(*reader.op, input) : TensorUse::kActivation;
       const std::optional<DType> type = stored_type(tensor, precision_of(options_, reader.layer), use);
       if (const int width = bits(type.value_or(tensor.stored)); width > most) {
         most = width;
@@ -205,9 +190,9 @@ void note_precision(Model& model, Precision precision) {
     model.notes.push_back(fmt::format(
         "Sized as if quantised to {}: {}-bit matrices and embeddings, {}-bit activations, inputs and outputs, wider "
         "biases and norms. This says nothing of accuracy.",
-        name(precision), bits(what_if_type(precision, Use::kMatrix)), bits(activation_type(precision))));
+        name(precision), bits(what_if_type(precision, TensorUse::kMatrix)), bits(activation_type(precision))));
   } else if ((precision == Precision::kFp16 || precision == Precision::kBf16) &&
-             std::any_of(tensors.begin(), tensors.end(), [](const Tensor& t) { return t.quantization.has_value(); })) {
+             std::ranges::any_of(tensors, [](const Tensor& t) { return t.quantization.has_value(); })) {
     model.notes.push_back(
         fmt::format("The file is quantised, but is sized as {}; --precision native keeps its types.", name(precision)));
   }
@@ -226,7 +211,7 @@ void note_caches(Model& model, int kv_bits) {
 std::string_view name(Precision precision) { return kNames[static_cast<std::size_t>(precision)]; }
 
 Precision precision_named(std::string_view name) {
-  const auto* found = std::find(kNames.begin(), kNames.end(), lower_case(name));
+  const auto* found = std::ranges::find(kNames, lower_case(name));
   if (found == kNames.end()) {
     throw BadInput(fmt::format("unknown precision \"{}\"", printable(name)),
                    fmt::format("use one of {}", fmt::join(kNames, ", ")));
@@ -249,7 +234,7 @@ Model choose_precision(Model model, const PrecisionOptions& options) {
   note_precision(model, options.precision);
   note_exceptions(model, options);
   if (options.kv_bits) note_caches(model, *options.kv_bits);
-  Chooser(model.graph, options).run(model.caches);
+  StorageChooser(model.graph, options).run(model.caches);
   return model;
 }
 

@@ -51,14 +51,10 @@ Graph Rewriter::sweep(Graph graph, const Rule& rule) {
   return tidy(std::move(graph));
 }
 
-bool Rewriter::is(TensorId id, std::string_view kind) const {
-  return (*this)[id].role == Role::kComputed && (*this)[id].op->kind() == kind;
-}
-
 bool Rewriter::is_exact_copy(TensorId id) const {
   const Tensor& tensor = (*this)[id];
   if (tensor.role != Role::kComputed || !tensor.op->only_moves_data()) return false;
-  return std::all_of(tensor.inputs.begin(), tensor.inputs.end(), [&](TensorId input) {
+  return std::ranges::all_of(tensor.inputs, [&](TensorId input) {
     const Tensor& source = (*this)[input];
     return tensor.quantization ? has_one_scale(tensor) && same_storage(tensor, source) : tensor.type == source.type;
   });

@@ -25,7 +25,9 @@ class Rewriter : public Builder {
   [[nodiscard]] static Graph sweep(Graph graph, const Rule& rule);
 
   /// Whether it is computed by an operator of this kind.
-  [[nodiscard]] bool is(TensorId id, std::string_view kind) const;
+  [[nodiscard]] bool is(TensorId id, std::string_view kind) const {
+    return (*this)[id].role == Role::kComputed && (*this)[id].is(kind);
+  }
   [[nodiscard]] TensorId operand(TensorId id, int position = 0) const { return (*this)[id].inputs[position]; }
   [[nodiscard]] const Attributes& attributes(TensorId id) const { return (*this)[id].op->attributes(); }
   /// Reads by live tensors, and one more for each output that it is.

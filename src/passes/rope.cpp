@@ -100,12 +100,12 @@ Replacement make_rope(Rewriter& graph, TensorId x, TensorPair tables, std::int64
 }
 
 /// x * cos + join(-second, first) * sin
-Replacement from_turned_copy(Rewriter& graph, TensorId id, TensorPair sum) {
+Replacement from_rotate_half(Rewriter& graph, TensorId id, TensorPair sum) {
   const Dims shape = graph.shape(id);
-  for (const auto& [turned, sin] : either_order(as_binary(graph, sum.second, "Mul"))) {
-    const std::optional<Halves> parts = as_joined(graph, turned);
+  for (const auto& [rotated_half, sin] : either_order(as_binary(graph, sum.second, "Mul"))) {
+    const std::optional<Halves> parts = as_joined(graph, rotated_half);
     const std::optional<TensorId> second = parts ? negated(graph, parts->first) : std::nullopt;
-    if (!second || graph.shape(turned) != shape) continue;
+    if (!second || graph.shape(rotated_half) != shape) continue;
     const std::optional<TensorId> source = split_into(graph, {parts->second, *second, parts->interleaved}, shape);
     for (const auto& [x, cos] : either_order(as_binary(graph, sum.first, "Mul"))) {
       if (!source || graph.shape(x) != shape || !same_elements(graph, x, *source)) continue;
@@ -164,7 +164,7 @@ Replacement from_partial(Rewriter& graph, TensorId id) {
 Replacement recognize(Rewriter& graph, TensorId id) {
   if (!is_float(graph.type(id))) return std::nullopt;
   for (const TensorPair& sum : either_order(as_binary(graph, id, "Add"))) {
-    if (const Replacement rope = from_turned_copy(graph, id, sum)) return rope;
+    if (const Replacement rope = from_rotate_half(graph, id, sum)) return rope;
   }
   if (const std::optional<Halves> parts = as_joined(graph, id)) {
     if (const Replacement rope = from_joined_halves(graph, id, *parts)) return rope;

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/ranges.h"
 #include "base/stage_clock.h"
 #include "base/text.h"
 #include "passes/passes.h"
@@ -45,10 +46,6 @@ constexpr std::array kCleanUp = {
     Pass{"duplicates", merge_duplicates},
 };
 // clang-format on
-
-bool contains(const std::vector<std::string>& names, std::string_view name) {
-  return std::find(names.begin(), names.end(), name) != names.end();
-}
 
 void require_known_passes(const std::vector<std::string>& names) {
   const std::vector<std::string> known = simplify_passes();

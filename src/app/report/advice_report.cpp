@@ -56,7 +56,7 @@ std::string advice_text(const Answer& now, const std::vector<Trial>& trials) {
     }
     rows.push_back({format_figure(trial.ms) + " ms", fmt::format("{:.2f}x", trial.speedup),
                     bytes_or_nothing(trial.spilled),
-                    change.what + (change.price.empty() ? "" : " (" + change.price + ")"), typed(change)});
+                    change.what + (change.caveat.empty() ? "" : " (" + change.caveat + ")"), typed(change)});
   }
   return headline(now) + "\n" + table(rows, "rrr") + "\n" +
          (rows.size() == 2 ? "None of the changes tried makes it faster.\n" : "") +
@@ -72,7 +72,7 @@ Json advice_json(const Answer& now, const std::vector<Trial>& trials) {
     (trial.helps ? advice : no_gain)
         .push_back(Json::object({{"options", Json::list(words(trial.change.settings))},
                                  {"change", trial.change.what},
-                                 {"changes_outputs", !trial.change.price.empty()},
+                                 {"changes_outputs", !trial.change.caveat.empty()},
                                  {"speedup", trial.speedup},
                                  {"plan", trial.plan}}));
   }

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <span>
 
 #include "app/report/plan_json.h"
 #include "app/study/pressure.h"

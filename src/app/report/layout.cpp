@@ -14,7 +14,7 @@ namespace {
 constexpr std::size_t kColumns = 100;
 
 std::size_t characters(std::string_view utf8) {
-  return std::count_if(utf8.begin(), utf8.end(), [](unsigned char byte) { return (byte & 0xC0) != 0x80; });
+  return std::ranges::count_if(utf8, [](unsigned char byte) { return (byte & 0xC0) != 0x80; });
 }
 
 /// Where the word at the front ends. An option keeps its value on its line, so that both can be copied.

@@ -7,6 +7,7 @@
 #include "app/report/first_screen.h"
 #include "app/study/pressure.h"
 #include "base/markup.h"
+#include "base/text.h"
 
 namespace hexfit {
 namespace {
@@ -63,11 +64,7 @@ std::string html_page(const std::string& title, const std::string& summary, cons
       "<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\"><title>{0}</title><style>{1}</style></head>\n"
       "<body><h1>{0}</h1>\n<pre>",
       markup_text(title), kStyle);
-  for (std::size_t first = 0; first < summary.size();) {
-    const std::size_t end = std::min(summary.find('\n', first), summary.size());
-    html += markup_text(std::string_view(summary).substr(first, end - first)) + "\n";
-    first = end + 1;
-  }
+  for (std::string_view rest = summary; !rest.empty();) html += markup_text(take_until(rest, '\n')) + "\n";
   html += "</pre>\n" + charts_svg(charts);
   for (const ReportSection& section : sections) html += section_html(section);
   return html + "</body></html>\n";

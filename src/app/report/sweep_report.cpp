@@ -3,10 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 
 #include "app/report/layout.h"
 #include "base/csv.h"
+#include "base/ranges.h"
 #include "base/text.h"
 
 namespace hexfit {
@@ -15,13 +15,10 @@ namespace {
 /// The member at a dotted path, or null.
 Json member(const Json& json, std::string_view path) {
   const std::size_t dot = path.find('.');
-  if (const auto* members = std::get_if<Json::Members>(&json.value())) {
-    for (const auto& [key, value] : *members) {
-      if (key == path.substr(0, dot))
-        return dot == std::string_view::npos ? value : member(value, path.substr(dot + 1));
-    }
-  }
-  return {};
+  const auto* members = std::get_if<Json::Members>(&json.value());
+  const auto* found = members ? find_by(*members, path.substr(0, dot), &Json::Members::value_type::first) : nullptr;
+  if (found == nullptr) return {};
+  return dot == std::string_view::npos ? found->second : member(found->second, path.substr(dot + 1));
 }
 
 std::string cell(const Json& json) {
@@ -37,13 +34,6 @@ double number(const Json& json) {
 
 bool any_has(const std::vector<SweepPoint>& points, std::string_view path) {
   return std::ranges::any_of(points, [&](const SweepPoint& point) { return !cell(member(point.plan, path)).empty(); });
-}
-
-std::vector<std::string> axis_titles(const Sweep& sweep) {
-  std::vector<std::string> titles;
-  titles.reserve(sweep.axes.size());
-  for (const SweepAxis& axis : sweep.axes) titles.push_back(axis.title);
-  return titles;
 }
 
 std::vector<std::string> axis_labels(const Sweep& sweep, std::size_t point) {
@@ -98,7 +88,7 @@ std::string onset_lines(const Sweep& sweep, const std::vector<SweepPoint>& point
 
 std::string sweep_text(const Sweep& sweep, const std::vector<SweepPoint>& points, bool of_forecast) {
   const bool decoder = any_has(points, "llm.tokens_per_s");
-  Rows rows{axis_titles(sweep)};
+  Rows rows{mapped(sweep.axes, &SweepAxis::title)};
   rows[0].insert(rows[0].end(), {"time", "spill + fill", "DDR traffic"});
   if (decoder) rows[0].insert(rows[0].end(), {"tokens/s", "first token", "KV cache", "DDR memory", "parts"});
   const std::string alignment(rows[0].size(), 'r');
@@ -107,10 +97,8 @@ std::string sweep_text(const Sweep& sweep, const std::vector<SweepPoint>& points
   for (std::size_t i = 0; i < points.size(); ++i) {
     std::vector<std::string>& row = rows.emplace_back(axis_labels(sweep, i));
     if (!points[i].figures) errors += paragraph(fmt::format("Row {} failed: {}", i + 1, points[i].error), 2);
-    for (std::string& text :
-         points[i].figures ? figure_cells(points[i], decoder) : std::vector<std::string>{"failed"}) {
-      row.push_back(std::move(text));
-    }
+    const auto cells = points[i].figures ? figure_cells(points[i], decoder) : std::vector<std::string>{"failed"};
+    row.insert(row.end(), cells.begin(), cells.end());
   }
   return paragraph(of_forecast ? "Forecasts for Qualcomm's compiler; --judge plan shows hexfit's own plans."
                                : "hexfit's own plans, not what a device runs.") +
@@ -142,7 +130,7 @@ std::string sweep_csv(const Sweep& sweep, const std::vector<SweepPoint>& points)
                                  "llm.ddr_bytes",
                                  "llm.min_parts"};
   std::erase_if(paths, [&](const std::string& path) { return !any_has(points, path); });
-  Rows rows{axis_titles(sweep)};
+  Rows rows{mapped(sweep.axes, &SweepAxis::title)};
   rows[0].insert(rows[0].end(), paths.begin(), paths.end());
   rows[0].insert(rows[0].end(), {"spills_most", "error"});
   for (std::size_t i = 0; i < points.size(); ++i) {
@@ -151,10 +139,7 @@ std::string sweep_csv(const Sweep& sweep, const std::vector<SweepPoint>& points)
     row.insert(row.end(), {points[i].culprit, points[i].error});
   }
   std::string csv;
-  for (std::vector<std::string>& row : rows) {
-    for (std::string& text : row) text = printable(text);
-    csv += csv_row(row);
-  }
+  for (const std::vector<std::string>& row : rows) csv += csv_row(mapped(row, printable));
   return csv;
 }
 

@@ -6,8 +6,6 @@
 #include <algorithm>
 #include <set>
 
-#include "base/text.h"
-
 namespace hexfit {
 namespace {
 
@@ -90,7 +88,7 @@ Change combined(const std::vector<Change>& helpful) {
   for (const Change& change : helpful) {
     if (change.kind >= ChangeKind::kInputSize || !kinds.insert(change.kind).second) continue;
     all.settings.insert(all.settings.end(), change.settings.begin(), change.settings.end());
-    if (!change.price.empty()) all.price = change.price;
+    if (!change.caveat.empty()) all.caveat = change.caveat;
   }
   all.what = fmt::format("{} of these at once", kinds.size());
   return kinds.size() > 1 ? all : Change{};

@@ -26,7 +26,7 @@ struct Change {
   ChangeKind kind = ChangeKind::kSeveral;
   Settings settings;
   std::string what;
-  std::string price;  ///< What it costs the user besides the work; empty if the outputs stay the same.
+  std::string caveat;  ///< What it costs the user besides the work; empty if the outputs stay the same.
 };
 
 [[nodiscard]] std::vector<Change> possible_changes(const Answer& now);

@@ -7,6 +7,7 @@
 
 #include "app/answer/options.h"
 #include "app/answer/values.h"
+#include "base/ranges.h"
 #include "base/text.h"
 
 namespace hexfit {
@@ -14,17 +15,14 @@ namespace {
 
 constexpr std::size_t kMostPoints = 10'000;
 constexpr std::string_view kBudget = "--vtcm";
-
-bool among(std::string_view name, std::initializer_list<std::string_view> names) {
-  return std::ranges::find(names, name) != names.end();
-}
+// The options that may be lists.
+constexpr std::array kCountOptions{"--dim", "--context", "--chunk"};
+constexpr std::array kOtherOptions{"--vtcm",     "--target",  "--precision",   "--cores",
+                                   "--kv-cache", "--kv-bits", "--vendor-level"};
 
 std::optional<SweepAxis> axis_of(const Setting& setting) {
-  const bool counts = among(setting.name, {"--dim", "--context", "--chunk"});
-  if (!counts && !among(setting.name,
-                        {kBudget, "--target", "--precision", "--cores", "--kv-cache", "--kv-bits", "--vendor-level"})) {
-    return std::nullopt;
-  }
+  const bool counts = contains(kCountOptions, setting.name);
+  if (!counts && !contains(kOtherOptions, setting.name)) return std::nullopt;
   SweepAxis axis{.title = setting.name.substr(2)};
   Setting list = setting;
   if (setting.name == "--dim") std::tie(axis.title, list) = split_binding(setting);

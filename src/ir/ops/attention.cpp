@@ -1,4 +1,5 @@
 // Attention by online softmax, and the rotary embedding of its queries and keys.
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
@@ -70,7 +71,7 @@ class Attention final : public Primitive {
   void compute(std::span<const Patch> inputs, const Slice& slice, std::span<double> state, Patch& out) const override {
     const Box& box = slice.out;
     double* rows = state.data();
-    for_each_point({box.lo.sub(0, 2), box.hi.sub(0, 2)}, [&](const Dims& head) {
+    for_each_point(box.sub(0, 2), [&](const Dims& head) {
       for (std::int64_t first = box.lo[2]; first < box.hi[2]; first += kQueryBlock) {
         const std::int64_t last = std::min(first + kQueryBlock, box.hi[2]);
         attend(inputs, {{{head[0], head[1], first, 0}, {head[0] + 1, head[1] + 1, last, shape()[3]}}, slice.reduce},
@@ -113,7 +114,8 @@ class Attention final : public Primitive {
     if (keys.empty()) return;
     const auto matrix = [&](int index) {
       const Patch& patch = inputs[index];
-      return Rows<const double>{patch.values.data() + patch.offset(footprint(index, block).lo), patch.box.extent(3)};
+      return StridedMatrix<const double>{patch.values.data() + patch.offset(footprint(index, block).lo),
+                                         patch.box.extent(3)};
     };
     const std::int64_t m = block.out.extent(2);
     const std::int64_t n = keys.extent(2);
@@ -143,7 +145,7 @@ class Attention final : public Primitive {
   void to_weights(std::span<double> scores, double* state) const {
     double& greatest = state[shape()[3]];
     double& total = state[shape()[3] + 1];
-    double top = *std::max_element(scores.begin(), scores.end());
+    double top = *std::ranges::max_element(scores);
     if (total != 0) {
       top = std::max(top, greatest);
       const double shrink = std::exp(greatest - top);

@@ -3,17 +3,11 @@
 #include <fmt/format.h>
 
 #include "base/error.h"
+#include "base/ranges.h"
 #include "base/text.h"
 
 namespace hexfit {
 namespace {
-
-const Attributes::Value* find(const std::vector<Attributes::Entry>& entries, std::string_view name) {
-  for (const auto& [key, value] : entries) {
-    if (key == name) return &value;
-  }
-  return nullptr;
-}
 
 [[noreturn]] void throw_wrong_type(std::string_view name, std::string_view wanted) {
   throw BadInput(fmt::format("the attribute \"{}\" must be {}", printable(name), wanted));
@@ -21,9 +15,10 @@ const Attributes::Value* find(const std::vector<Attributes::Entry>& entries, std
 
 template <typename T>
 const T* find_as(const std::vector<Attributes::Entry>& entries, std::string_view name, std::string_view wanted) {
-  const Attributes::Value* value = find(entries, name);
-  if (value != nullptr && !std::holds_alternative<T>(*value)) throw_wrong_type(name, wanted);
-  return std::get_if<T>(value);
+  const Attributes::Entry* entry = find_by(entries, name, &Attributes::Entry::first);
+  if (entry == nullptr) return nullptr;
+  if (!std::holds_alternative<T>(entry->second)) throw_wrong_type(name, wanted);
+  return &std::get<T>(entry->second);
 }
 
 template <typename T>
@@ -37,17 +32,13 @@ T scalar(const std::vector<Attributes::Entry>& entries, std::string_view name, s
 }  // namespace
 
 Attributes& Attributes::set(std::string name, Value value) {
-  for (auto& [key, old] : entries_) {
-    if (key == name) {
-      old = std::move(value);
-      return *this;
-    }
-  }
-  entries_.emplace_back(std::move(name), std::move(value));
+  Entry* entry = find_by(entries_, name, &Entry::first);
+  if (entry == nullptr) entry = &entries_.emplace_back(std::move(name), Value());
+  entry->second = std::move(value);
   return *this;
 }
 
-bool Attributes::has(std::string_view name) const { return find(entries_, name) != nullptr; }
+bool Attributes::has(std::string_view name) const { return find_by(entries_, name, &Entry::first) != nullptr; }
 
 std::int64_t Attributes::integer(std::string_view name, std::int64_t otherwise) const {
   return scalar(entries_, name, "one integer", otherwise);

@@ -8,6 +8,8 @@
 #include <variant>
 #include <vector>
 
+#include "base/dims.h"
+
 namespace hexfit {
 
 /// Named integers, reals, strings and lists, in insertion order. A scalar is a list of one.
@@ -36,5 +38,7 @@ class Attributes {
  private:
   std::vector<Entry> entries_;
 };
+
+[[nodiscard]] inline Attributes::Ints to_ints(const Dims& dims) { return {dims.begin(), dims.end()}; }
 
 }  // namespace hexfit

@@ -1,5 +1,12 @@
 // The kinds of operator, with their inputs and attributes. Axes are never negative; `?` marks what is optional.
-// Import translates each ONNX operator into one or more of these.
+// Import translates each ONNX operator into one or more of these. Most new ONNX operators need only that: see
+// onnx/import/translators.h. A new elementwise function is one row of ir/ops/scalar_functions.cpp.
+//
+// To add a kind:
+//   1. Name it here.
+//   2. Derive a class from `ops::Primitive` in a file of this folder; local_response.cpp is a short one to copy. It
+//      states its shape, `footprint`, `work` and `compute`, from which it is tiled, priced, checked and run.
+//   3. Declare its factory in registry.h, and give it a row in registry.cpp and in tests/unit/ir/examples.cpp.
 #pragma once
 
 #include <string_view>
@@ -69,5 +76,31 @@ inline constexpr std::string_view kScatterElements = "scatter_elements";
 inline constexpr std::string_view kScatterNd = "scatter_nd";
 /// (x) axis, exclusive?, reverse?, function? = sum | prod.
 inline constexpr std::string_view kCumulative = "cumulative";
+
+/// (gates[B,T,G*H], r[G*H,H], initial[B,S,H], bias[G*H], lengths[B], peepholes[3*H]?) -> [B,T+S,H]: the hidden state
+/// after each step, then the final state. `gates` is the input's product with its weights, in ONNX's order of gates.
+/// cell = rnn (G = 1, S = 1) | gru (3, 1) | lstm (4, 2); reverse?, linear_before_reset?, input_forget?, and programs
+/// of one input for ONNX's activations `f`, `g` and `h`. Steps at or past a row's length keep its state and give 0.
+inline constexpr std::string_view kRecurrent = "recurrent";
+/// (q[B,H,T*G,Dk], k[B,H,T,Dk], v[B,H,T,Dv], initial[B,H,Dk,Dv], decay[B,H,T,Dk], beta[B,H,T,1]?) -> [B,H,T*G+Dk,Dv]:
+/// the result of each of a step's G queries, then the final state. `decay` is a logarithm, and `beta` selects the delta
+/// rule; both broadcast. scale.
+inline constexpr std::string_view kLinearAttention = "linear_attention";
+
+/// (x[N,C,...], points[N,...,D]) -> [N,C,...], by a chain over the rows of x; ONNX GridSample's mode?, padding_mode?
+/// and align_corners?. With pixels?, a point holds plain coordinates, in the order of x's axes.
+inline constexpr std::string_view kGridSample = "grid_sample";
+/// (x[N,C,H,W], boxes[R,4], images[R]) -> [R,C,height,width], by a chain over N and H. function = average | max, as
+/// ONNX RoiAlign with sampling_ratio? and half_pixel?, | cell_max, as MaxRoiPool; spatial_scale?.
+inline constexpr std::string_view kRoiPool = "roi_pool";
+
+/// (boxes[B,N,4], scores[B,C,N]) -> [count,3], as ONNX NonMaxSuppression, cut or padded with zeros to `count` rows.
+/// per_class, iou_threshold?, score_threshold?, center_point_box?.
+inline constexpr std::string_view kSuppression = "suppression";
+
+/// (x[N,C,...]) size, alpha, beta, bias, as ONNX LRN.
+inline constexpr std::string_view kLocalResponse = "local_response";
+/// (x[...,M,M]) -> [...].
+inline constexpr std::string_view kDeterminant = "determinant";
 
 }  // namespace hexfit::kind

@@ -1,4 +1,5 @@
 // Convolution and its transpose, as matrix products by im2col, formed one panel at a time.
+#include <algorithm>
 #include <cmath>
 
 #include "ir/ops/catalogue.h"
@@ -65,7 +66,7 @@ class Conv final : public Windowed {
   }
 
   void compute(std::span<const Patch> inputs, const Slice& slice, std::span<double> state, Patch& out) const override {
-    if (groups_ > 1) std::fill(out.values.begin(), out.values.end(), 0);
+    if (groups_ > 1) std::ranges::fill(out.values, 0);
     accumulate(inputs, slice, groups_ > 1 ? out.values.data() : state.data());
     if (!ends_chain(slice)) return;
     if (groups_ == 1) std::copy_n(state.begin(), out.values.size(), out.values.begin());

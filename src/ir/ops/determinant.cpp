@@ -37,9 +37,7 @@ class Determinant final : public Primitive {
     require_countable(input(0).product(), size());
   }
 
-  Box footprint(int, const Slice& slice) const override {
-    return {joined(slice.out.lo, {0, 0}), joined(slice.out.hi, {size(), size()})};
-  }
+  Box footprint(int, const Slice& slice) const override { return box_product(slice.out, Box::whole({size(), size()})); }
   std::int64_t scratch_elements(const Slice&) const override { return size() * size(); }
 
   Work work(const Slice& slice) const override {

@@ -4,8 +4,8 @@
 
 namespace hexfit::ops {
 
-void multiply_add(std::int64_t m, std::int64_t k, std::int64_t n, Rows<const double> a, Rows<const double> b,
-                  bool transpose_b, Rows<double> c) {
+void multiply_add(std::int64_t m, std::int64_t k, std::int64_t n, StridedMatrix<const double> a,
+                  StridedMatrix<const double> b, bool transpose_b, StridedMatrix<double> c) {
   if (m == 0 || k == 0 || n == 0) return;
   using Matrix = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
   using Stride = Eigen::OuterStride<>;

@@ -37,7 +37,7 @@ class Indexing : public Primitive {
     const double* tuple = indices.values.data() + indices.offset(joined(at.sub(0, leading), {0}));
     Dims point = at.sub(0, first);
     for (int i = 0; i < input(1).back(); ++i) point.push_back(checked_index(tuple[i], input(0)[first + i]));
-    return joined(point, at.sub(leading, at.size()));
+    return joined(point, at.sub(leading));
   }
 };
 
@@ -49,10 +49,14 @@ class Gather final : public Indexing {
 
   Box footprint(int index, const Slice& slice) const override {
     const Box& out = slice.out;
-    if (index == 1) return {out.lo.sub(axis_, after()), out.hi.sub(axis_, after())};
-    Box box{out.lo.sub(0, axis_), out.hi.sub(0, axis_)};
-    append_range(box, slice.reduce, 0);
-    for (int axis = after(); axis < out.rank(); ++axis) append_range(box, out, axis);
+    if (index == 1) return out.sub(axis_, after());
+    Box box = out.sub(0, axis_);  // Built in place: the search calls this very often.
+    const auto append = [&](const Box& from, int axis) {
+      box.lo.push_back(from.lo[axis]);
+      box.hi.push_back(from.hi[axis]);
+    };
+    append(slice.reduce, 0);
+    for (int axis = after(); axis < out.rank(); ++axis) append(out, axis);
     return box;
   }
 
@@ -150,11 +154,9 @@ class GatherNd final : public Indexing {
   Box footprint(int index, const Slice& slice) const override {
     const Box& out = slice.out;
     const int leading = input(1).size() - 1;
-    if (index == 1) return {joined(out.lo.sub(0, leading), {0}), joined(out.hi.sub(0, leading), {length_})};
-    Box box{out.lo.sub(0, batches_), out.hi.sub(0, batches_)};
-    for (int axis = batches_; axis < batches_ + length_; ++axis) append_range(box, Box::whole(input(0)), axis);
-    for (int axis = leading; axis < out.rank(); ++axis) append_range(box, out, axis);
-    return box;
+    if (index == 1) return box_product(out.sub(0, leading), Box::whole({length_}));
+    const Box addressed_axes = Box::whole(input(0).sub(batches_, batches_ + length_));
+    return box_product(box_product(out.sub(0, batches_), addressed_axes), out.sub(leading, out.rank()));
   }
 
   void compute(std::span<const Patch> inputs, const Slice& slice, std::span<double>, Patch& out) const override {
@@ -241,9 +243,7 @@ class ScatterNd final : public Scatter {
   Box footprint(int index, const Slice& slice) const override {
     if (index == 0) return slice.out;
     if (index == 1) return Box::whole(input(1));
-    Box box = Box::whole(input(1).sub(0, input(1).size() - 1));
-    for (int axis = length_; axis < rank(); ++axis) append_range(box, slice.out, axis);
-    return box;
+    return box_product(Box::whole(input(1).sub(0, input(1).size() - 1)), slice.out.sub(length_, rank()));
   }
 
  private:

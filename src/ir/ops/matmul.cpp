@@ -1,4 +1,6 @@
 // Matrix products: batched, and with the right operand chosen for each row among experts.
+#include <algorithm>
+
 #include "ir/ops/gemm.h"
 #include "ir/ops/primitive.h"
 #include "ir/ops/registry.h"
@@ -46,7 +48,7 @@ class MatrixProduct : public Primitive {
                       slice.out.lo.back(), slice.out.hi.back());
   }
 
-  [[nodiscard]] static Rows<const double> matrix_at(const Patch& patch, const Dims& corner) {
+  [[nodiscard]] static StridedMatrix<const double> matrix_at(const Patch& patch, const Dims& corner) {
     return {patch.values.data() + patch.offset(corner), patch.box.extent(patch.box.rank() - 1)};
   }
 
@@ -84,8 +86,8 @@ class MatMul final : public MatrixProduct {
     const std::int64_t m = slice.out.extent(batches);
     const std::int64_t n = slice.out.extent(batches + 1);
     Slice one = slice;
-    for_each_point({slice.out.lo.sub(0, batches), slice.out.hi.sub(0, batches)}, [&](const Dims& batch) {
-      std::copy(batch.begin(), batch.end(), one.out.lo.begin());
+    for_each_point(slice.out.sub(0, batches), [&](const Dims& batch) {
+      std::ranges::copy(batch, one.out.lo.begin());
       multiply_add(m, slice.reduce.extent(0), n, matrix_at(inputs[0], footprint(0, one).lo),
                    matrix_at(inputs[1], footprint(1, one).lo), transposed(), {sums, n});
       sums += m * n;
@@ -107,7 +109,7 @@ class ExpertMatMul final : public MatrixProduct {
   Box footprint(int index, const Slice& slice) const override {
     if (index == 0) return left_footprint(slice);
     if (index == 1) return right_footprint(Box::whole(input(1)), slice);
-    return {slice.out.lo.sub(0, 2), slice.out.hi.sub(0, 2)};
+    return slice.out.sub(0, 2);
   }
 
   Work work(const Slice& slice) const override {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/error.h"
+#include "base/ranges.h"
 #include "base/text.h"
 #include "ir/ops/registry.h"
 
@@ -24,10 +25,10 @@ AxisRoles Operator::roles(std::span<const AxisRoles> inputs) const {
 
 OperatorPtr make_operator(std::string_view kind, Attributes attributes, std::vector<Dims> inputs) {
   for (const Dims& shape : inputs) checked_elements(shape);
-  for (const ops::Registration& row : ops::registry()) {
-    if (row.kind == kind) return row.make({std::string(kind), std::move(attributes), std::move(inputs)});
-  }
-  throw BadInput(fmt::format("there is no operator of the kind \"{}\"", printable(kind)));
+  const auto kinds = ops::registry();
+  const ops::Registration* row = find_by(kinds, kind, &ops::Registration::kind);
+  if (row == nullptr) throw BadInput(fmt::format("there is no operator of the kind \"{}\"", printable(kind)));
+  return row->make({std::string(kind), std::move(attributes), std::move(inputs)});
 }
 
 Patch evaluate(const Operator& op, std::span<const Patch> inputs) {

@@ -1,4 +1,4 @@
-// What every stage may ask of an operator. The catalogue of kinds is in ir/ops/catalogue.h.
+// What every stage may ask of an operator. ir/ops/catalogue.h lists the kinds, and says how to add one.
 #pragma once
 
 #include <array>

@@ -1,4 +1,5 @@
 // Pooling: a maximum, its place, an average or a norm over each window.
+#include <algorithm>
 #include <cmath>
 
 #include "ir/ops/registry.h"
@@ -91,8 +92,8 @@ class Pool final : public Windowed {
   [[nodiscard]] double pooled(const double* plane, const Taps& taps) const {
     if (taps.offsets.empty()) return 0;
     if (function_ == Function::kMax || function_ == Function::kArgMax) {
-      const auto best = std::max_element(taps.offsets.begin(), taps.offsets.end(),
-                                         [&](std::int64_t a, std::int64_t b) { return plane[a] < plane[b]; });
+      const auto best =
+          std::ranges::max_element(taps.offsets, [&](std::int64_t a, std::int64_t b) { return plane[a] < plane[b]; });
       return function_ == Function::kMax ? plane[*best] : static_cast<double>(taps.places[best - taps.offsets.begin()]);
     }
     double sum = 0;

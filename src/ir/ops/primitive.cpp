@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "base/error.h"
 #include "base/text.h"
 
@@ -69,20 +71,15 @@ Dims Primitive::axes_attribute() const {
 
 int Primitive::choice(std::string_view name, std::initializer_list<std::string_view> options) const {
   const std::string value = attributes().text(name, *options.begin());
-  const auto* found = std::find(options.begin(), options.end(), value);
+  const auto* found = std::ranges::find(options, value);
   if (found == options.end()) reject_value(name);
   return static_cast<int>(found - options.begin());
 }
 
 Dims Primitive::broadcast(const Dims& a, const Dims& b) const {
-  Dims result = a.size() >= b.size() ? a : b;
-  const Dims& shorter = a.size() >= b.size() ? b : a;
-  for (int axis = 0; axis < shorter.size(); ++axis) {
-    std::int64_t& size = result[axis + result.size() - shorter.size()];
-    if (size == 1) size = shorter[axis];
-    require(shorter[axis] == size || shorter[axis] == 1, "the shapes do not broadcast");
-  }
-  return result;
+  const std::optional<Dims> result = broadcast_shape(a, b);
+  require(result.has_value(), "the shapes do not broadcast");
+  return *result;
 }
 
 std::int64_t Primitive::checked_index(double value, std::int64_t size) const {

@@ -3,6 +3,7 @@
 
 #include <string_view>
 
+#include "base/ranges.h"
 #include "ir/ops/operator.h"
 
 namespace hexfit::ops {
@@ -33,10 +34,7 @@ class Primitive : public Operator {
   /// The row of a table that the attribute "function" names.
   template <typename Table>
   [[nodiscard]] const typename Table::value_type& function_in(const Table& table) const {
-    const std::string name = attributes().text("function");
-    for (const auto& row : table) {
-      if (row.name == name) return row;
-    }
+    if (const auto* row = find_by(table, attributes().text("function"), &Table::value_type::name)) return *row;
     reject_value("function");
   }
   [[nodiscard]] Dims broadcast(const Dims& a, const Dims& b) const;
@@ -78,16 +76,6 @@ OperatorPtr make(Operator::Definition definition) {
   box.lo[axis] = lo;
   box.hi[axis] = hi;
   return box;
-}
-
-/// Adds an axis to `box` with the range that `from` has on `axis`.
-inline void append_range(Box& box, const Box& from, int axis) {
-  box.lo.push_back(from.lo[axis]);
-  box.hi.push_back(from.hi[axis]);
-}
-
-[[nodiscard]] inline bool contains(const Dims& axes, int axis) {
-  return std::find(axes.begin(), axes.end(), axis) != axes.end();
 }
 
 /// For any signs of `a`; `b` is positive.

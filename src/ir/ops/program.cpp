@@ -2,10 +2,13 @@
 #include "ir/ops/program.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
+#include <algorithm>
 #include <charconv>
 
 #include "base/error.h"
+#include "base/ranges.h"
 #include "base/text.h"
 
 namespace hexfit {
@@ -17,16 +20,9 @@ using Source = Instruction::Source;
   throw BadInput(fmt::format("an elementwise program is malformed at \"{}\"", printable(word.substr(0, 40))));
 }
 
-/// Removes and returns the text before the next `separator`.
-std::string_view take(std::string_view& text, char separator) {
-  const std::string_view word = text.substr(0, text.find(separator));
-  text.remove_prefix(std::min(text.size(), word.size() + 1));
-  return word;
-}
-
 template <typename Number>
 Number take_number(std::string_view& text) {
-  const std::string_view word = take(text, ' ');
+  const std::string_view word = take_until(text, ' ');
   Number value{};
   const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), value);
   if (error != std::errc{} || end != word.data() + word.size()) throw_malformed(word);
@@ -35,7 +31,7 @@ Number take_number(std::string_view& text) {
 
 Instruction parse(const std::string_view line, int position) {
   std::string_view rest = line;
-  const std::string_view head = take(rest, ' ');
+  const std::string_view head = take_until(rest, ' ');
   Instruction step;
   if (head == "input") {
     step = {.source = Source::kInput, .input = take_number<int>(rest)};
@@ -43,7 +39,7 @@ Instruction parse(const std::string_view line, int position) {
     step.constant = take_number<double>(rest);
   } else {
     const ScalarFunction* function = find_scalar_function(head);
-    const std::optional<DType> type = dtype_named(take(rest, ' '));
+    const std::optional<DType> type = dtype_named(take_until(rest, ' '));
     if (function == nullptr || !type) throw_malformed(line);
     step = {.source = Source::kFunction, .type = *type, .function = function};
     for (int i = 0; i < function->arity; ++i) {
@@ -79,7 +75,7 @@ int Program::call(std::string_view function, std::initializer_list<int> argument
   if (step.function == nullptr || step.function->arity != arguments.size()) {
     throw BadInput(fmt::format("no scalar function \"{}\" takes {} arguments", printable(function), arguments.size()));
   }
-  std::copy(arguments.begin(), arguments.end(), step.arguments.begin());
+  std::ranges::copy(arguments, step.arguments.begin());
   return push(instructions_, step);
 }
 
@@ -102,11 +98,7 @@ int Program::append(const Program& other, std::span<const int> bindings) {
 }
 
 Attributes Program::to_attributes() const {
-  std::string text;
-  for (const Instruction& step : instructions_) text += (text.empty() ? "" : ";") + to_text(step);
-  Attributes attributes;
-  attributes.set("program", std::move(text));
-  return attributes;
+  return Attributes().set("program", fmt::format("{}", fmt::join(mapped(instructions_, to_text), ";")));
 }
 
 Program Program::from_attributes(const Attributes& attributes) {
@@ -114,7 +106,7 @@ Program Program::from_attributes(const Attributes& attributes) {
   std::string_view rest = text;
   Program program;
   do {
-    program.instructions_.push_back(parse(take(rest, ';'), static_cast<int>(program.instructions_.size())));
+    program.instructions_.push_back(parse(take_until(rest, ';'), static_cast<int>(program.instructions_.size())));
   } while (!rest.empty());
   return program;
 }

@@ -3,7 +3,6 @@
 
 #include <array>
 #include <cstdint>
-#include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -13,8 +12,8 @@
 
 namespace hexfit {
 
-/// A row of the table in ir/ops/scalar_functions.cpp. Rows are named as ONNX names them where it can ("Add", "Erf",
-/// "Where"), and take attributes as further arguments ("LeakyRelu" takes x and alpha).
+/// A row of the table in ir/ops/scalar_functions.cpp. StridedMatrix are named as ONNX names them where it can ("Add",
+/// "Erf", "Where"), and take attributes as further arguments ("LeakyRelu" takes x and alpha).
 struct ScalarFunction {
   std::string_view name;
   int arity = 1;

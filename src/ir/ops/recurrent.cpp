@@ -1,11 +1,11 @@
 // Recurrences. A task runs every step for its rows of the batch, since each step waits for the last.
+#include <algorithm>
 #include <cmath>
 
 #include "ir/ops/catalogue.h"
 #include "ir/ops/gemm.h"
 #include "ir/ops/primitive.h"
 #include "ir/ops/registry.h"
-#include "ir/ops/values.h"
 
 namespace hexfit::ops {
 namespace {
@@ -54,7 +54,7 @@ class Recurrent final : public Primitive {
   }
 
   void compute(std::span<const Patch> inputs, const Slice& slice, std::span<double>, Patch& out) const override {
-    std::fill(out.values.begin(), out.values.end(), 0);
+    std::ranges::fill(out.values, 0);
     for (std::int64_t row = slice.out.lo[0]; row < slice.out.hi[0]; ++row) {
       double* state = &out.at({row, steps(), 0});
       std::copy_n(at(inputs[kInitial], {row, 0, 0}), input(kInitial)[1] * hidden_, state);
@@ -103,7 +103,7 @@ class Recurrent final : public Primitive {
     if (cell_ == Cell::kLstm) return advance_lstm(inputs, gates, state);
     const Vector first = activated(f_, plus_input(feedback(inputs, 0, state), gates, 0));
     if (cell_ == Cell::kRnn) {
-      std::copy(first.begin(), first.end(), state);
+      std::ranges::copy(first, state);
       return;
     }
     const Vector reset = activated(f_, plus_input(feedback(inputs, 1, state), gates, 1));
@@ -124,15 +124,15 @@ class Recurrent final : public Primitive {
       }
       return activated(f_, std::move(sums));
     };
-    const Vector admit = gate(0);
-    const Vector keep = gate(2);
+    const Vector input_gate = gate(0);
+    const Vector forget_gate = gate(2);
     const Vector candidate = gate(3);
     for (std::int64_t i = 0; i < hidden_; ++i) {
-      memory[i] = (input_forget_ ? 1 - admit[i] : keep[i]) * memory[i] + admit[i] * candidate[i];
+      memory[i] = (input_forget_ ? 1 - input_gate[i] : forget_gate[i]) * memory[i] + input_gate[i] * candidate[i];
     }
-    const Vector emit = gate(1);
+    const Vector output_gate = gate(1);
     const Vector squashed = activated(h_, Vector(memory, memory + hidden_));
-    for (std::int64_t i = 0; i < hidden_; ++i) state[i] = emit[i] * squashed[i];
+    for (std::int64_t i = 0; i < hidden_; ++i) state[i] = output_gate[i] * squashed[i];
   }
 
   Cell cell_;

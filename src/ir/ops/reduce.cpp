@@ -11,7 +11,7 @@ namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-struct Piece {
+struct RowPiece {
   std::span<const double> values;
   std::int64_t start;  ///< Its coordinate on the first reduced axis.
   bool prefer_last;
@@ -21,12 +21,12 @@ struct Reducer {
   std::string_view name;
   int state_size;
   double initial;  ///< Of the state's first value; the others start at zero.
-  void (*fold)(const Piece& piece, double* state);
+  void (*fold)(const RowPiece& piece, double* state);
   double (*finish)(const double* state, double count);
 };
 
 template <auto kStep>
-void fold_each(const Piece& piece, double* state) {
+void fold_each(const RowPiece& piece, double* state) {
   for (const double x : piece.values) *state = kStep(*state, x);
 }
 
@@ -38,7 +38,7 @@ double greater(double best, double x) { return x > best || std::isnan(x) ? x : b
 double lesser(double best, double x) { return x < best || std::isnan(x) ? x : best; }
 
 /// The greatest value, and the sum of exponentials relative to it.
-void fold_exponentials(const Piece& piece, double* state) {
+void fold_exponentials(const RowPiece& piece, double* state) {
   const double old = state[0];
   fold_each<greater>(piece, state);
   if (!std::isfinite(state[0])) return;
@@ -47,7 +47,7 @@ void fold_exponentials(const Piece& piece, double* state) {
 }
 
 /// Welford's sum of squared deviations, the count, and the mean as a first sample plus a small remainder.
-void fold_deviations(const Piece& piece, double* state) {
+void fold_deviations(const RowPiece& piece, double* state) {
   double& squares = state[0];
   double& count = state[1];
   double& origin = state[2];
@@ -64,7 +64,7 @@ void fold_deviations(const Piece& piece, double* state) {
 constexpr std::int64_t kPlaceBase = 1 << 20;
 
 template <int kSign>
-void fold_place(const Piece& piece, double* state) {
+void fold_place(const RowPiece& piece, double* state) {
   std::int64_t place = piece.start;
   for (const double x : piece.values) {
     if (kSign * x > state[0] || (piece.prefer_last && kSign * x == state[0])) {

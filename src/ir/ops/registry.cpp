@@ -1,7 +1,6 @@
 #include "ir/ops/registry.h"
 
 #include "ir/ops/catalogue.h"
-#include "ir/ops/specialised.h"
 
 namespace hexfit::ops {
 

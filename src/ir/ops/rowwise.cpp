@@ -1,8 +1,10 @@
 // Operators that turn each whole row of their input into a row of their output.
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <numeric>
 
+#include "base/ranges.h"
 #include "ir/ops/primitive.h"
 #include "ir/ops/registry.h"
 #include "ir/ops/values.h"
@@ -14,10 +16,7 @@ class Rowwise : public Primitive {
  public:
   Box footprint(int, const Slice& slice) const override {
     Box box = slice.out;
-    for (const std::int64_t axis : axes_) {
-      box.lo[static_cast<int>(axis)] = 0;
-      box.hi[static_cast<int>(axis)] = input(0)[static_cast<int>(axis)];
-    }
+    for (const std::int64_t axis : axes_) box = with_range(box, axis, 0, input(0)[axis]);
     return box;
   }
   bool splittable(int axis) const override { return !contains(axes_, axis); }
@@ -50,7 +49,7 @@ double sum_of(std::span<const double> row) { return std::accumulate(row.begin(),
 
 /// Makes the greatest value 0, and returns the sum of the exponentials.
 double shift_for_exponentials(std::span<double> row) {
-  const double top = *std::max_element(row.begin(), row.end());
+  const double top = *std::ranges::max_element(row);
   double sum = 0;
   for (double& x : row) {
     x -= top;
@@ -116,7 +115,7 @@ class Normalize final : public Rowwise {
  private:
   void transform(std::span<double> row, std::span<double> result) const override {
     normalizer_.apply(row, epsilon_);
-    std::copy(row.begin(), row.end(), result.begin());
+    std::ranges::copy(row, result.begin());
   }
 
   const Normalizer& normalizer_;

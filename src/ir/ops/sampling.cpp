@@ -1,5 +1,6 @@
 // Sampling at places known only at run time. Any row of the image may be needed, so a chain visits them all, and each
 // task takes the taps that fall in its rows.
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
@@ -153,7 +154,7 @@ class RoiPool final : public Primitive {
     const Box read = footprint(0, slice);
     const Dense x(inputs[0], read);
     const bool sums = function_ == Function::kAverage;
-    if (!sums && slice.reduce.lo == Dims{0, 0}) std::fill(state.begin(), state.end(), kNothing);
+    if (!sums && slice.reduce.lo == Dims{0, 0}) std::ranges::fill(state, kNothing);
     for_each_point(with_range(slice.out, 1, 0, 1), [&](Dims at) {
       const std::int64_t image = checked_index(inputs[2].at({at[0]}), input(0)[0]);
       if (image < read.lo[0] || image >= read.hi[0]) return;

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "base/ranges.h"
 #include "ir/ops/program.h"
 
 namespace hexfit {
@@ -142,10 +143,7 @@ constexpr auto kFunctions = std::to_array<ScalarFunction>({
 }  // namespace
 
 const ScalarFunction* find_scalar_function(std::string_view name) {
-  for (const ScalarFunction& function : kFunctions) {
-    if (function.name == name) return &function;
-  }
-  return nullptr;
+  return find_by(kFunctions, name, &ScalarFunction::name);
 }
 
 }  // namespace hexfit

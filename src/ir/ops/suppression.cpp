@@ -81,14 +81,14 @@ class Suppression final : public Primitive {
     for (std::int64_t box = 0; box < input(1)[2]; ++box) {
       if (score(box) > least_score) order.push_back(box);
     }
-    std::stable_sort(order.begin(), order.end(), [&](std::int64_t a, std::int64_t b) { return score(a) > score(b); });
+    std::ranges::stable_sort(order, [&](std::int64_t a, std::int64_t b) { return score(a) > score(b); });
     std::vector<std::int64_t> result;
     for (std::size_t i = 0; i < order.size() && std::ssize(result) < per_class_; ++i) {
       const Rectangle next = rectangle(inputs[0], image, order[i]);
       const auto hides = [&](std::int64_t box) {
         return overlap(rectangle(inputs[0], image, box), next) > most_overlap;
       };
-      if (std::none_of(result.begin(), result.end(), hides)) result.push_back(order[i]);
+      if (std::ranges::none_of(result, hides)) result.push_back(order[i]);
     }
     return result;
   }

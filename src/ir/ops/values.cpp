@@ -1,6 +1,10 @@
 #include "ir/ops/values.h"
 
+#include <algorithm>
+#include <numeric>
+
 #include "base/error.h"
+#include "base/ranges.h"
 #include "ir/ops/primitive.h"
 
 namespace hexfit::ops {
@@ -11,8 +15,7 @@ Dims order_ending_in(int rank, const Dims& axes) {
   for (int axis = 0; axis < rank; ++axis) {
     if (!contains(axes, axis)) order.push_back(axis);
   }
-  for (const std::int64_t axis : axes) order.push_back(axis);
-  return order;
+  return joined(order, axes);
 }
 
 void copy_axes(int axis, const Dims& extents, const double* from, const Dims& from_strides, double* to,
@@ -38,20 +41,7 @@ Dims row_major_strides(const Dims& extents) {
 }
 
 std::int64_t dot(const Dims& a, const Dims& b) {
-  std::int64_t sum = 0;
-  for (int axis = 0; axis < a.size(); ++axis) sum += a[axis] * b[axis];
-  return sum;
-}
-
-Dims joined(Dims first, const Dims& second) {
-  for (const std::int64_t value : second) first.push_back(value);
-  return first;
-}
-
-Dims permuted(const Dims& dims, const Dims& order) {
-  Dims result = order;
-  for (int i = 0; i < order.size(); ++i) result[i] = dims[static_cast<int>(order[i])];
-  return result;
+  return std::inner_product(a.begin(), a.end(), b.begin(), std::int64_t{0});
 }
 
 void copy_strided(const Dims& extents, const double* from, const Dims& from_strides, double* to,
@@ -100,19 +90,18 @@ void fill_from_rows(std::span<const double> rows, const Dims& axes, Patch& out) 
 
 std::int64_t position_of_row(const Patch& table, std::int64_t row) {
   if (table.rows.empty()) return row;
-  const auto found = std::lower_bound(table.rows.begin(), table.rows.end(), row);
+  const auto found = std::ranges::lower_bound(table.rows, row);
   if (found == table.rows.end() || *found != row) throw Bug("a task reads a row that it did not fetch");
   return found - table.rows.begin();
 }
 
 std::vector<std::int64_t> padded_rows(std::vector<std::int64_t> wanted, std::int64_t first, std::int64_t count) {
-  std::sort(wanted.begin(), wanted.end());
-  wanted.erase(std::unique(wanted.begin(), wanted.end()), wanted.end());
+  sort_unique(wanted);
   const auto distinct = std::ssize(wanted);
   for (std::int64_t row = first; std::ssize(wanted) < count; ++row) {
     if (!std::binary_search(wanted.begin(), wanted.begin() + distinct, row)) wanted.push_back(row);
   }
-  std::sort(wanted.begin(), wanted.end());
+  std::ranges::sort(wanted);
   return wanted;
 }
 

@@ -10,9 +10,6 @@ namespace hexfit::ops {
 
 [[nodiscard]] Dims row_major_strides(const Dims& extents);
 [[nodiscard]] std::int64_t dot(const Dims& a, const Dims& b);
-[[nodiscard]] Dims joined(Dims first, const Dims& second);
-/// The entry `order[i]` of `dims` at each `i`.
-[[nodiscard]] Dims permuted(const Dims& dims, const Dims& order);
 
 /// Copies an array of these extents between two strided layouts.
 void copy_strided(const Dims& extents, const double* from, const Dims& from_strides, double* to,

@@ -69,9 +69,7 @@ class Windowed : public Primitive {
     return box;
   }
 
-  [[nodiscard]] static Box spatial(const Box& box) {
-    return {box.lo.sub(kFirstSpatial, box.rank()), box.hi.sub(kFirstSpatial, box.rank())};
-  }
+  [[nodiscard]] static Box spatial(const Box& box) { return box.sub(kFirstSpatial, box.rank()); }
 
  private:
   std::array<Window, kMaxRank> windows_{};

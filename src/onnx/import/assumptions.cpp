@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/ranges.h"
 #include "ir/ops/catalogue.h"
 #include "onnx/import/dimensions.h"
 
@@ -14,9 +15,9 @@ namespace {
 constexpr std::int64_t kShapeElements = std::int64_t{2} * kMaxRank;
 constexpr int kMaxSteps = 64;
 
-class Tracer {
+class ShapeTracer {
  public:
-  Tracer(const Builder& builder, Assumptions& assumptions) : builder_(&builder), assumptions_(&assumptions) {}
+  ShapeTracer(const Builder& builder, Assumptions& assumptions) : builder_(&builder), assumptions_(&assumptions) {}
 
   const std::optional<Patch>& values(TensorId id, int depth) {
     if (const auto found = done_.find(id); found != done_.end()) return found->second;
@@ -24,7 +25,7 @@ class Tracer {
     return done_[id] = std::move(result);
   }
 
-  [[nodiscard]] std::vector<std::string> wanted() const { return hopeless_ ? std::vector<std::string>{} : wanted_; }
+  [[nodiscard]] std::vector<std::string> wanted() const { return untraceable_ ? std::vector<std::string>{} : wanted_; }
 
  private:
   std::optional<Patch> work_out(TensorId id, int depth) {
@@ -42,7 +43,7 @@ class Tracer {
   /// The trace ends at the first integers that come from real numbers, or from many values.
   [[nodiscard]] bool is_shape_arithmetic(const Tensor& tensor) const {
     if (tensor.role != Role::kComputed || tensor.shape.product() > kShapeElements) return false;
-    return std::all_of(tensor.inputs.begin(), tensor.inputs.end(), [&](TensorId id) {
+    return std::ranges::all_of(tensor.inputs, [&](TensorId id) {
       if (builder_->known(id)) return true;
       const Tensor& input = (*builder_)[id];
       // Within one node it ends at the result, which has the model's name, and not at a helper tensor.
@@ -66,7 +67,7 @@ class Tracer {
   std::optional<Patch> assumed(const Tensor& tensor) {
     const std::int64_t count = tensor.shape.product();
     if (is_float(tensor.type) || tensor.role == Role::kWeight || count > kShapeElements) {
-      hopeless_ = true;
+      untraceable_ = true;
       return std::nullopt;
     }
     Patch result{.box = Box::whole(tensor.shape)};
@@ -85,7 +86,7 @@ class Tracer {
   Assumptions* assumptions_;
   std::map<TensorId, std::optional<Patch>> done_;
   std::vector<std::string> wanted_;
-  bool hopeless_ = false;
+  bool untraceable_ = false;
 };
 
 }  // namespace
@@ -101,17 +102,15 @@ std::optional<std::int64_t> Assumptions::take(const std::string& name) {
   return found->second;
 }
 
-Assumptions::Outcome Assumptions::values_of(const Builder& builder, TensorId tensor) {
-  Tracer tracer(builder, *this);
-  Outcome outcome{.values = tracer.values(tensor, 0)};
-  outcome.wanted = tracer.wanted();
-  return outcome;
+Assumptions::Traced Assumptions::values_of(const Builder& builder, TensorId tensor) {
+  ShapeTracer tracer(builder, *this);
+  Traced traced{.values = tracer.values(tensor, 0)};
+  traced.wanted = tracer.wanted();
+  return traced;
 }
 
 ImportOptions::Named Assumptions::used() const {
-  ImportOptions::Named result;
-  for (const std::string& name : used_) result.emplace_back(name, given_.at(name));
-  return result;
+  return mapped(used_, [&](const std::string& name) { return std::pair(name, given_.at(name)); });
 }
 
 std::vector<std::string> Assumptions::unused() const {

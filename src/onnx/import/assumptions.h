@@ -20,12 +20,12 @@ class Assumptions {
   /// The value given for this name, which then counts as used.
   [[nodiscard]] std::optional<std::int64_t> take(const std::string& name);
 
-  struct Outcome {
+  struct Traced {
     std::optional<Patch> values;
     std::vector<std::string> wanted;  ///< Otherwise: the names that would decide them, if any would.
   };
   /// The values of a small tensor, traced back through shape arithmetic to integers that the user may assume.
-  [[nodiscard]] Outcome values_of(const Builder& builder, TensorId tensor);
+  [[nodiscard]] Traced values_of(const Builder& builder, TensorId tensor);
 
   [[nodiscard]] ImportOptions::Named used() const;
   [[nodiscard]] std::vector<std::string> unused() const;

@@ -1,5 +1,7 @@
 #include "onnx/import/decoder_axes.h"
 
+#include <algorithm>
+
 #include "base/text.h"
 
 namespace hexfit {
@@ -49,7 +51,7 @@ DecoderAxes decoder_axes(const std::vector<file::ValueInfo>& inputs) {
   }
   if (axes.past.empty()) return axes;
   // The first open length is the cache's. Others, such as an encoder's in cross-attention, are the user's to bind.
-  const auto open = std::find_if(axes.past.begin(), axes.past.end(), [&](InputAxis at) { return dim(at).value < 0; });
+  const auto open = std::ranges::find_if(axes.past, [&](InputAxis at) { return dim(at).value < 0; });
   const file::Dim length = dim(open != axes.past.end() ? *open : axes.past[0]);
   std::erase_if(axes.past, [&](InputAxis at) { return dim(at).name != length.name || dim(at).value != length.value; });
   return axes;

@@ -8,12 +8,13 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "base/ranges.h"
 #include "base/text.h"
 
 namespace hexfit {
 namespace {
 
-using Json = nlohmann::json;
+using JsonValue = nlohmann::json;
 
 constexpr std::int64_t kMaxLayers = 1024;
 constexpr std::int64_t kMaxSize = std::int64_t{1} << 24;
@@ -33,10 +34,10 @@ struct Family {
 };
 
 constexpr std::array kFamilies = {
-    Family{"llama", "LlamaForCausalLM"},
-    Family{"qwen2", "Qwen2ForCausalLM", false, true},
+    Family{.model_type = "llama", .architecture = "LlamaForCausalLM"},
+    Family{.model_type = "qwen2", .architecture = "Qwen2ForCausalLM", .qkv_bias = true},
     Family{.model_type = "qwen3", .architecture = "Qwen3ForCausalLM", .head_norms = true, .head_size = 128},
-    Family{"mistral", "MistralForCausalLM"},
+    Family{.model_type = "mistral", .architecture = "MistralForCausalLM"},
     Family{.model_type = "mixtral", .architecture = "MixtralForCausalLM", .experts = true},
     Family{.model_type = "phi3", .architecture = "Phi3ForCausalLM", .joined_names = true},
     Family{.model_type = "gemma", .architecture = "GemmaForCausalLM", .gemma = true, .head_size = 256},
@@ -58,16 +59,16 @@ constexpr std::array kFamilies = {
 /// The entries of the top object. A null is as good as absent.
 class Fields {
  public:
-  explicit Fields(const Json& json) : json_(json) {}
+  explicit Fields(const JsonValue& json) : json_(json) {}
 
-  [[nodiscard]] const Json* find(const char* key) const {
+  [[nodiscard]] const JsonValue* find(const char* key) const {
     const auto entry = json_.find(key);
     return entry == json_.end() || entry->is_null() ? nullptr : &*entry;
   }
 
   [[nodiscard]] std::int64_t size(const char* key, std::optional<std::int64_t> otherwise = std::nullopt,
                                   std::int64_t most = kMaxSize) const {
-    const Json* value = find(key);
+    const JsonValue* value = find(key);
     if (value == nullptr && otherwise) return *otherwise;
     if (value == nullptr) throw BadInput(fmt::format("it has no \"{}\"", key), "pass the model's whole config.json");
     const double number = value->is_number() ? value->get<double>() : 0;
@@ -79,37 +80,36 @@ class Fields {
   }
 
   [[nodiscard]] double real(const char* key, double otherwise) const {
-    const Json* value = find(key);
+    const JsonValue* value = find(key);
     if (value != nullptr && !value->is_number()) throw BadInput(fmt::format("\"{}\" must be a number", key));
     return value != nullptr ? value->get<double>() : otherwise;
   }
 
   [[nodiscard]] bool flag(const char* key, bool otherwise) const {
-    const Json* value = find(key);
+    const JsonValue* value = find(key);
     if (value != nullptr && !value->is_boolean()) throw BadInput(fmt::format("\"{}\" must be true or false", key));
     return value != nullptr ? value->get<bool>() : otherwise;
   }
 
   /// A string, or the first of a list of them; else empty.
   [[nodiscard]] std::string text(const char* key) const {
-    const Json* value = find(key);
+    const JsonValue* value = find(key);
     if (value != nullptr && value->is_array() && !value->empty()) value = &value->front();
     return value != nullptr && value->is_string() ? value->get<std::string>() : "";
   }
 
  private:
-  const Json& json_;
+  const JsonValue& json_;
 };
 
 const Family& family_of(const Fields& fields) {
   const std::string type = fields.text("model_type");
   const std::string architecture = fields.text("architectures");
-  std::vector<std::string_view> known;
   for (const Family& family : kFamilies) {
     const bool generates = architecture.empty() || architecture.ends_with("ForCausalLM");
     if (type.empty() ? architecture == family.architecture : type == family.model_type && generates) return family;
-    known.push_back(family.model_type);
   }
+  const auto known = mapped(kFamilies, &Family::model_type);
   const std::string fix = fmt::format("export the model to ONNX; a config.json works for {}", fmt::join(known, ", "));
   if (type.empty() && architecture.empty()) {
     throw BadInput("it has no \"model_type\", so it is not a Hugging Face config.json", fix);
@@ -125,7 +125,7 @@ std::vector<std::int64_t> layer_windows(const Fields& fields, const Family& fami
   const bool slides = fields.flag("use_sliding_window", !is_qwen) && fields.real("sliding_window", 0) > 0;
   std::vector<std::int64_t> windows(fields.size("num_hidden_layers", std::nullopt, kMaxLayers),
                                     slides ? fields.size("sliding_window") : 0);
-  const Json* types = fields.find("layer_types");
+  const JsonValue* types = fields.find("layer_types");
   const std::int64_t every = fields.size("sliding_window_pattern", family.global_every);
   for (std::size_t layer = 0; layer < windows.size(); ++layer) {
     bool global = every > 0 && (layer + 1) % every == 0;
@@ -150,7 +150,7 @@ void read_heads(const Fields& fields, const Family& family, DecoderConfig& confi
     throw BadInput(fmt::format("num_attention_heads ({}) is no multiple of num_key_value_heads ({})", config.heads,
                                config.kv_heads));
   }
-  const Json* rope = fields.find("rope_parameters");
+  const JsonValue* rope = fields.find("rope_parameters");
   const double share =
       fields.real("partial_rotary_factor", rope != nullptr ? Fields(*rope).real("partial_rotary_factor", 1) : 1);
   config.rotated =
@@ -171,12 +171,11 @@ bool looks_like_config(std::string_view bytes) {
 }
 
 DecoderConfig parse_decoder_config(const std::string& text) {
-  Json json;
+  JsonValue json;
   try {
-    json = Json::parse(text);
-  } catch (const Json::exception& error) {
-    const std::string_view what = error.what();
-    throw BadInput(fmt::format("it is not valid JSON: {}", printable(what.substr(what.find(' ') + 1, 200))));
+    json = JsonValue::parse(text);
+  } catch (const JsonValue::exception& error) {
+    throw BadInput(fmt::format("it is not valid JSON: {}", json_error_text(error.what())));
   }
   const Fields fields(json);
   const Family& family = family_of(fields);

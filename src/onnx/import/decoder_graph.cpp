@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "onnx/import/decoder_config.h"
 
+#include "base/ranges.h"
 #include "onnx/import/transformer_parts.h"
 
 namespace hexfit {
@@ -117,7 +118,7 @@ class DecoderBuilder {
 
   TensorId weight(const std::string& module, std::string_view part, const Dims& shape) {
     std::string name = fmt::format("{}.{}", module.substr(1), part);
-    std::replace(name.begin(), name.end(), '/', '.');
+    std::ranges::replace(name, '/', '.');
     model_.weight_bytes += packed_bytes(kReal, checked_elements(shape));
     return builder_.weight(std::move(name), shape, kReal, no_values());
   }
@@ -131,9 +132,8 @@ class DecoderBuilder {
     const std::size_t first_new = model_.graph.size();
     const TensorId result = make();
     if (index(result) >= first_new) model_.graph[result].name = name + "_output_0";
-    SourceNode source{name, std::string(op_type), {}, {port(result)}};
-    for (const TensorId id : inputs) source.inputs.push_back(port(id));
-    model_.source.push_back(std::move(source));
+    model_.source.push_back(
+        {name, std::string(op_type), mapped(inputs, [&](TensorId id) { return port(id); }), {port(result)}});
     return result;
   }
 

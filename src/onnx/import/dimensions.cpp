@@ -10,6 +10,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "base/ranges.h"
 #include "base/text.h"
 #include "ir/constants.h"
 #include "onnx/import/decoder_axes.h"
@@ -17,25 +18,23 @@
 namespace hexfit {
 namespace {
 
-std::string axis_name(const std::string& input, std::size_t axis) { return fmt::format("{}[{}]", input, axis); }
-
 bool says_batch(std::string_view name) { return lower_case(name).find("batch") != std::string::npos; }
 
 bool says_length(std::string_view name) {
   static constexpr std::array kWords{"seq", "len", "time", "token", "frame", "height", "width", "context"};
   const std::string lower = lower_case(name);
-  return std::any_of(kWords.begin(), kWords.end(), [&](const char* word) { return lower.find(word) != lower.npos; });
+  return std::ranges::any_of(kWords, [&](const char* word) { return lower.find(word) != lower.npos; });
 }
 
 /// A value, and the option that gave it.
-struct Bound {
+struct GivenValue {
   std::int64_t value = 0;
   std::string origin;
 };
 
-class Binder {
+class DimensionBinder {
  public:
-  explicit Binder(std::vector<file::ValueInfo> inputs) : inputs_(std::move(inputs)) {}
+  explicit DimensionBinder(std::vector<file::ValueInfo> inputs) : inputs_(std::move(inputs)) {}
 
   void bind_shape(int input, const Dims& shape) {
     file::ValueInfo& info = inputs_[input];
@@ -51,7 +50,7 @@ class Binder {
   /// False if no input has such a dimension.
   bool bind_name(const std::string& name, std::int64_t value) {
     bool found = false;
-    const Bound bound{value, option_text("--dim", name, std::to_string(value))};
+    const GivenValue bound{value, option_text("--dim", name, std::to_string(value))};
     for_each_axis([&](InputAxis at) {
       const bool by_name = !name.empty() && dim(at).name == name;
       if (!by_name && key(at) != name) return;
@@ -122,13 +121,13 @@ class Binder {
   }
 
  private:
-  using Table = std::map<std::string, Bound, std::less<>>;
+  using GivenValues = std::map<std::string, GivenValue, std::less<>>;
 
   [[nodiscard]] int rank(int input) const {
     return inputs_[input].shape ? static_cast<int>(inputs_[input].shape->size()) : 0;
   }
   [[nodiscard]] const file::Dim& dim(InputAxis at) const { return (*inputs_[at.input].shape)[at.axis]; }
-  [[nodiscard]] std::string key(InputAxis at) const { return axis_name(inputs_[at.input].name, at.axis); }
+  [[nodiscard]] std::string key(InputAxis at) const { return fmt::format("{}[{}]", inputs_[at.input].name, at.axis); }
   [[nodiscard]] std::string label(InputAxis at) const { return is_placeholder(dim(at).name) ? key(at) : dim(at).name; }
   [[nodiscard]] bool alike(InputAxis a, InputAxis b) const { return label(a) == label(b); }
 
@@ -144,24 +143,24 @@ class Binder {
     return symbol_value(values_, dim(at).name);
   }
 
-  static void record(Table& table, const std::string& name, const Bound& bound) {
+  static void record(GivenValues& table, const std::string& name, const GivenValue& bound) {
     if (bound.value < 0 || bound.value > kMaxElements) {
       throw BadInput(fmt::format("{}: a dimension lies between 0 and {}", bound.origin, kMaxElements));
     }
-    const Bound& first = table.emplace(name, bound).first->second;
+    const GivenValue& first = table.emplace(name, bound).first->second;
     if (first.value == bound.value) return;
     throw BadInput(fmt::format("\"{}\" cannot be both {} (from {}) and {} (from {})", printable(name), first.value,
                                first.origin, bound.value, bound.origin),
                    "leave one of them out, or make them agree");
   }
 
-  void bind_symbol(const std::string& name, const Bound& bound) {
+  void bind_symbol(const std::string& name, const GivenValue& bound) {
     record(symbols_, name, bound);
     values_[name] = bound.value;
   }
 
   /// A fixed 0 may be bound too: some exporters write it for "any".
-  void bind_axis(InputAxis at, const Bound& bound, bool with_its_name = true) {
+  void bind_axis(InputAxis at, const GivenValue& bound, bool with_its_name = true) {
     if (dim(at).value > 0 && dim(at).value != bound.value) {
       throw BadInput(fmt::format("{} makes axis {} of \"{}\" {}, but the model fixes it at {}", bound.origin, at.axis,
                                  printable(inputs_[at.input].name), bound.value, dim(at).value),
@@ -208,15 +207,10 @@ class Binder {
   }
 
   std::vector<file::ValueInfo> inputs_;
-  Table symbols_;
+  GivenValues symbols_;
   Symbols values_;  ///< Those of `symbols_`.
-  Table axes_;
+  GivenValues axes_;
 };
-
-int find_input(const std::vector<file::ValueInfo>& inputs, const std::string& name) {
-  const auto found = std::find_if(inputs.begin(), inputs.end(), [&](const auto& input) { return input.name == name; });
-  return found == inputs.end() ? -1 : static_cast<int>(found - inputs.begin());
-}
 
 /// Of a repeated name, the last value.
 template <typename Value>
@@ -268,7 +262,7 @@ std::string option_text(std::string_view option, std::string_view name, std::str
   const auto plain = [](unsigned char c) {
     return std::isalnum(c) != 0 || std::string_view("_./:+-").find(c) != std::string_view::npos;
   };
-  if (std::all_of(name.begin(), name.end(), plain)) return fmt::format("{} {}={}", option, name, value);
+  if (std::ranges::all_of(name, plain)) return fmt::format("{} {}={}", option, name, value);
   std::string quoted;
   for (const char c : printable(name)) {
     if (c == '"' || c == '$' || c == '`' || c == '\\') quoted += '\\';
@@ -279,16 +273,13 @@ std::string option_text(std::string_view option, std::string_view name, std::str
 
 Binding bind_dimensions(const std::vector<file::ValueInfo>& inputs, const std::vector<file::ValueInfo>& others,
                         const ImportOptions& options) {
-  Binder binder(inputs);
-  Binder outside(others);
+  DimensionBinder binder(inputs);
+  DimensionBinder outside(others);
   for (const auto& [name, shape] : last_values(options.shapes)) {
-    if (const int input = find_input(inputs, name); input >= 0) {
-      binder.bind_shape(input, shape);
-    } else if (find_input(others, name) < 0) {
-      std::vector<std::string> names;
-      names.reserve(inputs.size());
-      for (const file::ValueInfo& info : inputs) names.push_back(info.name);
-      throw_unknown("input", name, names);
+    if (const file::ValueInfo* input = find_by(inputs, name, &file::ValueInfo::name)) {
+      binder.bind_shape(static_cast<int>(input - inputs.data()), shape);
+    } else if (find_by(others, name, &file::ValueInfo::name) == nullptr) {
+      throw_unknown("input", name, mapped(inputs, &file::ValueInfo::name));
     }
   }
   for (const auto& [name, value] : last_values(options.dims)) {

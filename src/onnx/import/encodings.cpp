@@ -14,29 +14,29 @@
 namespace hexfit {
 namespace {
 
-using Json = nlohmann::json;
+using JsonValue = nlohmann::json;
 
 /// Assumed widths of what is stored with a block: a float scale, or the small integer of a two-level one.
 constexpr int kScaleBits = 16;
 constexpr int kBlockScaleBits = 4;
 
 /// A number, or lists of numbers nested as a tensor.
-Patch numbers(const Json& json) {
+Patch numbers(const JsonValue& json) {
   Dims shape;
-  for (const Json* level = &json; level->is_array() && !level->empty(); level = &level->front()) {
+  for (const JsonValue* level = &json; level->is_array() && !level->empty(); level = &level->front()) {
     shape.push_back(std::ssize(*level));
   }
   Patch result{.box = Box::whole(shape)};
   if (checked_elements(shape) > (1 << 28)) throw BadInput("a list of numbers is too long");
   for_each_point(result.box, [&](const Dims& at) {
-    const Json* item = &json;
+    const JsonValue* item = &json;
     for (const std::int64_t index : at) item = &item->at(index);
     result.values.push_back(item->get<double>());
   });
   return result;
 }
 
-std::int64_t whole_number(const Json& entry, const char* key, std::int64_t otherwise) {
+std::int64_t whole_number(const JsonValue& entry, const char* key, std::int64_t otherwise) {
   return entry.contains(key) && !entry[key].is_null() ? to_int64(entry[key].get<double>()) : otherwise;
 }
 
@@ -49,21 +49,21 @@ DType type_of_width(bool is_real, std::int64_t width) {
   return DType::kUInt32;
 }
 
-bool says_float(const Json& entry) { return lower_case(entry.value("dtype", "int")) == "float"; }
+bool says_float(const JsonValue& entry) { return lower_case(entry.value("dtype", "int")) == "float"; }
 
 /// Before version 2, codes are unsigned and real = (code + offset) * scale.
-Encoding version_0(const Json& channels) {
-  const Json& first = channels.at(0);
+Encoding version_0(const JsonValue& channels) {
+  const JsonValue& first = channels.at(0);
   Encoding encoding{.codes = type_of_width(says_float(first), to_int64(first.at("bitwidth").get<double>()))};
   if (says_float(first)) return encoding;
-  for (const Json& channel : channels) {
+  for (const JsonValue& channel : channels) {
     encoding.scales.push_back(channel.at("scale").get<double>());
     encoding.zeros.push_back(-channel.at("offset").get<double>());
   }
   return encoding;
 }
 
-Encoding version_1(const Json& entry) {
+Encoding version_1(const JsonValue& entry) {
   const bool two_level = entry.contains("per_block_int_scale");
   const std::int64_t width = to_int64(entry.at(two_level ? "compressed_bw" : "bw").get<double>());
   Encoding encoding{.codes = type_of_width(says_float(entry), width),
@@ -112,7 +112,7 @@ DType type_named(const std::string& text) {
   throw BadInput(fmt::format("\"{}\" is no output_dtype", text));
 }
 
-Encoding version_2(const Json& entry) {
+Encoding version_2(const JsonValue& entry) {
   Encoding encoding{.codes = type_named(lower_case(entry.at("output_dtype").get<std::string>())),
                     .zeros = {0},
                     .axis = whole_number(entry, "axis", 1),
@@ -121,7 +121,7 @@ Encoding version_2(const Json& entry) {
   if (entry.contains("per_block_int_scale")) {
     encoding.scales = two_level_scales(numbers(entry["per_block_int_scale"]),
                                        numbers(entry.at("per_channel_float_scale")), *encoding.axis);
-  } else if (const Json& scale = entry.at("y_scale"); scale.is_object()) {
+  } else if (const JsonValue& scale = entry.at("y_scale"); scale.is_object()) {
     encoding.scales = two_level_scales(numbers(scale.at("x")), numbers(scale.at("x_scale")), *encoding.axis);
   } else {
     encoding.scales = numbers(scale).values;
@@ -134,20 +134,21 @@ Encoding version_2(const Json& entry) {
   return encoding;
 }
 
-void add(Encodings& encodings, const std::string& name, const Json& entry, Encoding (*read)(const Json&)) {
+void add(Encodings& encodings, const std::string& name, const JsonValue& entry, Encoding (*read)(const JsonValue&)) {
   try {
     const Encoding& encoding = encodings[name] = read(entry);
     const auto usable = [](double scale) { return std::isfinite(scale) && scale > 0; };
-    if (!std::all_of(encoding.scales.begin(), encoding.scales.end(), usable)) throw BadInput("a scale is not positive");
+    if (!std::ranges::all_of(encoding.scales, usable)) throw BadInput("a scale is not positive");
     if (encoding.block_size < 0) throw BadInput("its block size is negative");
-  } catch (const Json::exception& error) {
-    throw BadInput(printable(fmt::format("the encoding of \"{}\" is malformed: {}", name, error.what())));
+  } catch (const JsonValue::exception& error) {
+    throw BadInput(
+        fmt::format("the encoding of \"{}\" is malformed: {}", printable(name), json_error_text(error.what())));
   } catch (const BadInput& error) {
     throw BadInput(printable(fmt::format("the encoding of \"{}\": {}", name, error.what())));
   }
 }
 
-Encodings read_all(const Json& root) {
+Encodings read_all(const JsonValue& root) {
   const std::string version = root.value("version", "0.4.0");
   const std::string major = version.substr(0, version.find('.'));
   if (major != "0" && major != "1" && major != "2") {
@@ -172,9 +173,9 @@ Encodings read_all(const Json& root) {
 
 Encodings parse_encodings(const std::string& text) {
   try {
-    return read_all(Json::parse(text));
-  } catch (const Json::exception& error) {
-    throw BadInput(printable(fmt::format("it is not an AIMET encodings file: {}", error.what())),
+    return read_all(JsonValue::parse(text));
+  } catch (const JsonValue::exception& error) {
+    throw BadInput("it is not an AIMET encodings file: " + json_error_text(error.what()),
                    "pass the .encodings file that AIMET exported");
   }
 }

@@ -8,9 +8,9 @@
 #include <utility>
 
 #include "base/files.h"
+#include "base/ranges.h"
 #include "base/text.h"
 #include "ir/constants.h"
-#include "onnx/document/limits.h"
 #include "onnx/document/topology.h"
 #include "onnx/import/apply_encodings.h"
 #include "onnx/import/session.h"
@@ -19,12 +19,7 @@ namespace hexfit {
 namespace {
 
 bool is_fixed(const file::ValueInfo& info) {
-  return info.shape &&
-         std::all_of(info.shape->begin(), info.shape->end(), [](const auto& dim) { return dim.value >= 0; });
-}
-
-bool contains(const std::vector<std::string>& names, const std::string& name) {
-  return std::find(names.begin(), names.end(), name) != names.end();
+  return info.shape && std::ranges::all_of(*info.shape, [](const auto& dim) { return dim.value >= 0; });
 }
 
 /// The tensors of --from, as the nodes before them compute them; nothing where those cannot be imported.
@@ -46,7 +41,7 @@ void complete_cut_inputs(const file::Model& file, const ImportOptions& options, 
   const auto is_open = [&](const file::ValueInfo& input) {
     return contains(options.from, input.name) && !(input.type && is_fixed(input));
   };
-  if (std::none_of(inputs.begin(), inputs.end(), is_open)) return;
+  if (std::ranges::none_of(inputs, is_open)) return;
   for (const Port& port : upstream_ports(file, options)) {
     const bool given = file::find_named(options.shapes, port.name) != nullptr;
     for (file::ValueInfo& input : inputs) {
@@ -120,10 +115,9 @@ void add_notes(Session& session, const Binding& binding) {
     model.notes.push_back(fmt::format("The dimension \"{}\" is taken to be a batch of 1; {} changes that.",
                                       printable(batch), option_text("--dim", batch)));
   }
-  std::vector<std::string> assumed;
-  for (const auto& [name, value] : session.assumptions().used()) {
-    assumed.push_back(fmt::format("{}={}", printable(name), value));
-  }
+  const auto assumed = mapped(session.assumptions().used(), [](const auto& entry) {
+    return fmt::format("{}={}", printable(entry.first), entry.second);
+  });
   if (!assumed.empty()) {
     model.notes.push_back(fmt::format("The answer holds only for data that gives {}.", fmt::join(assumed, ", ")));
   }
@@ -140,7 +134,7 @@ void add_notes(Session& session, const Binding& binding) {
   }
 }
 
-void count(Session& session, const file::Selection& part) {
+void add_totals(Session& session, const file::Selection& part) {
   Model& model = session.model();
   double bytes = 0;
   for (const file::Tensor* weight : part.initializers) {
@@ -148,13 +142,12 @@ void count(Session& session, const file::Selection& part) {
   }
   model.weight_bytes = to_int64(bytes);
   model.macs = to_int64(session.macs());
-  std::sort(model.unknown_ops.begin(), model.unknown_ops.end());
-  model.unknown_ops.erase(std::unique(model.unknown_ops.begin(), model.unknown_ops.end()), model.unknown_ops.end());
-  if (model.macs > 0 && part.initializers.empty() &&
-      std::none_of(model.graph.tensors.begin(), model.graph.tensors.end(), [](const Tensor& tensor) {
-        return tensor.role == Role::kWeight && is_float(tensor.type) && tensor.shape.size() > 1 &&
-               tensor.shape.product() > 1;
-      })) {
+  sort_unique(model.unknown_ops);
+  const auto is_weight_matrix = [](const Tensor& tensor) {
+    return tensor.role == Role::kWeight && is_float(tensor.type) && tensor.shape.size() > 1 &&
+           tensor.shape.product() > 1;
+  };
+  if (model.macs > 0 && part.initializers.empty() && std::ranges::none_of(model.graph.tensors, is_weight_matrix)) {
     model.notes.emplace_back("The model stores no weights: any that it takes as inputs are counted as inputs.");
   }
 }
@@ -169,9 +162,7 @@ Encodings read_encodings(const std::string& path) {
 }
 
 void import_nodes(Session& session, const file::Selection& part, const ImportOptions& options, const Binding& binding) {
-  std::vector<std::pair<std::string, Value>> cuts;
-  cuts.reserve(options.from.size());
-  for (const std::string& name : options.from) cuts.emplace_back(name, session.value(name));
+  const auto cuts = mapped(options.from, [&](const std::string& name) { return std::pair(name, session.value(name)); });
   try {
     for (const file::Node* node : part.nodes) {
       session.import_node(*node);
@@ -196,8 +187,7 @@ void import_nodes(Session& session, const file::Selection& part, const ImportOpt
 Model import_graph(const file::Model& file, const ImportOptions& options) {
   file::Selection part = file::select(file.graph, options.from, options.to);
   complete_cut_inputs(file, options, part.inputs);
-  std::vector<file::ValueInfo> numeric = part.inputs;
-  std::erase_if(numeric, [](const file::ValueInfo& input) { return !input.foreign.empty(); });
+  const auto numeric = filtered(part.inputs, [](const file::ValueInfo& input) { return input.foreign.empty(); });
   const bool whole = options.from.empty() && options.to.empty();
   const Binding binding = bind_dimensions(numeric, whole ? numeric : file.graph.inputs, options);
 
@@ -218,7 +208,7 @@ Model import_graph(const file::Model& file, const ImportOptions& options) {
   add_outputs(session, part.outputs);
   add_notes(session, binding);
   model.graph = fold_storage(std::move(model.graph));
-  count(session, part);
+  add_totals(session, part);
   return model;
 }
 

@@ -2,29 +2,15 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <utility>
 
+#include "base/ranges.h"
+#include "base/text.h"
 #include "ir/constants.h"
 #include "onnx/document/limits.h"
 #include "onnx/import/session.h"
 
 namespace hexfit {
-
-Attributes::Ints to_ints(const Dims& dims) { return {dims.begin(), dims.end()}; }
-
-Dims broadcast_shape(const Dims& a, const Dims& b) {
-  Dims result = a.size() >= b.size() ? a : b;
-  const Dims& other = a.size() >= b.size() ? b : a;
-  for (int axis = 0; axis < other.size(); ++axis) {
-    std::int64_t& extent = result[result.size() - other.size() + axis];
-    if (extent == 1) extent = other[axis];
-    if (other[axis] != 1 && other[axis] != extent) {
-      throw BadInput(fmt::format("the shapes {} and {} do not broadcast", to_string(a), to_string(b)));
-    }
-  }
-  return result;
-}
 
 int checked_axis(std::int64_t axis, int rank) {
   if (axis < -rank || axis >= rank) throw BadInput(fmt::format("a tensor of rank {} has no axis {}", rank, axis));
@@ -40,23 +26,15 @@ const std::string& NodeContext::op_type() const { return node_->op_type; }
 const std::string& NodeContext::name() const { return node_->name; }
 const Attributes& NodeContext::attributes() const { return node_->attributes; }
 
-std::int64_t NodeContext::integer(std::string_view name, std::int64_t otherwise) const {
-  return attributes().integer(name, otherwise);
-}
-
 std::int64_t NodeContext::integer(std::string_view name) const {
   if (!attributes().has(name)) throw BadInput(fmt::format("it lacks the attribute \"{}\"", name));
   return integer(name, 0);
 }
 
-double NodeContext::real(std::string_view name, double otherwise) const { return attributes().real(name, otherwise); }
-
-std::string NodeContext::text(std::string_view name, std::string_view otherwise) const {
-  return attributes().text(name, otherwise);
-}
-
-NodeContext::Ints NodeContext::ints(std::string_view name, Ints otherwise) const {
-  return attributes().ints(name, std::move(otherwise));
+std::string NodeContext::choice(std::string_view name, std::initializer_list<std::string_view> options) const {
+  std::string value = text(name, *options.begin());
+  if (!contains(options, value)) throw BadInput(fmt::format("its {} cannot be \"{}\"", name, printable(value)));
+  return value;
 }
 
 std::optional<TensorId> NodeContext::tensor(std::string_view name) const {
@@ -79,6 +57,12 @@ TensorId NodeContext::input(int index) const {
   return *inputs_[index];
 }
 
+std::vector<TensorId> NodeContext::inputs(int required, int count) const {
+  std::vector<TensorId> given;
+  for (int i = 0; i < required || (i < count && has_input(i)); ++i) given.push_back(input(i));
+  return given;
+}
+
 Dims NodeContext::shape(int index, int least_rank, int most_rank) const {
   const Dims result = shape(index);
   if (result.size() < least_rank || result.size() > most_rank) {
@@ -89,33 +73,39 @@ Dims NodeContext::shape(int index, int least_rank, int most_rank) const {
   return result;
 }
 
-NodeContext::Reals NodeContext::known_reals(int index) const {
+std::optional<Unsupported> NodeContext::why_unknown(int index) const {
   const TensorId id = input(index);
-  Assumptions::Outcome outcome = session_->assumptions().values_of(builder(), id);
-  if (outcome.values) return std::move(outcome.values->values);
+  const Assumptions::Traced traced = session_->assumptions().values_of(builder(), id);
+  if (traced.values) return std::nullopt;
   const Tensor& tensor = builder()[id];
   if (tensor.role == Role::kWeight) {
     const bool absent = !tensor.constant->available();
-    throw Unsupported(fmt::format("its shape turns on the weight \"{}\", which is {}", tensor.name,
-                                  absent ? "absent" : "too large to read"),
-                      absent ? "put the model's external data beside it" : "");
+    return Unsupported(fmt::format("its shape turns on the weight \"{}\", which is {}", tensor.name,
+                                   absent ? "absent" : "too large to read"),
+                       absent ? "put the model's external data beside it" : "");
   }
-  throw Unsupported(fmt::format("its shape turns on the values of \"{}\", which depend on the data", tensor.name),
-                    outcome.wanted.empty()
-                        ? "export it with that input constant, or plan around it with --from and --to"
-                        : assume_advice(outcome.wanted));
+  return Unsupported(fmt::format("its shape turns on the values of \"{}\", which depend on the data", tensor.name),
+                     traced.wanted.empty()
+                         ? "export it with that input constant, or plan around it with --from and --to"
+                         : assume_advice(traced.wanted));
 }
 
-NodeContext::Ints NodeContext::known_ints(int index) const {
-  Ints result;
-  for (const double value : known_reals(index)) result.push_back(to_int64(value));
-  return result;
+NodeContext::Reals NodeContext::known_reals(int index) const {
+  std::optional<Patch> known = session_->assumptions().values_of(builder(), input(index)).values;
+  if (!known) throw Unsupported(*why_unknown(index));
+  return std::move(known->values);
 }
 
-double NodeContext::known_real(int index) const {
+NodeContext::Ints NodeContext::known_ints(int index) const { return mapped(known_reals(index), to_int64); }
+
+void NodeContext::require_one_value(int index) const {
   if (shape(index).product() != 1) {
     throw BadInput(fmt::format("input {} has the shape {}, where one value is needed", index, to_string(shape(index))));
   }
+}
+
+double NodeContext::known_real(int index) const {
+  require_one_value(index);
   return known_reals(index)[0];
 }
 
@@ -132,6 +122,11 @@ bool NodeContext::wants_output(int index) const { return index < output_count() 
 
 void NodeContext::set_output(int index, TensorId tensor) {
   if (wants_output(index)) outputs_[index] = tensor;
+}
+
+void NodeContext::emit(std::string_view kind, Attributes attributes, std::vector<TensorId> inputs,
+                       std::optional<DType> type) {
+  set_output(0, builder().apply(kind, std::move(attributes), std::move(inputs), type));
 }
 
 std::int64_t NodeContext::data_dependent_length(std::string_view what, std::optional<std::int64_t> bound) const {
@@ -151,12 +146,12 @@ std::int64_t NodeContext::data_dependent_length(std::string_view what, std::opti
 
 void NodeContext::note(std::string sentence) const {
   std::vector<std::string>& notes = session_->model().notes;
-  if (std::find(notes.begin(), notes.end(), sentence) == notes.end()) notes.push_back(std::move(sentence));
+  if (!contains(notes, sentence)) notes.push_back(std::move(sentence));
 }
 
 void NodeContext::warn(std::string code, std::string message, std::string fix) const {
   std::vector<Warning>& warnings = session_->model().warnings;
-  if (std::any_of(warnings.begin(), warnings.end(), [&](const Warning& other) { return other.code == code; })) return;
+  if (find_by(warnings, code, &Warning::code) != nullptr) return;
   warnings.push_back({std::move(code), session_->scope().full_name(name()), std::move(message), std::move(fix)});
 }
 

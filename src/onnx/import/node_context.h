@@ -25,9 +25,6 @@ class Unsupported : public BadInput {
   using BadInput::BadInput;
 };
 
-[[nodiscard]] Attributes::Ints to_ints(const Dims& dims);
-/// NumPy broadcasting. Throws BadInput if the shapes do not agree.
-[[nodiscard]] Dims broadcast_shape(const Dims& a, const Dims& b);
 /// Counts a negative axis from the end. Throws BadInput if it is out of range.
 [[nodiscard]] int checked_axis(std::int64_t axis, int rank);
 
@@ -46,12 +43,23 @@ class NodeContext {
 
   /// Integers, reals, strings and their lists; a list of strings is one text, joined with commas.
   [[nodiscard]] const Attributes& attributes() const;
-  [[nodiscard]] std::int64_t integer(std::string_view name, std::int64_t otherwise) const;
+  [[nodiscard]] std::int64_t integer(std::string_view name, std::int64_t otherwise) const {
+    return attributes().integer(name, otherwise);
+  }
+  [[nodiscard]] bool flag(std::string_view name) const { return integer(name, 0) != 0; }
   /// Throws BadInput if the attribute is absent.
   [[nodiscard]] std::int64_t integer(std::string_view name) const;
-  [[nodiscard]] double real(std::string_view name, double otherwise) const;
-  [[nodiscard]] std::string text(std::string_view name, std::string_view otherwise = {}) const;
-  [[nodiscard]] Ints ints(std::string_view name, Ints otherwise = {}) const;
+  [[nodiscard]] double real(std::string_view name, double otherwise) const {
+    return attributes().real(name, otherwise);
+  }
+  [[nodiscard]] std::string text(std::string_view name, std::string_view otherwise = {}) const {
+    return attributes().text(name, otherwise);
+  }
+  [[nodiscard]] Ints ints(std::string_view name, Ints otherwise = {}) const {
+    return attributes().ints(name, std::move(otherwise));
+  }
+  /// A string that must be one of `options`, of which the first is the default.
+  [[nodiscard]] std::string choice(std::string_view name, std::initializer_list<std::string_view> options) const;
   /// An attribute that holds a tensor, as a weight.
   [[nodiscard]] std::optional<TensorId> tensor(std::string_view name) const;
   /// An attribute that holds one of ONNX's element type numbers.
@@ -62,6 +70,8 @@ class NodeContext {
   [[nodiscard]] bool has_input(int index) const { return index < input_count() && inputs_[index].has_value(); }
   /// Throws BadInput if it is left out.
   [[nodiscard]] TensorId input(int index) const;
+  /// The first `count` inputs, of which those from `required` on may be left out.
+  [[nodiscard]] std::vector<TensorId> inputs(int required, int count = 0) const;
   [[nodiscard]] Dims shape(int index) const { return builder().shape(input(index)); }
   /// The same, and throws BadInput unless the rank is within these bounds.
   [[nodiscard]] Dims shape(int index, int least_rank, int most_rank = kMaxRank) const;
@@ -69,6 +79,10 @@ class NodeContext {
   [[nodiscard]] DType type(int index) const { return builder().type(input(index)); }
 
   [[nodiscard]] bool is_known(int index) const { return has_input(index) && builder().known(input(index)); }
+  /// Throws BadInput unless the input has exactly one element.
+  void require_one_value(int index) const;
+  /// Nothing if the values of an input are known before the run; otherwise what `known_reals` would throw.
+  [[nodiscard]] std::optional<Unsupported> why_unknown(int index) const;
   /// The values of an input that must be known before the run. These throw Unsupported if it depends on the data.
   [[nodiscard]] Reals known_reals(int index) const;
   [[nodiscard]] Ints known_ints(int index) const;
@@ -81,6 +95,8 @@ class NodeContext {
   [[nodiscard]] bool wants_output(int index) const;
   /// Does nothing for an output that is not wanted.
   void set_output(int index, TensorId tensor);
+  /// Sets the first output to one of our operators, as `Builder::apply` makes it.
+  void emit(std::string_view kind, Attributes attributes, std::vector<TensorId> inputs, std::optional<DType> type = {});
   [[nodiscard]] const std::vector<std::optional<TensorId>>& outputs() const { return outputs_; }
 
   /// A length that only the data decides: the one given with `--assume`, else `bound`, which makes the answer

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <numeric>
 #include <utility>
 
 #include "ir/constants.h"
@@ -44,7 +43,7 @@ bool Quantizer::same(const Coding& a, const Coding& b) const {
     if (!x) std::swap(x, y);
     const std::shared_ptr<const Patch> first = builder_->known(*x);
     if (!first) return false;
-    if (!y) return std::all_of(first->values.begin(), first->values.end(), [](double value) { return value == 0; });
+    if (!y) return std::ranges::all_of(first->values, [](double value) { return value == 0; });
     const std::shared_ptr<const Patch> second = builder_->known(*y);
     return second && first->values == second->values;
   };
@@ -93,7 +92,7 @@ TensorId Quantizer::aligned(TensorId parameter, const Dims& shape, const Coding&
   if (block[axis] == 1) return grid;
   // Each scale is repeated along its block; the last block may be cut short.
   const Dims counts = b.shape(grid);
-  Dims rows{counts.sub(0, axis + 1).product(), 1, counts.sub(axis + 1, counts.size()).product()};
+  Dims rows{counts.sub(0, axis + 1).product(), 1, counts.stride(axis)};
   const TensorId column = b.reshape(grid, rows);
   rows[1] = block[axis];
   Dims padded = counts;

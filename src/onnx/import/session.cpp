@@ -2,10 +2,10 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <utility>
 
 #include "base/interrupt.h"
+#include "base/ranges.h"
 #include "base/text.h"
 #include "onnx/document/limits.h"
 #include "onnx/import/translators.h"
@@ -78,10 +78,7 @@ std::vector<Value> Session::import_body(Scope inner, std::span<const Value> argu
   }
   for (const file::Tensor& initializer : body.initializers) add_weight(initializer);
   for (const file::Node& node : body.nodes) import_node(node);
-  std::vector<Value> outputs;
-  outputs.reserve(body.outputs.size());
-  for (const file::ValueInfo& output : body.outputs) outputs.push_back(value(output.name));
-  return outputs;
+  return mapped(body.outputs, [&](const file::ValueInfo& output) { return value(output.name); });
 }
 
 void Session::import_node(const file::Node& node) {
@@ -107,9 +104,7 @@ void Session::import_resolved(const file::Node& node) {
   const Temporarily<std::vector<std::optional<Value>>> own(results_,
                                                            std::vector<std::optional<Value>>(node.outputs.size()));
   const std::size_t first_new = model_->graph.size();
-  std::vector<Value> inputs;
-  inputs.reserve(node.inputs.size());
-  for (const std::string& name : node.inputs) inputs.push_back(value(name));
+  const std::vector<Value> inputs = mapped(node.inputs, [&](const std::string& name) { return value(name); });
 
   const bool built_in = translators().find(type_of(node)) != nullptr;
   // Outside the default domain, a name that the file defines need not mean what it does to us.
@@ -123,14 +118,13 @@ void Session::import_resolved(const file::Node& node) {
     return;
   }
 
-  const auto unsized = std::find_if(inputs.begin(), inputs.end(),
-                                    [](const Value& input) { return input.kind == Value::Kind::kUnsized; });
+  const Value* unsized = find_by(inputs, Value::Kind::kUnsized, &Value::kind);
   if (!built_in) {
     model_->unknown_ops.push_back(type_of(node));
     report(node, "unknown_op", "hexfit does not know this operator, so its work is left out",
            "export the model with standard operators, or plan around it with --from and --to");
     give_up(node, false);
-  } else if (unsized != inputs.end()) {
+  } else if (unsized != nullptr) {
     if (!unsized->cause.empty()) report(node, "unsupported", unsized->cause, "plan around it with --from and --to");
     give_up(node, true);
   } else {
@@ -141,11 +135,9 @@ void Session::import_resolved(const file::Node& node) {
 }
 
 void Session::translate(const file::Node& node, const std::vector<Value>& inputs) {
-  std::vector<std::optional<TensorId>> tensors;
-  tensors.reserve(inputs.size());
-  for (const Value& input : inputs) {
-    tensors.push_back(input.kind == Value::Kind::kTensor ? std::optional(input.tensor) : std::nullopt);
-  }
+  auto tensors = mapped(inputs, [](const Value& input) {
+    return input.kind == Value::Kind::kTensor ? std::optional(input.tensor) : std::nullopt;
+  });
   builder_.set_layer(scope_->full_name(node.name),
                      scope_->full_name(node.outputs.empty() ? node.name : node.outputs[0]));
   NodeContext context(*this, node, scope_->opset(node.domain).value_or(kNewestOpset), std::move(tensors));
@@ -207,13 +199,13 @@ void Session::add_source(const file::Node& node, const std::vector<Value>& input
 }
 
 Session::Mark Session::mark() const {
-  return {model_->graph.size(),
-          model_->graph.outputs.size(),
-          model_->source.size(),
-          model_->missing.size(),
-          model_->unknown_ops.size(),
-          skipped_,
-          macs()};
+  return {.tensors = model_->graph.size(),
+          .outputs = model_->graph.outputs.size(),
+          .source = model_->source.size(),
+          .missing = model_->missing.size(),
+          .unknown_ops = model_->unknown_ops.size(),
+          .skipped = skipped_,
+          .macs = macs()};
 }
 
 void Session::go_back(const Mark& mark) {

@@ -28,9 +28,7 @@ TensorId with_rank(Builder& builder, TensorId x, int rank) {
   if (shape.size() > rank) {
     throw BadInput(fmt::format("an operand of shape {} has more than {} axes", to_string(shape), rank));
   }
-  Dims padded = Dims::filled(rank - shape.size(), 1);
-  for (const std::int64_t extent : shape) padded.push_back(extent);
-  return builder.reshape(x, padded);
+  return builder.reshape(x, padded_to_rank(shape, rank));
 }
 
 TensorId count_up(Builder& builder, const Dims& shape) {
@@ -99,9 +97,8 @@ TensorId apply_experts(Builder& builder, TensorId x, TensorId weights, TensorId 
 }
 
 TensorId mix_experts(Builder& builder, TensorId results, TensorId weights, const Dims& shape) {
-  Dims per_slot = builder.shape(weights);
-  per_slot.push_back(1);
-  const TensorId weighted = builder.call("Mul", {results, builder.reshape(weights, per_slot)});
+  const TensorId weighted =
+      builder.call("Mul", {results, builder.reshape(weights, joined(builder.shape(weights), {1}))});
   return builder.reshape(builder.reduce("sum", weighted, {1}), shape);
 }
 

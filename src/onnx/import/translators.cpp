@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "base/ranges.h"
 #include "onnx/import/operators/families.h"
 
 namespace hexfit {
@@ -21,41 +22,13 @@ const Translator* TranslatorTable::find(std::string_view name) const {
 }
 
 std::vector<std::string> TranslatorTable::names() const {
-  std::vector<std::string> result;
-  result.reserve(table_.size());
-  for (const auto& entry : table_) result.push_back(entry.first);
-  return result;
+  return mapped(table_, [](const auto& entry) { return entry.first; });
 }
 
 const TranslatorTable& translators() {
   static const TranslatorTable table = [] {
     TranslatorTable all;
-    add_attention(all);
-    add_block_quantized(all);
-    add_control_flow(all);
-    add_convolution(all);
-    add_data_dependent(all);
-    add_dynamic_quantized(all);
-    add_elementwise(all);
-    add_generators(all);
-    add_indexing(all);
-    add_microsoft_attention(all);
-    add_microsoft_experts(all);
-    add_microsoft_layers(all);
-    add_movement(all);
-    add_normalization(all);
-    add_products(all);
-    add_quantized(all);
-    add_reductions(all);
-    add_resize(all);
-    add_sequences(all);
-    add_einsum(all);
-    add_recurrent(all);
-    add_sampling(all);
-    add_selection(all);
-    add_signal(all);
-    add_specialised(all);
-    add_state_space(all);
+    for (AddFamily* add : kOperatorFamilies) add(all);
     return all;
   }();
   return table;

@@ -3,12 +3,12 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <algorithm>
 #include <cmath>
 #include <cstring>
 
 #include "base/error.h"
 #include "base/interrupt.h"
+#include "base/ranges.h"
 #include "base/text.h"
 #include "plan/run/npz.h"
 
@@ -20,11 +20,9 @@ bool travels_as_codes(const Tensor& tensor) { return tensor.type == tensor.store
 
 const Array& find_input(const Tensor& tensor, const std::vector<Array>& arrays) {
   const std::string wanted = printable(tensor.name);
-  const auto found = std::find_if(arrays.begin(), arrays.end(), [&](const Array& a) { return a.name == tensor.name; });
-  if (found == arrays.end()) {
-    std::vector<std::string> given;
-    given.reserve(arrays.size());
-    for (const Array& array : arrays) given.push_back('"' + printable(array.name) + '"');
+  const Array* found = find_by(arrays, tensor.name, &Array::name);
+  if (found == nullptr) {
+    const auto given = mapped(arrays, [](const Array& array) { return '"' + printable(array.name) + '"'; });
     throw BadInput(fmt::format("the input \"{}\" is missing; the arrays given are: {}", wanted,
                                given.empty() ? "none" : fmt::to_string(fmt::join(given, ", "))),
                    fmt::format("add a {} array of shape {} under the key \"{}\"", name(numpy_type(tensor.type)),

@@ -6,11 +6,11 @@
 #include <array>
 #include <bit>
 #include <cmath>
-#include <cstring>
 #include <vector>
 
 #include "base/error.h"
 #include "base/text.h"
+#include "ir/quantization.h"
 
 namespace hexfit {
 namespace {
@@ -43,7 +43,7 @@ void for_each_offset(const Box& box, const std::array<const Addressing*, N>& add
     }
     row = std::move(longer);
   }
-  for_each_point(Box{box.lo.sub(0, outer), box.hi.sub(0, outer)}, [&](const Dims& at) {
+  for_each_point(box.sub(0, outer), [&](const Dims& at) {
     Offsets start{};
     for (int axis = 0; axis < outer; ++axis) start = shifted(start, axis, at[axis]);
     for (const Offsets& offsets : row) {
@@ -57,21 +57,9 @@ void for_each_offset(const Box& box, const std::array<const Addressing*, N>& add
 }
 
 template <typename T>
-T read_as(const std::byte* data, std::int64_t at) {
-  T value;
-  std::memcpy(&value, data + at * sizeof(T), sizeof(T));
-  return value;
-}
-
-template <typename T>
-void write_as(std::byte* data, std::int64_t at, T value) {
-  std::memcpy(data + at * sizeof(T), &value, sizeof(T));
-}
-
-template <typename T>
 void copy_as(const Box& box, const Stored& from, const Stored& to) {
   for_each_offset<2>(box, {&from.addressing, &to.addressing},
-                     [&](std::int64_t i, std::int64_t j) { write_as(to.data, j, read_as<T>(from.data, i)); });
+                     [&](std::int64_t i, std::int64_t j) { store_as(to.data, j, load_as<T>(from.data, i)); });
 }
 
 const std::vector<float>& half_values() {
@@ -124,12 +112,8 @@ Codec::Codec(const Tensor& tensor) : type_(tensor.stored) {
   scale_ = quantization.scale->load();
   if (quantization.zero) zero_ = quantization.zero->load();
   const int rank = tensor.shape.size();
-  Dims counts = tensor.shape;
-  Dims block = quantization.block;
-  for (int axis = 0; axis < rank; ++axis) {
-    block[axis] = std::max<std::int64_t>(block[axis], 1);
-    counts[axis] = ceil_div(counts[axis], block[axis]);
-  }
+  const Dims block = whole_block(quantization.block);
+  const Dims counts = block_grid(tensor.shape, block);
   if (std::ssize(scale_->values) < counts.product() || (zero_ && std::ssize(zero_->values) < counts.product())) {
     throw Bug(fmt::format("\"{}\" has fewer scales than blocks", printable(tensor.name)));
   }
@@ -143,9 +127,9 @@ void Codec::decode(const Box& box, const Stored& from, double* values, const Add
     for_each_offset<2>(box, {&from.addressing, &to}, [&](std::int64_t i, std::int64_t j) { values[j] = code_at(i); });
   };
   if (type_ == DType::kFloat32) {
-    convert([&](std::int64_t i) { return read_as<float>(from.data, i); });
+    convert([&](std::int64_t i) { return load_as<float>(from.data, i); });
   } else if (type_ == DType::kFloat16) {
-    convert([&, &table = half_values()](std::int64_t i) { return table[read_as<std::uint16_t>(from.data, i)]; });
+    convert([&, &table = half_values()](std::int64_t i) { return table[load_as<std::uint16_t>(from.data, i)]; });
   } else {
     convert([&](std::int64_t i) { return load_element(type_, from.data, i); });
   }
@@ -158,7 +142,7 @@ void Codec::decode(const Box& box, const Stored& from, double* values, const Add
 void Codec::encode(const Box& box, const double* values, const Addressing& from, const Stored& to) const {
   if (!scale_) {
     for_each_offset<2>(box, {&from, &to.addressing}, [&](std::int64_t i, std::int64_t j) {
-      if (type_ == DType::kFloat32) return write_as(to.data, j, static_cast<float>(values[i]));
+      if (type_ == DType::kFloat32) return store_as(to.data, j, static_cast<float>(values[i]));
       store_element(type_, to.data, j, values[i]);
     });
     return;

@@ -4,11 +4,12 @@
 
 #include "base/error.h"
 #include "base/interrupt.h"
+#include "base/ranges.h"
 #include "plan/calendar.h"
 #include "plan/cores.h"
-#include "plan/run/arena.h"
 #include "plan/run/ddr.h"
 #include "plan/run/task.h"
+#include "plan/run/vtcm.h"
 #include "plan/sizes.h"
 
 namespace hexfit {
@@ -19,7 +20,7 @@ namespace {
 class Runner {
  public:
   Runner(const Plan& plan, const std::vector<Array>& inputs)
-      : plan_(plan), ddr_(plan.graph, inputs), arena_(plan), spill_buffer_(plan.spill_buffer_bytes, kPoison) {}
+      : plan_(plan), ddr_(plan.graph, inputs), vtcm_(plan), spill_buffer_(plan.spill_buffer_bytes, kPoison) {}
 
   RunResult run() {
     const auto steps = static_cast<std::int32_t>(plan_.steps.size());
@@ -32,18 +33,20 @@ class Runner {
       for (const std::int32_t i : waits[step]) {
         if (plan_.transfers[i].issue < step || outbound(plan_.transfers[i])) complete(plan_.transfers[i]);
       }
-      turn_over(lasts[step - 1], issues[step]);
-      for (const std::int32_t stay : firsts[step]) arena_.begin_stay(stay);
+      end_and_move_stays(lasts[step - 1], issues[step]);
+      for (const std::int32_t stay : firsts[step]) vtcm_.begin_stay(stay);
       bool gather = false;
       for (const std::int32_t i : issues[step]) {
         const Transfer& transfer = plan_.transfers[i];
         gather = gather || transfer.kind == TransferKind::kGather;
         if (transfer.kind != TransferKind::kLoad && transfer.kind != TransferKind::kFill) continue;
-        arena_.poison(transfer.stay);
+        vtcm_.poison(transfer.stay);
         if (transfer.wait == step) complete(transfer);
       }
       for (int core = 0; core < plan_.machine.cores && step < steps; ++core) {
-        run_task(plan_, step, core, gather, arena_, ddr_, result_);
+        const TaskTraffic moved = run_task(plan_, step, core, gather, vtcm_, ddr_);
+        result_.read_total += moved.gathered;
+        result_.inter_core += moved.inter_core;
       }
     }
     result_.outputs = ddr_.outputs();
@@ -55,18 +58,19 @@ class Runner {
     return transfer.kind == TransferKind::kStore || transfer.kind == TransferKind::kSpill;
   }
 
-  void turn_over(std::span<const std::int32_t> ending, std::span<const std::int32_t> issued) {
+  /// A stay that is moved ends with its move; the others end first, to make room.
+  void end_and_move_stays(std::span<const std::int32_t> ending, std::span<const std::int32_t> issued) {
     std::vector<std::int32_t> sources;
     std::vector<std::int32_t> destinations;
     for (const std::int32_t i : issued) {
       if (plan_.transfers[i].kind != TransferKind::kMove) continue;
       destinations.push_back(plan_.transfers[i].stay);
-      sources.push_back(arena_.stay_of(plan_.stays[destinations.back()].buffer));
+      sources.push_back(vtcm_.stay_of(plan_.stays[destinations.back()].buffer));
     }
     for (const std::int32_t stay : ending) {
-      if (std::find(sources.begin(), sources.end(), stay) == sources.end()) arena_.end_stay(stay);
+      if (!contains(sources, stay)) vtcm_.end_stay(stay);
     }
-    for (const std::int32_t stay : destinations) arena_.move_to(stay);
+    for (const std::int32_t stay : destinations) vtcm_.move_to(stay);
   }
 
   void complete(const Transfer& transfer) {
@@ -92,11 +96,11 @@ class Runner {
   void copy_tile(const Transfer& transfer, const Stored& far) {
     const TensorId id = plan_.stays[transfer.stay].buffer.tensor;
     const DType type = plan_.graph[id].stored;
-    for (const Piece& piece : arena_.pieces(transfer.stay)) {
+    for (const CoreShare& held : vtcm_.shares(transfer.stay)) {
       if (!outbound(transfer)) {
-        copy_elements(type, piece.box, far, piece.stored);
-      } else if (piece.core == 0 || plan_.tilings[index(id)].stripe_axis >= 0) {
-        copy_elements(type, piece.box, piece.stored, far);
+        copy_elements(type, held.box, far, held.stored);
+      } else if (held.core == 0 || plan_.tilings[index(id)].stripe_axis >= 0) {
+        copy_elements(type, held.box, held.stored, far);
       }
     }
   }
@@ -109,7 +113,7 @@ class Runner {
       const Box out = core_slice(plan_, {buffer.tensor, buffer.cell}, core).out;
       if (out.empty()) continue;
       const std::int64_t bytes = accumulator_size(plan_.graph[buffer.tensor], out);
-      std::byte* near = arena_.bytes(transfer.stay, core).data();
+      std::byte* near = vtcm_.bytes(transfer.stay, core).data();
       std::byte* far = spill_space(transfer.spill_offset + done, bytes);
       std::copy_n(outbound(transfer) ? near : far, bytes, outbound(transfer) ? far : near);
       done += bytes;
@@ -125,7 +129,7 @@ class Runner {
 
   const Plan& plan_;
   Ddr ddr_;
-  Arena arena_;
+  Vtcm vtcm_;
   std::vector<std::byte> spill_buffer_;
   RunResult result_;
 };

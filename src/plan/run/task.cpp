@@ -42,7 +42,7 @@ std::vector<std::string> index_sources(const Graph& graph, TensorId kernel) {
 
 class CoreTask {
  public:
-  CoreTask(const Plan& plan, std::int32_t step, int core, Arena& arena, Ddr& ddr, RunResult& counted)
+  CoreTask(const Plan& plan, std::int32_t step, int core, Vtcm& vtcm, Ddr& ddr)
       : plan_(plan),
         task_(plan.steps[step]),
         kernel_(plan.graph[task_.kernel]),
@@ -50,12 +50,11 @@ class CoreTask {
         slice_(core_slice(plan, task_, core)),
         step_(step),
         core_(core),
-        arena_(arena),
-        ddr_(ddr),
-        counted_(counted) {}
+        vtcm_(vtcm),
+        ddr_(ddr) {}
 
-  void run(bool gather) {
-    if (slice_.out.empty()) return;
+  TaskTraffic run(bool gather) {
+    if (slice_.out.empty()) return {};
     claim_working_space();
     const bool last = op_.ends_chain(slice_);
     std::vector<Patch> operands(op_.input_count());
@@ -80,11 +79,12 @@ class CoreTask {
     } else {
       exchange_state(state, true);
     }
+    return counted_;
   }
 
  private:
   std::span<std::byte> own_bytes(BufferKind kind, std::int32_t cell) {
-    return arena_.bytes(arena_.stay_of({task_.kernel, kind, cell}), core_);
+    return vtcm_.bytes(vtcm_.stay_of({task_.kernel, kind, cell}), core_);
   }
 
   /// The reference kernels work in their own memory; scribbling on the planned space shows if anything else is there.
@@ -107,7 +107,7 @@ class CoreTask {
   void for_each_tile(TensorId id, const Box& box, Visit&& visit) {
     std::vector<std::int32_t> cells;
     plan_.tilings[index(id)].tiles.touched(box, cells);
-    for (const std::int32_t cell : cells) visit(arena_.pieces(arena_.stay_of({id, BufferKind::kTile, cell})));
+    for (const std::int32_t cell : cells) visit(vtcm_.shares(vtcm_.stay_of({id, BufferKind::kTile, cell})));
   }
 
   Patch read(TensorId id, const Box& box) {
@@ -116,22 +116,19 @@ class CoreTask {
     const Tensor& tensor = plan_.graph[id];
     if (tensor.role == Role::kView) {
       const Slice slice{box, {}};
-      std::vector<Patch> sources;
-      sources.reserve(tensor.inputs.size());
-      for (int i = 0; i < tensor.op->input_count(); ++i) {
-        sources.push_back(read(tensor.inputs[i], tensor.op->footprint(i, slice)));
-      }
+      std::vector<Patch> sources(tensor.inputs.size());
+      for (int i = 0; i < std::ssize(sources); ++i) sources[i] = read(tensor.inputs[i], tensor.op->footprint(i, slice));
       tensor.op->compute(sources, slice, {}, patch);
       return patch;
     }
     const bool copied = plan_.tilings[index(id)].stripe_axis < 0;
     const Addressing dense = Addressing::of(box);
-    for_each_tile(id, box, [&](const std::vector<Piece>& pieces) {
-      for (const Piece& piece : pieces) {
-        const Box part = intersection(box, piece.box);
-        if (part.empty() || (copied && piece.core != core_)) continue;
-        const Stored near = piece.core == core_ ? piece.stored : stage(tensor, part);
-        if (piece.core != core_) copy_elements(tensor.stored, part, piece.stored, near);
+    for_each_tile(id, box, [&](const std::vector<CoreShare>& shares) {
+      for (const CoreShare& held : shares) {
+        const Box part = intersection(box, held.box);
+        if (part.empty() || (copied && held.core != core_)) continue;
+        const Stored near = held.core == core_ ? held.stored : stage(tensor, part);
+        if (held.core != core_) copy_elements(tensor.stored, part, held.stored, near);
         ddr_.codec(id).decode(part, near, patch.values.data(), dense);
       }
     });
@@ -142,20 +139,20 @@ class CoreTask {
     const bool copied = plan_.tilings[index(task_.kernel)].stripe_axis < 0;
     const Codec& codec = ddr_.codec(task_.kernel);
     const Addressing dense = Addressing::of(out.box);
-    for_each_tile(task_.kernel, out.box, [&](const std::vector<Piece>& pieces) {
-      for (const Piece& piece : pieces) {
-        const Box part = intersection(out.box, piece.box);
-        if (part.empty() || (copied && piece.core != core_)) continue;
-        const Stored near = piece.core == core_ ? piece.stored : stage(kernel_, part);
+    for_each_tile(task_.kernel, out.box, [&](const std::vector<CoreShare>& shares) {
+      for (const CoreShare& held : shares) {
+        const Box part = intersection(out.box, held.box);
+        if (part.empty() || (copied && held.core != core_)) continue;
+        const Stored near = held.core == core_ ? held.stored : stage(kernel_, part);
         codec.encode(part, out.values.data(), dense, near);
-        if (piece.core != core_) copy_elements(kernel_.stored, part, near, piece.stored);
-        if (copied && plan_.machine.cores > 1) multicast(part, near, pieces);
+        if (held.core != core_) copy_elements(kernel_.stored, part, near, held.stored);
+        if (copied && plan_.machine.cores > 1) multicast(part, near, shares);
       }
     });
   }
 
-  void multicast(const Box& box, const Stored& own, const std::vector<Piece>& copies) {
-    for (const Piece& copy : copies) {
+  void multicast(const Box& box, const Stored& own, const std::vector<CoreShare>& copies) {
+    for (const CoreShare& copy : copies) {
       if (copy.core != core_) copy_elements(kernel_.stored, box, own, copy.stored);
     }
     counted_.inter_core += packed_size(kernel_, box);
@@ -186,7 +183,7 @@ class CoreTask {
       const Stored fetched{buffer.data() + i * row_bytes, Addressing::of(row)};
       if (gather) {
         copy_elements(table.stored, row, ddr_[id], fetched);
-        counted_.read_total += row_bytes;
+        counted_.gathered += row_bytes;
       }
       dense.origin[axis] = rows[i] - i;
       ddr_.codec(id).decode(row, fetched, patch.values.data(), dense);
@@ -214,17 +211,17 @@ class CoreTask {
   Slice slice_;
   std::int32_t step_;
   int core_;
-  Arena& arena_;
+  Vtcm& vtcm_;
   Ddr& ddr_;
-  RunResult& counted_;
+  TaskTraffic counted_;
   std::int64_t scratch_used_ = 0;
 };
 
 }  // namespace
 
-void run_task(const Plan& plan, std::int32_t step, int core, bool gather, Arena& arena, Ddr& ddr, RunResult& counted) {
+TaskTraffic run_task(const Plan& plan, std::int32_t step, int core, bool gather, Vtcm& vtcm, Ddr& ddr) {
   try {
-    CoreTask(plan, step, core, arena, ddr, counted).run(gather);
+    return CoreTask(plan, step, core, vtcm, ddr).run(gather);
   } catch (const BadInput& error) {
     blame_inputs(plan.graph, plan.steps[step].kernel, error);
   }

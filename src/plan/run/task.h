@@ -3,13 +3,18 @@
 
 #include <cstdint>
 
-#include "plan/run/arena.h"
 #include "plan/run/ddr.h"
+#include "plan/run/vtcm.h"
 
 namespace hexfit {
 
-/// Adds to `counted` the rows that it gathers from DDR and the bytes that it exchanges with other cores.
-/// `gather` is false if the plan gives the task no transfer for its rows.
-void run_task(const Plan& plan, std::int32_t step, int core, bool gather, Arena& arena, Ddr& ddr, RunResult& counted);
+/// The bytes that a task moves by itself.
+struct TaskTraffic {
+  std::int64_t gathered = 0;  ///< Rows from DDR.
+  std::int64_t inter_core = 0;
+};
+
+/// `gather` is false if the plan gives the task no transfer for its rows. DDR is only read.
+[[nodiscard]] TaskTraffic run_task(const Plan& plan, std::int32_t step, int core, bool gather, Vtcm& vtcm, Ddr& ddr);
 
 }  // namespace hexfit

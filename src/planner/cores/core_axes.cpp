@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "base/interrupt.h"
+#include "base/ranges.h"
 #include "plan/cores.h"
 #include "plan/sizes.h"
 #include "timing/prices.h"
@@ -25,10 +26,10 @@ std::size_t tile_node(TensorId id) { return 2 * index(id) + 1; }
 std::vector<int> divisible_axes(const Tensor& tensor, const Grid& grid) {
   std::vector<int> axes;
   for (int axis = 0; axis < std::ssize(grid.cuts); ++axis) {
-    const std::int64_t unit = tensor.layout.flat() ? 1 : tensor.layout.block[axis];
+    const std::int64_t unit = tensor.layout.extent(axis);
     const auto& cuts = grid.cuts[axis];
     const auto wide = [&](std::int64_t lo, std::int64_t hi) { return hi - lo > unit; };
-    if (std::adjacent_find(cuts.begin(), cuts.end(), wide) != cuts.end()) axes.push_back(axis);
+    if (std::ranges::adjacent_find(cuts, wide) != cuts.end()) axes.push_back(axis);
   }
   axes.push_back(-1);
   return axes;
@@ -172,12 +173,11 @@ AxisChoice::AxisChoice(const Schedule& schedule) {
   for (const Task& task : schedule.steps) tasks[index(task.kernel)].push_back(task);
   for (std::size_t id = 0; id < schedule.graph.size(); ++id) {
     throw_if_interrupted();
-    const auto bytes =
-        static_cast<double>(packed_size(schedule.graph.tensors[id], Box::whole(schedule.graph.tensors[id].shape)));
-    if (schedule.graph.tensors[id].starts_in_ddr()) {
-      time_.nodes[tile_node(static_cast<TensorId>(id))].back() +=
-          kLoadWeight * bytes *
-          (prices[Term::kMulticastByte] + (schedule.machine.cores - 1) * prices[Term::kExtraCopyByte]);
+    const Tensor& tensor = schedule.graph.tensors[id];
+    if (tensor.starts_in_ddr()) {
+      const auto bytes = static_cast<double>(packed_size(tensor, Box::whole(tensor.shape)));
+      const double price = prices[Term::kMulticastByte] + (schedule.machine.cores - 1) * prices[Term::kExtraCopyByte];
+      time_.nodes[tile_node(static_cast<TensorId>(id))].back() += kLoadWeight * bytes * price;
     }
     if (!tasks[id].empty()) add_kernel(schedule, prices, tasks[id]);
   }
@@ -189,9 +189,7 @@ void AxisChoice::add_kernel(const Schedule& schedule, const UnitPrices& prices, 
   // Only the last link of a chain writes, so such tasks and the others are sampled apart.
   const std::int64_t links = schedule.tilings[index(id)].chain.cells();
   for (const bool last : {false, true}) {
-    std::vector<Task> group;
-    std::copy_if(tasks.begin(), tasks.end(), std::back_inserter(group),
-                 [&](const Task& task) { return (task.link == links - 1) == last; });
+    const auto group = filtered(tasks, [&](const Task& task) { return (task.link == links - 1) == last; });
     const std::size_t samples = std::min(group.size(), kSampledTasks);
     for (std::size_t i = 0; i < samples; ++i) {
       costs.add(group[(2 * i + 1) * group.size() / (2 * samples)],

@@ -60,14 +60,14 @@ std::vector<std::size_t> oversized_steps(const Workload& workload, Bytes capacit
   return steps;
 }
 
-struct Life {
+struct UseSpan {
   std::size_t first = 0;
   std::size_t last = 0;
   std::int64_t uses = 0;
 };
 
-std::vector<Life> lives_of(const Workload& workload) {
-  std::vector<Life> lives(workload.buffers.size());
+std::vector<UseSpan> lives_of(const Workload& workload) {
+  std::vector<UseSpan> lives(workload.buffers.size());
   for (std::size_t step = 0; step < workload.tasks(); ++step) {
     for_each_buffer(workload, step, [&](std::int32_t id) {
       if (lives[id].uses++ == 0) lives[id].first = step;
@@ -78,7 +78,7 @@ std::vector<Life> lives_of(const Workload& workload) {
 }
 
 /// For each step, how many of those before it would hold more than `capacity` if nothing left VTCM early.
-std::vector<std::int32_t> overfull_before(const Workload& workload, const std::vector<Life>& lives, Bytes capacity) {
+std::vector<std::int32_t> overfull_before(const Workload& workload, const std::vector<UseSpan>& lives, Bytes capacity) {
   std::vector<std::int64_t> change(workload.tasks() + 1);
   for (std::size_t id = 0; id < lives.size(); ++id) {
     if (lives[id].uses == 0) continue;
@@ -94,9 +94,9 @@ std::vector<std::int32_t> overfull_before(const Workload& workload, const std::v
   return counts;
 }
 
-class Spreader {
+class SpreadSearch {
  public:
-  Spreader(Schedule schedule, const Workload& workload, Bytes capacity)
+  SpreadSearch(Schedule schedule, const Workload& workload, Bytes capacity)
       : schedule_(std::move(schedule)),
         workload_(workload),
         capacity_(capacity),
@@ -160,7 +160,7 @@ class Spreader {
   /// A copy on every core that lives through an overfull step is evicted between its uses, or evicts others. This
   /// adds an estimate of that traffic to its tensor's charge, and says whether there was any.
   bool charge_for_copies(const Workload& workload) {
-    const std::vector<Life> lives = lives_of(workload);
+    const std::vector<UseSpan> lives = lives_of(workload);
     const std::vector<std::int32_t> overfull = overfull_before(workload, lives, capacity_);
     std::vector<double> added(schedule_.graph.size());
     for (std::size_t id = 0; id < lives.size(); ++id) {
@@ -190,7 +190,7 @@ class Spreader {
 }  // namespace
 
 std::vector<Spread> spread_over_cores(Schedule schedule, const Workload& workload, Bytes capacity) {
-  return Spreader(std::move(schedule), workload, capacity).run();
+  return SpreadSearch(std::move(schedule), workload, capacity).run();
 }
 
 }  // namespace hexfit

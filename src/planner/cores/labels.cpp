@@ -37,7 +37,7 @@ class MessagePassing {
           costs[label] += problem_.edges[i].costs[labels[problem_.edges[i].from] * costs.size() + label];
         }
       }
-      labels.push_back(static_cast<int>(std::min_element(costs.begin(), costs.end()) - costs.begin()));
+      labels.push_back(static_cast<int>(std::ranges::min_element(costs) - costs.begin()));
     }
     return labels;
   }
@@ -67,7 +67,7 @@ class MessagePassing {
           message[theirs] = std::min(message[theirs], own[ours] - received[ours] + problem_.edges[i].costs[pair]);
         }
       }
-      const double least = *std::min_element(message.begin(), message.end());
+      const double least = *std::ranges::min_element(message);
       for (double& cost : message) cost -= least;
     }
   }

@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/ranges.h"
 #include "ir/ops/fused.h"
 #include "ir/ops/program.h"
 
@@ -16,10 +17,6 @@ constexpr std::size_t kMaxMembers = 32;
 constexpr std::size_t kMaxOperands = 8;
 
 bool is_elementwise(const Tensor& tensor) { return tensor.role == Role::kComputed && program_of(*tensor.op); }
-
-bool contains(const std::vector<TensorId>& ids, TensorId id) {
-  return std::find(ids.begin(), ids.end(), id) != ids.end();
-}
 
 /// Elementwise tensors that become one step.
 struct Chain {
@@ -52,7 +49,7 @@ class Fuser {
     const bool rounds = tensor.quantization && tensor.quantization->scale;
     const std::vector<TensorId>& users = readers_[index(id)];
     return !is_output_[index(id)] && !rounds && tensor.shape == graph_[chains_[chain].members.front()].shape &&
-           std::all_of(users.begin(), users.end(), [&](TensorId user) { return chain_of_[index(user)] == chain; });
+           std::ranges::all_of(users, [&](TensorId user) { return chain_of_[index(user)] == chain; });
   }
 
   [[nodiscard]] bool has_room(int chain, TensorId id) const {
@@ -96,8 +93,7 @@ class Fuser {
     std::unordered_map<TensorId, int> value;
     for (std::size_t i = 0; i < chain.operands.size(); ++i) value[chain.operands[i]] = program.input(i);
     for (auto member = chain.members.rbegin(); member != chain.members.rend(); ++member) {
-      std::vector<int> bindings;
-      for (const TensorId input : graph_[*member].inputs) bindings.push_back(value.at(input));
+      const auto bindings = mapped(graph_[*member].inputs, [&](TensorId input) { return value.at(input); });
       value[*member] = program.append(*program_of(*graph_[*member].op), bindings);
     }
     return program;
@@ -108,13 +104,11 @@ class Fuser {
     const std::optional<TensorId> producer = producer_of(number);
     if (!producer && chain.members.size() == 1) return;
     if (producer) {
-      const auto place = std::find(chain.operands.begin(), chain.operands.end(), *producer);
+      const auto place = std::ranges::find(chain.operands, *producer);
       std::rotate(chain.operands.begin(), place, place + 1);
     }
     const Program program = joined_program(chain);
-    std::vector<Dims> shapes;
-    shapes.reserve(chain.operands.size());
-    for (const TensorId operand : chain.operands) shapes.push_back(graph_[operand].shape);
+    std::vector<Dims> shapes = mapped(chain.operands, [&](TensorId operand) { return graph_[operand].shape; });
 
     Tensor& result = graph_[chain.members.front()];
     if (!producer) {

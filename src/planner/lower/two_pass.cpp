@@ -11,8 +11,7 @@ namespace {
 /// The smallest task of a one-pass normalisation holds a block of rows, in and out.
 bool too_large(const Tensor& tensor, const Dims& axes, Bytes capacity) {
   constexpr std::int64_t kRowsInBlock = 32;
-  std::int64_t row = 1;
-  for (const std::int64_t axis : axes) row *= tensor.shape[static_cast<int>(axis)];
+  const std::int64_t row = permuted(tensor.shape, axes).product();
   const std::int64_t rows = std::min(kRowsInBlock, tensor.shape.product() / std::max<std::int64_t>(row, 1));
   return 2 * packed_bytes(tensor.stored, row * rows) > capacity.count() / 2;
 }

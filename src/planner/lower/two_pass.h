@@ -1,8 +1,6 @@
 // A normalisation whose rows are too long for VTCM becomes statistics, then an elementwise step.
 #pragma once
 
-#include <cstdint>
-
 #include "base/bytes.h"
 #include "ir/graph.h"
 

@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "base/interrupt.h"
+#include "base/post_order.h"
 
 namespace hexfit {
 namespace {
@@ -17,25 +18,12 @@ struct Walk {
 
 Walk walk_depth_first(const Dependencies& dependencies) {
   Walk walk{.rank = std::vector<std::int32_t>(dependencies.needs.size(), -1)};
-  std::vector<std::pair<std::int32_t, std::size_t>> stack;
-  for (std::int32_t rank = 0; rank < static_cast<std::int32_t>(dependencies.drivers.size()); ++rank) {
-    throw_if_interrupted();
-    const auto visit = [&](std::int32_t task) {
-      if (walk.rank[task] >= 0) return;
-      walk.rank[task] = rank;
-      stack.emplace_back(task, 0);
-    };
-    visit(dependencies.drivers[rank]);
-    while (!stack.empty()) {
-      auto& [task, next] = stack.back();
-      if (next < dependencies.needs[task].size()) {
-        visit(dependencies.needs[task][next++]);
-      } else {
-        walk.order.push_back(task);
-        stack.pop_back();
-      }
-    }
-  }
+  const auto needs = [&](std::int32_t task) { return dependencies.needs[task]; };
+  for_each_post_order(walk.rank.size(), dependencies.drivers, needs, [&](std::int32_t task, std::size_t driver) {
+    if (task == dependencies.drivers[driver]) throw_if_interrupted();
+    walk.rank[task] = static_cast<std::int32_t>(driver);
+    walk.order.push_back(task);
+  });
   return walk;
 }
 

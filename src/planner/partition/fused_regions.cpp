@@ -8,7 +8,7 @@
 namespace hexfit {
 namespace {
 
-/// Numbers the positions so that equal numbers mean twins whose operands were last touched equally long before.
+/// Numbers the positions so that equal numbers mean equal kernels whose operands were last touched equally long before.
 std::vector<int> number_alike(const Graph& graph, const std::vector<Kernel>& kernels, const Sequence& sequence,
                               int longest) {
   std::vector<int> numbers;
@@ -16,7 +16,7 @@ std::vector<int> number_alike(const Graph& graph, const std::vector<Kernel>& ker
   std::map<std::vector<std::int64_t>, int> known;
   for (int position = 0; position < std::ssize(sequence); ++position) {
     const Kernel& kernel = kernels[sequence[position]];
-    std::vector<std::int64_t> key{static_cast<std::int64_t>(kernel.twin)};
+    std::vector<std::int64_t> key{static_cast<std::int64_t>(kernel.representative)};
     for (const Access& access : kernel.accesses) {
       const Tensor& source = graph[access.source];
       key.push_back(std::min(longest, position - std::exchange(touched_at[index(access.source)], position)));
@@ -31,8 +31,8 @@ std::vector<int> number_alike(const Graph& graph, const std::vector<Kernel>& ker
 }  // namespace
 
 FusedRegions::FusedRegions(const Graph& graph, const std::vector<Kernel>& kernels, const Sequence& sequence,
-                           double capacity, int longest)
-    : kernels_(kernels), sequence_(sequence), capacity_(capacity), longest_(longest), model_(graph) {
+                           double assumed_room, int longest)
+    : kernels_(kernels), sequence_(sequence), assumed_room_(assumed_room), longest_(longest), model_(graph) {
   const std::vector<int> numbers = number_alike(graph, kernels, sequence, longest);
   const auto before = [](auto a, auto b) { return std::ranges::lexicographical_compare(a, b); };
   std::map<std::span<const int>, int, decltype(before)> known;
@@ -55,10 +55,10 @@ void FusedRegions::for_each(int sink, int depth, const Visit& visit) {
     if (stretches_[key.first].count < kFewestRepeats) return work_out(sink, depth, visit);
     std::erase_if(known_, [&](const auto& entry) { return stretches_[entry.first.first].last < sink; });
     if (known_.size() == kMostKept) return work_out(sink, depth, visit);
-    std::vector<Growth>& growths = known_[key];
-    work_out(sink, depth, [&](const FusedNest& nest, int size, const Demand& demand) {
-      if (size == 2) growths.push_back({nest});
-      growths.back().demands.push_back(demand);
+    std::vector<NestDemands>& nests = known_[key];
+    work_out(sink, depth, [&](const FusedNest& nest, int size, const RegionDemand& demand) {
+      if (size == 2) nests.push_back({nest});
+      nests.back().demands.push_back(demand);
       return true;
     });
   }
@@ -70,14 +70,14 @@ void FusedRegions::for_each(int sink, int depth, const Visit& visit) {
 
 void FusedRegions::work_out(int sink, int depth, const Visit& visit) {
   const int length = std::min(longest_, sink + 1);
-  for (const FusedNest& nest : fused_nests(at(sink), capacity_, depth)) {
+  for (const FusedNest& nest : fused_nests(at(sink), assumed_room_, depth)) {
     model_.start(at(sink), nest.member);
-    for (int size = 2; size <= length && model_.extend(at(sink + 1 - size), nest.grain); ++size) {
-      const Demand& demand = model_.demand();
+    for (int size = 2; size <= length && model_.extend(at(sink + 1 - size), nest.tile_bytes); ++size) {
+      const RegionDemand& demand = model_.demand();
       // Most of the demand only grows with the region, but what it reads from outside may shrink.
-      if (demand.fixed - demand.inputs + demand.pinned > capacity_) break;
-      const double overflow = demand.fixed - demand.inputs + demand.reuse_bytes - capacity_;
-      if (overflow > capacity_ || !visit(nest, size, demand)) break;
+      if (demand.fixed - demand.inputs + demand.pinned > assumed_room_) break;
+      const double overflow = demand.fixed - demand.inputs + demand.reuse_bytes - assumed_room_;
+      if (overflow > assumed_room_ || !visit(nest, size, demand)) break;
     }
   }
 }

@@ -15,19 +15,19 @@ namespace hexfit {
 class FusedRegions {
  public:
   /// Is given a region of `size` kernels, and returns whether longer ones under the same nest are still of interest.
-  using Visit = std::function<bool(const FusedNest& nest, int size, const Demand& demand)>;
+  using Visit = std::function<bool(const FusedNest& nest, int size, const RegionDemand& demand)>;
 
-  FusedRegions(const Graph& graph, const std::vector<Kernel>& kernels, const Sequence& sequence, double capacity,
+  FusedRegions(const Graph& graph, const std::vector<Kernel>& kernels, const Sequence& sequence, double assumed_room,
                int longest);
 
-  /// Nest by nest, the regions of `depth` loops that end at position `sink`, shortest first. A nest may name a twin
-  /// of the sink. Sinks are asked for in rising order.
+  /// Nest by nest, the regions of `depth` loops that end at position `sink`, shortest first. A nest may name a kernel
+  /// equal to the sink. Sinks are asked for in rising order.
   void for_each(int sink, int depth, const Visit& visit);
 
  private:
-  struct Growth {
+  struct NestDemands {
     FusedNest nest;
-    std::vector<Demand> demands;  ///< For 2 kernels, 3 and so on.
+    std::vector<RegionDemand> demands;  ///< For 2 kernels, 3 and so on.
   };
   /// The positions that have the same kernels before them, wired in the same way.
   struct Stretch {
@@ -40,12 +40,12 @@ class FusedRegions {
 
   const std::vector<Kernel>& kernels_;
   const Sequence& sequence_;
-  double capacity_;
+  double assumed_room_;
   int longest_;
   DemandModel model_;
   std::vector<Stretch> stretches_;
-  std::vector<int> stretch_of_;                               ///< For each position.
-  std::map<std::pair<int, int>, std::vector<Growth>> known_;  ///< By stretch and depth.
+  std::vector<int> stretch_of_;                                    ///< For each position.
+  std::map<std::pair<int, int>, std::vector<NestDemands>> known_;  ///< By stretch and depth.
 };
 
 }  // namespace hexfit

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <map>
+#include <ranges>
 
 #include "base/interrupt.h"
 #include "ir/footprints.h"
@@ -12,19 +14,19 @@ namespace hexfit {
 namespace {
 
 /// Asks a kernel what ranges of one axis of its domain read.
-class Probe {
+class FootprintProbe {
  public:
-  Probe(const Graph& graph, const Tensor& kernel, int axis, std::int64_t extent)
+  FootprintProbe(const Graph& graph, const Tensor& kernel, int axis, std::int64_t extent)
       : graph_(graph), kernel_(kernel), axis_(axis), extent_(extent) {}
 
-  [[nodiscard]] Follow follow(const Access& access) {
+  [[nodiscard]] AffineAccess fit(const Access& access) {
     const TensorId source = access.source;
     const auto touches = [&](std::int64_t lo, std::int64_t hi) { return !boxes(source, lo, hi).empty(); };
     const std::int64_t first = touches(0, 1) ? 0 : least([&](std::int64_t at) { return touches(0, at); }) - 1;
     const std::int64_t end =
         touches(extent_ - 1, extent_) ? extent_ : least([&](std::int64_t at) { return !touches(at, extent_); });
     const std::int64_t length = std::max<std::int64_t>(end - first, 1);
-    Follow result{.duty = static_cast<double>(length) / static_cast<double>(extent_)};
+    AffineAccess result{.coverage = static_cast<double>(length) / static_cast<double>(extent_)};
     if (length < 2) return result;
 
     const std::int64_t middle = first + length / 2;
@@ -49,17 +51,8 @@ class Probe {
   /// The least point in [1, extent] at which a monotone condition holds.
   template <typename Condition>
   std::int64_t least(Condition holds) {
-    std::int64_t lo = 1;
-    std::int64_t hi = extent_;
-    while (lo < hi) {
-      const std::int64_t middle = (lo + hi) / 2;
-      if (holds(middle)) {
-        hi = middle;
-      } else {
-        lo = middle + 1;
-      }
-    }
-    return lo;
+    const auto points = std::views::iota(std::int64_t{1}, extent_);
+    return 1 + (std::ranges::partition_point(points, std::not_fn(holds)) - points.begin());
   }
 
   std::vector<Box> boxes(TensorId source, std::int64_t lo, std::int64_t hi) {
@@ -131,11 +124,11 @@ std::int64_t unit_of(const Graph& graph, const Kernel& kernel, int axis) {
   if (!reduces && !tensor.layout.flat()) return tensor.layout.block[axis];
   std::int64_t unit = 0;
   for (const Access& access : kernel.accesses) {
-    const Layout& layout = graph[access.source].layout;
-    const Follow& follow = access.follows[axis];
-    if (follow.axis < 0 || layout.flat()) continue;
-    const auto block = static_cast<double>(layout.block[follow.axis]);
-    unit = std::max<std::int64_t>({unit, 1, std::llround(block / follow.scale)});
+    const BlockLayout& layout = graph[access.source].layout;
+    const AffineAccess& map = access.maps[axis];
+    if (map.axis < 0 || layout.flat()) continue;
+    const auto block = static_cast<double>(layout.block[map.axis]);
+    unit = std::max<std::int64_t>({unit, 1, std::llround(block / map.scale)});
   }
   if (unit > 0) return unit;
   constexpr std::int64_t kMatrixWidth = 32;
@@ -154,14 +147,14 @@ Kernel summarize(const Graph& graph, TensorId id) {
                 .fetched_bytes = rows_size(graph, tensor, op.whole())};
   for (const std::int64_t extent : op.shape()) kernel.axes.push_back({.extent = extent, .widest = kernel.bytes});
   for (const std::int64_t extent : op.reduction()) kernel.axes.push_back({.extent = extent});
-  for (int axis = 0; axis < static_cast<int>(kernel.axes.size()); ++axis) {
+  for (int axis = 0; axis < std::ssize(kernel.axes); ++axis) {
     DomainAxis& domain = kernel.axes[axis];
     const bool reduces = axis >= kernel.out_rank;
     const bool cuttable = domain.extent > 1 && (reduces || op.splittable(axis));
-    Probe probe(graph, tensor, axis, domain.extent);
+    FootprintProbe probe(graph, tensor, axis, domain.extent);
     for (Access& access : kernel.accesses) {
-      access.follows.push_back(cuttable && !(reduces && access.at_end) ? probe.follow(access) : Follow{});
-      if (access.follows.back().axis >= 0) domain.widest = std::max(domain.widest, access.bytes);
+      access.maps.push_back(cuttable && !(reduces && access.at_end) ? probe.fit(access) : AffineAccess{});
+      if (access.maps.back().axis >= 0) domain.widest = std::max(domain.widest, access.bytes);
     }
     domain.unit = std::max<std::int64_t>(1, std::min(domain.extent, unit_of(graph, kernel, axis)));
   }
@@ -181,7 +174,7 @@ std::vector<double> signature(const Graph& graph, const Kernel& kernel) {
     add(access.bytes, access.at_end, static_cast<int>(graph[access.source].role));
     for (const std::int64_t extent : access.extents) add(extent);
     for (const std::int64_t extent : graph[access.source].layout.block) add(extent);
-    for (const Follow& follow : access.follows) add(follow.axis, follow.scale, follow.overlap, follow.duty);
+    for (const AffineAccess& map : access.maps) add(map.axis, map.scale, map.overlap, map.coverage);
   }
   return key;
 }
@@ -209,7 +202,7 @@ std::vector<Kernel> summarize_kernels(const Graph& graph) {
   std::ranges::reverse(kernels);
   std::map<std::vector<double>, std::size_t> firsts;
   for (std::size_t i = 0; i < kernels.size(); ++i) {
-    kernels[i].twin = firsts.try_emplace(signature(graph, kernels[i]), i).first->second;
+    kernels[i].representative = firsts.try_emplace(signature(graph, kernels[i]), i).first->second;
   }
   return kernels;
 }

@@ -16,12 +16,12 @@ struct DomainAxis {
   double widest = 0;      ///< The bytes of the largest operand that a cut on this axis divides.
 };
 
-/// What a step along one axis of the domain does to the footprint in one source.
-struct Follow {
-  int axis = -1;       ///< The axis of the source that moves; -1 if every step reads the same.
-  double scale = 0;    ///< Its movement for each unit of the domain.
-  double overlap = 0;  ///< How much of it two neighbouring steps share.
-  double duty = 1;     ///< The share of the domain that reads the source at all: under 1 for a part of a concatenation.
+/// An affine map: what a step along one axis of the domain does to the footprint in one source.
+struct AffineAccess {
+  int axis = -1;        ///< The axis of the source that moves; -1 if every step reads the same.
+  double scale = 0;     ///< Its movement for each unit of the domain.
+  double overlap = 0;   ///< How much of it two neighbouring steps share.
+  double coverage = 1;  ///< The share of the domain that reads the source: under 1 for a part of a concatenation.
 };
 
 struct Access {
@@ -29,7 +29,7 @@ struct Access {
   Dims extents;         ///< Of all that the kernel reads of it.
   double bytes = 0;     ///< The same, padded.
   bool at_end = false;  ///< Read only when a chain ends.
-  std::vector<Follow> follows;
+  std::vector<AffineAccess> maps;
 };
 
 struct Kernel {
@@ -39,7 +39,7 @@ struct Kernel {
   std::vector<DomainAxis> axes;
   std::vector<Access> accesses;
   std::int64_t fetched_bytes = 0;  ///< What one task doing everything would fetch by index.
-  std::size_t twin = 0;            ///< The first kernel that has the same sizes and footprints, maybe itself.
+  std::size_t representative = 0;  ///< The first kernel that has the same sizes and footprints, maybe itself.
 };
 
 /// The kernels that the outputs need, in the graph's order.

@@ -7,14 +7,15 @@
 #include <unordered_set>
 
 #include "base/interrupt.h"
+#include "base/ranges.h"
 
 namespace hexfit {
 namespace {
 
-using Edges = std::vector<std::vector<int>>;
+using AdjacencyLists = std::vector<std::vector<int>>;
 
 /// A set of nodes that has run. Live bytes depend on the set alone, so of all its orders only the best is kept.
-struct State {
+struct BeamState {
   std::vector<bool> ran;  ///< From the stretch's first node on.
   std::vector<int> ready;
   std::int64_t peak = 0;
@@ -23,13 +24,13 @@ struct State {
 };
 
 /// A state and one more node, before it is worth copying the state.
-struct Step {
+struct BeamStep {
   std::int64_t peak = 0;
   std::int64_t live = 0;
   int parent = 0;
   int node = 0;
   std::uint64_t hash = 0;
-  friend auto operator<=>(const Step&, const Step&) = default;
+  friend auto operator<=>(const BeamStep&, const BeamStep&) = default;
 };
 
 class LeastPeakSearch {
@@ -39,8 +40,7 @@ class LeastPeakSearch {
     std::mt19937_64 random;
     for (int node = 0; node < std::ssize(bytes_); ++node) {
       std::vector<int>& inputs = inputs_[node];
-      std::ranges::sort(inputs);
-      inputs.erase(std::unique(inputs.begin(), inputs.end()), inputs.end());
+      sort_unique(inputs);
       for (const int input : inputs) readers_[input].push_back(node);
       keys_.push_back(random());
     }
@@ -75,15 +75,15 @@ class LeastPeakSearch {
     return ends;
   }
 
-  [[nodiscard]] bool has_run(const State& state, int node) const {
+  [[nodiscard]] bool has_run(const BeamState& state, int node) const {
     return node < begin_ || (node < end_ && state.ran[node - begin_]);
   }
-  [[nodiscard]] bool is_ready(const State& state, int node) const {
+  [[nodiscard]] bool is_ready(const BeamState& state, int node) const {
     const std::vector<int>& inputs = inputs_[node];
     return std::all_of(inputs.rbegin(), inputs.rend(), [&](int input) { return has_run(state, input); });
   }
 
-  [[nodiscard]] Step step(const State& state, int parent, int node) const {
+  [[nodiscard]] BeamStep step(const BeamState& state, int parent, int node) const {
     std::int64_t live = state.live + (readers_[node].empty() ? 0 : bytes_[node]);
     for (const int input : inputs_[node]) {
       const auto done = [&](int reader) { return reader == node || has_run(state, reader); };
@@ -92,7 +92,7 @@ class LeastPeakSearch {
     return {std::max(state.peak, state.live + bytes_[node]), live, parent, node, state.hash ^ keys_[node]};
   }
 
-  void apply(State& state, const Step& step) const {
+  void apply(BeamState& state, const BeamStep& step) const {
     std::tie(state.peak, state.live, state.hash) = std::tie(step.peak, step.live, step.hash);
     state.ran[step.node - begin_] = true;
     std::erase(state.ready, step.node);
@@ -103,18 +103,18 @@ class LeastPeakSearch {
   }
 
   /// Bytes are counted from what is live when the stretch begins, which no order changes.
-  [[nodiscard]] State start() const {
-    State state{.ran = std::vector<bool>(end_ - begin_)};
+  [[nodiscard]] BeamState start() const {
+    BeamState state{.ran = std::vector<bool>(end_ - begin_)};
     for (int node = begin_; node < end_; ++node) {
       if (is_ready(state, node)) state.ready.push_back(node);
     }
     return state;
   }
 
-  void add_steps(const State& state, int parent, std::int64_t to_beat, std::vector<Step>& steps) const {
+  void add_steps(const BeamState& state, int parent, std::int64_t to_beat, std::vector<BeamStep>& steps) const {
     const std::size_t before = steps.size();
     for (const int node : state.ready) {
-      const Step next = step(state, parent, node);
+      const BeamStep next = step(state, parent, node);
       if (next.peak == state.peak && next.live <= state.live) {  // It costs nothing, so no order gains by waiting.
         steps.resize(before);
         steps.push_back(next);
@@ -127,20 +127,20 @@ class LeastPeakSearch {
 
   /// The stretch in an order with a lower peak than the given one, or nothing.
   [[nodiscard]] std::vector<int> better_order() const {
-    std::vector<State> states{start()};
-    State given = states[0];
+    std::vector<BeamState> states{start()};
+    BeamState given = states[0];
     for (int node = begin_; node < end_; ++node) apply(given, step(given, 0, node));
 
     std::vector<std::vector<std::pair<int, int>>> history;  // For each size, each state's parent and last node.
     for (int size = begin_; size < end_; ++size) {
       throw_if_interrupted();
-      std::vector<Step> steps;
+      std::vector<BeamStep> steps;
       for (int i = 0; i < std::ssize(states); ++i) add_steps(states[i], i, given.peak, steps);
       std::ranges::sort(steps);
-      std::vector<State> next;
+      std::vector<BeamState> next;
       history.emplace_back();
       std::unordered_set<std::uint64_t> seen;
-      for (const Step& step : steps) {
+      for (const BeamStep& step : steps) {
         if (next.size() == beam_) break;
         if (!seen.insert(step.hash).second) continue;
         apply(next.emplace_back(states[step.parent]), step);
@@ -157,8 +157,8 @@ class LeastPeakSearch {
   }
 
   std::vector<std::int64_t> bytes_;
-  Edges inputs_;
-  Edges readers_;
+  AdjacencyLists inputs_;
+  AdjacencyLists readers_;
   std::vector<std::uint64_t> keys_;  // A set's hash is the exclusive or of its nodes' keys.
   std::size_t beam_;
   int begin_ = 0;

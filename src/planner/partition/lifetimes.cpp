@@ -9,7 +9,7 @@ Lifetimes::Lifetimes(const Graph& graph, const std::vector<Kernel>& kernels, con
     : lives_(graph.size()), touches_(sequence.size()), alive_(sequence.size() + 1) {
   for (int position = static_cast<int>(sequence.size()) - 1; position >= 0; --position) {
     const auto touch = [&](TensorId tensor, double bytes) {
-      Life& life = lives_[index(tensor)];
+      Lifetime& life = lives_[index(tensor)];
       touches_[position].push_back({index(tensor), life.born});
       life = {std::max(life.bytes, bytes), position, std::max(life.last, position)};
     };
@@ -19,7 +19,7 @@ Lifetimes::Lifetimes(const Graph& graph, const std::vector<Kernel>& kernels, con
       if (graph[access.source].role != Role::kWeight) touch(access.source, access.bytes);
     }
   }
-  for (const Life& life : lives_) {
+  for (const Lifetime& life : lives_) {
     if (life.born == life.last) continue;
     alive_[life.born + 1] += life.bytes;
     alive_[life.last + 1] -= life.bytes;
@@ -27,20 +27,20 @@ Lifetimes::Lifetimes(const Graph& graph, const std::vector<Kernel>& kernels, con
   std::partial_sum(alive_.begin(), alive_.end(), alive_.begin());
 }
 
-std::vector<Crossing> Lifetimes::crossings(int sink, int length) const {
-  std::vector<Crossing> result;
-  Crossing crossing{.after = alive_[sink + 1]};
+std::vector<LiveBytes> Lifetimes::live_bytes(int sink, int length) const {
+  std::vector<LiveBytes> result;
+  LiveBytes live{.after = alive_[sink + 1]};
   for (int start = sink; start > sink - length; --start) {
     for (const Touch& touch : touches_[start]) {
-      const Life& life = lives_[touch.tensor];
+      const Lifetime& life = lives_[touch.tensor];
       const bool counted = touch.next >= 0 && touch.next <= sink;
       const bool counts = life.born < start;
       const double change = life.bytes * (static_cast<int>(counts) - static_cast<int>(counted));
-      crossing.read += change;
-      if (life.last <= sink) crossing.dying += change;
+      live.read += change;
+      if (life.last <= sink) live.dying += change;
     }
-    crossing.before = alive_[start];
-    result.push_back(crossing);
+    live.before = alive_[start];
+    result.push_back(live);
   }
   return result;
 }

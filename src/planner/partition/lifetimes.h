@@ -3,8 +3,8 @@
 
 #include <vector>
 
+#include "planner/partition/cost_at_cut.h"
 #include "planner/partition/sequence.h"
-#include "planner/partition/standing.h"
 
 namespace hexfit {
 
@@ -14,10 +14,10 @@ class Lifetimes {
   Lifetimes(const Graph& graph, const std::vector<Kernel>& kernels, const Sequence& sequence);
 
   /// For the regions of 1 to `length` kernels that end at position `sink`.
-  [[nodiscard]] std::vector<Crossing> crossings(int sink, int length) const;
+  [[nodiscard]] std::vector<LiveBytes> live_bytes(int sink, int length) const;
 
  private:
-  struct Life {
+  struct Lifetime {
     double bytes = 0;
     int born = -1;
     int last = -1;
@@ -27,7 +27,7 @@ class Lifetimes {
     int next = -1;  ///< The position of its next reader.
   };
 
-  std::vector<Life> lives_;                  ///< For each tensor.
+  std::vector<Lifetime> lives_;              ///< For each tensor.
   std::vector<std::vector<Touch>> touches_;  ///< For each position: what it writes and reads.
   std::vector<double> alive_;                ///< For the cut before each position, and the end.
 };

@@ -11,9 +11,9 @@ namespace {
 constexpr std::int64_t kUncuttable = std::numeric_limits<std::int64_t>::max() / 2;
 
 /// Maximum flow by Dinic's method. Arcs `2k` and `2k + 1` are each other's reverse.
-class Network {
+class FlowNetwork {
  public:
-  explicit Network(int vertices) : first_(vertices, -1) {}
+  explicit FlowNetwork(int vertices) : first_(vertices, -1) {}
 
   void add_arc(int from, int to, std::int64_t capacity) {
     arcs_.push_back({to, first_[from], capacity});
@@ -35,7 +35,7 @@ class Network {
   struct Arc {
     int to;
     int next;
-    std::int64_t room;
+    std::int64_t residual;
   };
 
   void find_levels(int source) {
@@ -44,7 +44,7 @@ class Network {
     std::vector<int> queue{source};
     for (std::size_t i = 0; i < queue.size(); ++i) {
       for (int arc = first_[queue[i]]; arc >= 0; arc = arcs_[arc].next) {
-        if (arcs_[arc].room == 0 || reached(arcs_[arc].to)) continue;
+        if (arcs_[arc].residual == 0 || reached(arcs_[arc].to)) continue;
         level_[arcs_[arc].to] = level_[queue[i]] + 1;
         queue.push_back(arcs_[arc].to);
       }
@@ -62,7 +62,7 @@ class Network {
         continue;
       }
       int& arc = untried[at];
-      while (arc >= 0 && (arcs_[arc].room == 0 || level_[arcs_[arc].to] != level_[at] + 1)) arc = arcs_[arc].next;
+      while (arc >= 0 && (arcs_[arc].residual == 0 || level_[arcs_[arc].to] != level_[at] + 1)) arc = arcs_[arc].next;
       if (arc >= 0) {
         path.push_back(arc);
       } else if (path.empty()) {
@@ -76,12 +76,12 @@ class Network {
 
   /// Sends what the path can carry, and shortens it to before its first full arc.
   std::int64_t saturate(std::vector<int>& path) {
-    const auto narrowest = std::ranges::min_element(path, {}, [&](int arc) { return arcs_[arc].room; });
-    const std::int64_t amount = arcs_[*narrowest].room;
+    const auto narrowest = std::ranges::min_element(path, {}, [&](int arc) { return arcs_[arc].residual; });
+    const std::int64_t amount = arcs_[*narrowest].residual;
     if (amount > kUncuttable / 2) throw Bug("a node before a cut depends on one after it");
     for (const int arc : path) {
-      arcs_[arc].room -= amount;
-      arcs_[arc ^ 1].room += amount;
+      arcs_[arc].residual -= amount;
+      arcs_[arc ^ 1].residual += amount;
     }
     path.erase(narrowest, path.end());
     return amount;
@@ -99,7 +99,7 @@ Cut minimum_cut(const Dataflow& flow, std::span<const int> early, std::span<cons
   const int nodes = static_cast<int>(flow.bytes.size());
   const int source = 2 * nodes;
   const int sink = source + 1;
-  Network network(sink + 1);
+  FlowNetwork network(sink + 1);
   for (int node = 0; node < nodes; ++node) {
     network.add_arc(node, nodes + node, flow.bytes[node]);
     for (const int input : flow.inputs[node]) {

@@ -10,7 +10,7 @@ namespace {
 using Steps = std::vector<std::int64_t>;
 
 /// Steps that cut an axis into ever more even parts: every count up to `dense`, then counts growing by `ratio`.
-Steps ladder(const DomainAxis& axis, std::int64_t dense, double ratio) {
+Steps candidate_steps(const DomainAxis& axis, std::int64_t dense, double ratio) {
   Steps steps;
   for (std::int64_t parts = 2; steps.empty() || steps.back() > axis.unit;) {
     const std::int64_t step = round_up(ceil_div(axis.extent, parts), axis.unit);
@@ -23,7 +23,7 @@ Steps ladder(const DomainAxis& axis, std::int64_t dense, double ratio) {
 
 std::vector<int> cuttable_axes(const Kernel& kernel) {
   std::vector<int> axes;
-  for (int axis = 0; axis < static_cast<int>(kernel.axes.size()); ++axis) {
+  for (int axis = 0; axis < std::ssize(kernel.axes); ++axis) {
     if (kernel.axes[axis].unit < kernel.axes[axis].extent) axes.push_back(axis);
   }
   return axes;
@@ -43,9 +43,10 @@ Member with_loop(Member member, int axis, std::int64_t step) {
   return member;
 }
 
-class LoneSearch {
+/// Tries every single loop, and for deeper nests a local search over the steps of each order of loops.
+class LoopNestSearch {
  public:
-  LoneSearch(DemandModel& model, const Kernel& kernel, const Prices& prices)
+  LoopNestSearch(DemandModel& model, const Kernel& kernel, const Prices& prices)
       : model_(model), kernel_(kernel), prices_(prices), axes_(cuttable_axes(kernel)) {}
 
   std::vector<LoneNest> run() {
@@ -54,14 +55,13 @@ class LoneSearch {
     if (found_[0].nest.demand.fixed <= kNegligible * std::min(8 * prices_.largest_piece, prices_.largest_task))
       return {found_[0].nest};
     for (const int axis : axes_) {
-      for (const std::int64_t step : ladder(kernel_.axes[axis], 4, 1.5)) {
+      for (const std::int64_t step : candidate_steps(kernel_.axes[axis], 4, 1.5)) {
         consider(with_loop({.kernel = kernel_.id}, axis, step));
       }
     }
     std::vector<LoneNest> nests = take_best(found_.size());
     for (int depth = 2; depth <= kMaxLoops && !settled_; ++depth) {
-      Member member{.kernel = kernel_.id};
-      descend_from_all_orders(member, depth);
+      descend_from_all_orders({.kernel = kernel_.id}, depth);
       constexpr std::size_t kKept = 24;
       for (const LoneNest& nest : take_best(kKept)) nests.push_back(nest);
     }
@@ -74,16 +74,16 @@ class LoneSearch {
     double cost = 0;
   };
 
-  /// For each loop, its step's place on its ladder.
-  using Rungs = std::array<int, kMaxLoops>;
+  /// For each loop, the index of its step among its candidates, which go from coarse to fine.
+  using StepIndices = std::array<int, kMaxLoops>;
 
   struct Descent {
     Member member;
     double cost = 0;
-    Rungs rungs{};
+    StepIndices indices{};
   };
 
-  /// One loop a rung coarser (none if -1), and another `by` rungs finer.
+  /// One loop takes its next coarser step (none if -1), and another a step that is `by` places finer.
   struct Move {
     int coarser = -1;
     int finer = 0;
@@ -92,14 +92,15 @@ class LoneSearch {
   };
 
   /// Its cost if nothing around it is resident.
-  static double cost_of(const Demand& demand, const Prices& prices) {
-    return advance({.slack = prices.capacity}, demand, {}, prices).cost;
+  static double cost_of(const RegionDemand& demand, const Prices& prices) {
+    return cost_after_region({.slack = prices.assumed_room}, demand, {}, prices).cost;
   }
 
   /// Descents over the same loops pass many of the same points, so their demands are kept.
-  double cost_at(const Member& member, const Rungs& rungs, const Prices& prices) {
+  double cost_at(const Member& member, const StepIndices& indices, const Prices& prices) {
     std::uint64_t point = member.pieces;
-    for (const int rung : rungs) point = point << 12 | rung;  // A ladder's steps shrink geometrically, so it is short.
+    for (const int step_index : indices)
+      point = point << 12 | step_index;  // Steps shrink geometrically, so they are few.
     auto found = demands_.find(point);
     if (found == demands_.end()) {
       model_.start(kernel_, member);
@@ -110,10 +111,10 @@ class LoneSearch {
 
   void consider(const Member& member) {
     model_.start(kernel_, member);
-    const Demand& demand = model_.demand();
+    const RegionDemand& demand = model_.demand();
     found_.push_back({{member, demand}, cost_of(demand, prices_)});
     constexpr double kRoomy = 0.25;
-    settled_ |= demand.fixed + demand.reuse_bytes - demand.inputs / 2 <= kRoomy * prices_.capacity &&
+    settled_ |= demand.fixed + demand.reuse_bytes - demand.inputs / 2 <= kRoomy * prices_.assumed_room &&
                 demand.largest_task <= prices_.largest_task && demand.refetched == 0;
   }
 
@@ -128,14 +129,14 @@ class LoneSearch {
     return nests;
   }
 
-  void descend_from_all_orders(Member& member, int depth) {
+  void descend_from_all_orders(const Member& member, int depth) {
     if (member.depth == depth) {
-      for (int i = 0; i < depth; ++i) ladders_[i] = ladder(kernel_.axes[member.loops[i].axis], 8, 1.4);
+      for (int i = 0; i < depth; ++i) candidates_[i] = candidate_steps(kernel_.axes[member.loops[i].axis], 8, 1.4);
       demands_.clear();
       // Less room gives nests that leave some for the tensors around them.
       for (const double share : {1.0, 0.5, 0.2}) {
         Prices prices = prices_;
-        prices.capacity *= share;
+        prices.assumed_room *= share;
         prices.largest_piece *= share;
         consider(descend(member, prices));
       }
@@ -147,9 +148,7 @@ class LoneSearch {
       const int outer = member.depth > 0 ? member.loops[member.depth - 1].axis : -1;
       if (depth > 2 && outer >= kernel_.out_rank && !reduces) continue;
       if ((depth > 3 && axis < outer) || !may_nest(kernel_, member, axis)) continue;
-      member = with_loop(member, axis, kernel_.axes[axis].unit);
-      descend_from_all_orders(member, depth);
-      --member.depth;
+      descend_from_all_orders(with_loop(member, axis, kernel_.axes[axis].unit), depth);
     }
   }
 
@@ -157,11 +156,11 @@ class LoneSearch {
   /// accumulator the block of the output grows first, since it alone decides how often the operands are read.
   Member descend(const Member& member, const Prices& prices) {
     Descent descent{.member = member};
-    for (int i = 0; i < member.depth; ++i) descent.rungs[i] = static_cast<int>(ladders_[i].size()) - 1;
+    for (int i = 0; i < member.depth; ++i) descent.indices[i] = static_cast<int>(candidates_[i].size()) - 1;
     const bool drains = member.depth > 2 && member.loops[member.depth - 1].axis >= kernel_.out_rank;
     const std::vector<int> pieces = drains ? std::vector{4, 2, 1} : std::vector{1};
     descent.member.pieces = pieces[0];
-    descent.cost = cost_at(descent.member, descent.rungs, prices);
+    descent.cost = cost_at(descent.member, descent.indices, prices);
     std::vector<Move> moves;
     for (int coarser = 0; coarser < member.depth; ++coarser) {
       if (drains && coarser == member.depth - 1) take_moves(descent, moves, prices);
@@ -172,7 +171,8 @@ class LoneSearch {
     for (int coarser = -1; coarser < member.depth; ++coarser) {
       for (int finer = 0; finer < member.depth; ++finer) {
         for (int by = finer == 0 ? 0 : 1; by <= (finer == coarser ? 0 : 3); ++by) {
-          for (const int count : pieces) moves.push_back({coarser, finer, by, count});
+          for (const int count : pieces)
+            moves.push_back({.coarser = coarser, .finer = finer, .by = by, .pieces = count});
         }
       }
     }
@@ -184,17 +184,18 @@ class LoneSearch {
   void take_moves(Descent& descent, const std::vector<Move>& moves, const Prices& prices) {
     for (double before = -1; descent.cost != before;) {
       before = descent.cost;
-      const Rungs start = descent.rungs;
+      const StepIndices start = descent.indices;
       Member trial = descent.member;
       for (const Move& move : moves) {
-        Rungs rungs = start;
-        rungs[move.finer] += move.by;
-        if (move.coarser >= 0 && --rungs[move.coarser] < 0) continue;
-        if (rungs[move.finer] >= std::ssize(ladders_[move.finer])) continue;
+        StepIndices indices = start;
+        indices[move.finer] += move.by;
+        if (move.coarser >= 0 && --indices[move.coarser] < 0) continue;
+        if (indices[move.finer] >= std::ssize(candidates_[move.finer])) continue;
         trial.pieces = move.pieces;
-        for (int i = 0; i < trial.depth; ++i) trial.loops[i].step = ladders_[i][rungs[i]];
-        const double cost = cost_at(trial, rungs, prices);
-        if (cost < descent.cost) std::tie(descent.cost, descent.member, descent.rungs) = std::tuple(cost, trial, rungs);
+        for (int i = 0; i < trial.depth; ++i) trial.loops[i].step = candidates_[i][indices[i]];
+        const double cost = cost_at(trial, indices, prices);
+        if (cost < descent.cost)
+          std::tie(descent.cost, descent.member, descent.indices) = std::tuple(cost, trial, indices);
       }
     }
   }
@@ -206,11 +207,11 @@ class LoneSearch {
   std::vector<Found> found_;
   bool settled_ = false;
   // For the present order of loops.
-  std::array<Steps, kMaxLoops> ladders_;
-  std::unordered_map<std::uint64_t, Demand> demands_;
+  std::array<Steps, kMaxLoops> candidates_;
+  std::unordered_map<std::uint64_t, RegionDemand> demands_;
 };
 
-void add_inner_loops(const Kernel& sink, const Member& outer, double capacity, std::vector<FusedNest>& nests) {
+void add_inner_loops(const Kernel& sink, const Member& outer, double assumed_room, std::vector<FusedNest>& nests) {
   double share = 1;
   if (outer.depth > 0) {
     share = static_cast<double>(outer.loops[0].step) / static_cast<double>(sink.axes[outer.loops[0].axis].extent);
@@ -221,8 +222,8 @@ void add_inner_loops(const Kernel& sink, const Member& outer, double capacity, s
     const std::int64_t half = round_up(ceil_div(domain.extent, 2), domain.unit);
     for (const double tiles : {8, 24, 96}) {
       if (outer.depth > 0 && tiles == 8) continue;
-      const std::int64_t step = std::min(half, step_for_grain(domain, share, capacity / tiles));
-      nests.push_back({with_loop(outer, axis, step), capacity / tiles});
+      const std::int64_t step = std::min(half, step_for_tile_bytes(domain, share, assumed_room / tiles));
+      nests.push_back({with_loop(outer, axis, step), assumed_room / tiles});
     }
   }
 }
@@ -230,21 +231,21 @@ void add_inner_loops(const Kernel& sink, const Member& outer, double capacity, s
 }  // namespace
 
 std::vector<LoneNest> lone_nests(DemandModel& model, const Kernel& kernel, const Prices& prices) {
-  return LoneSearch(model, kernel, prices).run();
+  return LoopNestSearch(model, kernel, prices).run();
 }
 
-std::vector<FusedNest> fused_nests(const Kernel& sink, double capacity, int depth) {
+std::vector<FusedNest> fused_nests(const Kernel& sink, double assumed_room, int depth) {
   std::vector<FusedNest> nests;
   const Member bare{.kernel = sink.id};
   if (depth == 1) {
-    add_inner_loops(sink, bare, capacity, nests);
+    add_inner_loops(sink, bare, assumed_room, nests);
     return nests;
   }
   for (const int axis : cuttable_axes(sink)) {
-    Steps steps = ladder(sink.axes[axis], 4, 1.5);
-    constexpr std::size_t kMostRungs = 7;
-    steps.resize(std::min(steps.size(), kMostRungs));
-    for (const std::int64_t step : steps) add_inner_loops(sink, with_loop(bare, axis, step), capacity, nests);
+    Steps steps = candidate_steps(sink.axes[axis], 4, 1.5);
+    constexpr std::size_t kMostOuterSteps = 7;
+    steps.resize(std::min(steps.size(), kMostOuterSteps));
+    for (const std::int64_t step : steps) add_inner_loops(sink, with_loop(bare, axis, step), assumed_room, nests);
   }
   return nests;
 }

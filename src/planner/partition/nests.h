@@ -3,13 +3,13 @@
 
 #include <vector>
 
-#include "planner/partition/standing.h"
+#include "planner/partition/cost_at_cut.h"
 
 namespace hexfit {
 
 struct LoneNest {
   Member member;
-  Demand demand;
+  RegionDemand demand;
 };
 
 /// Never empty. Deeper nests are tried only while the shallower ones would move something twice.
@@ -17,10 +17,10 @@ struct LoneNest {
 
 struct FusedNest {
   Member member;
-  double grain = 0;  ///< The tile size that the other members aim for.
+  double tile_bytes = 0;  ///< The tile size that the other members aim for.
 };
 
 /// The nests of exactly `depth` loops, 1 or 2.
-[[nodiscard]] std::vector<FusedNest> fused_nests(const Kernel& sink, double capacity, int depth);
+[[nodiscard]] std::vector<FusedNest> fused_nests(const Kernel& sink, double assumed_room, int depth);
 
 }  // namespace hexfit

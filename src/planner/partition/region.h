@@ -1,4 +1,14 @@
-// A region is a run of kernels that advance together, in the passes of one nest of loops.
+// A region is a run of kernels that advance together, in the passes of one nest of loops. Here two 3x3 convolutions,
+// A and B, make 12 rows under one loop over the rows of B, with a step of 4:
+//
+//   input --> A --> B           | pass 0     pass 1     pass 2
+//   ----------------------------+--------------------------------
+//   A, fed to B, computes rows  | [0, 5)     [5, 9)     [9, 12)
+//   B, the sink, reads A's rows | [0, 5)     [3, 9)     [7, 12)
+//   B computes rows             | [0, 4)     [4, 8)     [8, 12)
+//
+// Each pass runs A and then B. B is A's leader: A is cut where B's footprints end. The halo, the two rows that
+// neighbouring passes both read, stays in VTCM. So A is never held whole, and no row is computed twice.
 #pragma once
 
 #include <array>

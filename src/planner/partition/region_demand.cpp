@@ -13,10 +13,6 @@ constexpr double kTolerance = 1e-6;
 
 double whole_units(double length, double unit) { return std::ceil(length / unit - kTolerance) * unit; }
 
-double block_along(const Tensor& tensor, int axis) {
-  return tensor.layout.flat() ? 1 : static_cast<double>(tensor.layout.block[axis]);
-}
-
 Slice first_slice(const Operator& op, const Member& member) {
   Slice slice = op.whole();
   for (int i = 0; i < member.depth; ++i) {
@@ -27,46 +23,50 @@ Slice first_slice(const Operator& op, const Member& member) {
 
 }  // namespace
 
-std::int64_t step_for_grain(const DomainAxis& axis, double share, double grain) {
-  const double fitting = grain / std::max(axis.widest * share, 1.0) * static_cast<double>(axis.extent);
+std::int64_t step_for_tile_bytes(const DomainAxis& axis, double share, double tile_bytes) {
+  const double fitting = tile_bytes / std::max(axis.widest * share, 1.0) * static_cast<double>(axis.extent);
   if (fitting >= static_cast<double>(axis.extent)) return axis.extent;
   return std::max(axis.unit, static_cast<std::int64_t>(fitting) / axis.unit * axis.unit);
 }
 
-double DemandModel::Along::share(double length) const { return std::min(1.0, whole_units(length, block) / extent); }
+double DemandModel::SlidingWindow::share(double length) const {
+  return std::min(1.0, whole_units(length, block) / extent);
+}
 
-DemandModel::Price DemandModel::price(const Use& use, Source source) const {
+DemandModel::VtcmFootprint DemandModel::footprint_of(const Use& use, Source source) const {
   // outside[i] is the share that the loops outside loop i leave of the tensor, and trips[i] how often they repeat it.
   std::array<double, kMaxLoops + 1> outside{1};
   std::array<double, kMaxLoops + 1> trips{1};
   for (int i = 0; i < depth_; ++i) {
-    const Along& along = use.along[i];
+    const SlidingWindow& sliding = use.along[i];
     const bool innermost = i == depth_ - 1;
-    const double lag =
-        innermost ? 0 : std::max(along.ahead - along.behind, source == Source::kMember ? along.ahead : 0);
-    outside[i + 1] = outside[i] * along.duty * (along.axis < 0 ? 1 : along.share(along.step + lag));
-    trips[i + 1] = trips[i] * along.passes;
+    const double lag = innermost ? 0
+                                 : std::max(sliding.last_row_needed - sliding.first_row_needed,
+                                            source == Source::kMember ? sliding.last_row_needed : 0);
+    outside[i + 1] = outside[i] * sliding.share_of_passes * (sliding.axis < 0 ? 1 : sliding.share(sliding.step + lag));
+    trips[i + 1] = trips[i] * sliding.passes;
   }
-  Price result{.tile = use.bytes * outside[depth_]};
+  VtcmFootprint result{.tile = use.bytes * outside[depth_]};
   double held = 0;
   for (int i = depth_ - 1; i >= 0; --i) {
-    const Along& along = use.along[i];
-    if (along.skipped) continue;
+    const SlidingWindow& sliding = use.along[i];
+    if (sliding.skipped) continue;
     const bool innermost = i == depth_ - 1;
-    const double span = use.bytes * outside[i] * along.duty;
-    const double repeats = (along.passes - 1) * trips[i];
+    const double span = use.bytes * outside[i] * sliding.share_of_passes;
+    const double repeats = (sliding.passes - 1) * trips[i];
     Reuse& reuse = result.reuse[i];
-    if (along.axis < 0) {
+    if (sliding.axis < 0) {
       reuse.bytes = std::max(0.0, span - held);
       const double moves = source == Source::kAccumulator ? 2 * repeats : repeats + (source == Source::kMember ? 1 : 0);
       reuse.cost = reuse.bytes * (innermost ? std::max(moves, 2.0) : moves);
       if (innermost) std::swap(result.pinned, result.tile);
       held = span;
     } else if (innermost) {
-      const double lag = along.ahead - along.behind + std::max(0.0, along.fresh - along.step);
-      result.window = std::min(span * along.share(lag), std::max(0.0, span - result.tile));
+      const double lag =
+          sliding.last_row_needed - sliding.first_row_needed + std::max(0.0, sliding.fresh - sliding.step);
+      result.window = std::min(span * sliding.share(lag), std::max(0.0, span - result.tile));
     } else {
-      reuse.bytes = span * along.share(along.ahead - along.behind);
+      reuse.bytes = span * sliding.share(sliding.last_row_needed - sliding.first_row_needed);
       reuse.cost = reuse.bytes * repeats * (source == Source::kMember ? 2 : 1);
     }
     if (source == Source::kEarlierRegion) reuse.inputs = reuse.bytes;
@@ -74,14 +74,14 @@ DemandModel::Price DemandModel::price(const Use& use, Source source) const {
   return result;
 }
 
-void DemandModel::book(const Price& price, Source source, double sign) {
-  windows_ += sign * price.window;
+void DemandModel::accumulate(const VtcmFootprint& footprint, Source source, double sign) {
+  windows_ += sign * footprint.window;
   if (source == Source::kEarlierRegion) {
-    open_tiles_ += sign * price.tile;
-    open_windows_ += sign * price.window;
+    open_tiles_ += sign * footprint.tile;
+    open_windows_ += sign * footprint.window;
   }
   for (int i = 0; i < depth_; ++i) {
-    const Reuse& reuse = price.reuse[i];
+    const Reuse& reuse = footprint.reuse[i];
     if (reuse.bytes <= 0) continue;
     const int least = source == Source::kDdr ? 0 : 1;
     const int rank = std::bit_width(static_cast<std::uint64_t>(reuse.cost / reuse.bytes + kTolerance)) - 1;
@@ -98,23 +98,23 @@ DemandModel::Use DemandModel::use_of(const Kernel& kernel, const Member& member,
   Use use{.tensor = access.source, .bytes = access.bytes};
   for (int i = 0; i < depth_; ++i) {
     const Loop& loop = member.loops[i];
-    Along& along = use.along[i];
-    along.skipped = loop.axis < 0 || (access.at_end && loop.axis >= kernel.out_rank);
-    if (along.skipped) continue;
-    const Follow& follow = access.follows[loop.axis];
+    SlidingWindow& sliding = use.along[i];
+    sliding.skipped = loop.axis < 0 || (access.at_end && loop.axis >= kernel.out_rank);
+    if (sliding.skipped) continue;
+    const AffineAccess& map = access.maps[loop.axis];
     const auto step = static_cast<double>(loop.step);
     const auto extent = static_cast<double>(kernel.axes[loop.axis].extent);
-    along.passes = i == depth_ - 1 ? std::ceil(extent / step) : passes_[i];
-    along.duty = std::min(1.0, follow.duty + step / extent);
-    along.skipped = follow.axis < 0 && follow.duty * extent <= step;
-    along.axis = follow.axis;
-    if (follow.axis < 0) continue;
-    along.block = block_along(graph_[access.source], follow.axis);
-    along.extent = whole_units(static_cast<double>(access.extents[follow.axis]), along.block);
-    along.step = along.fresh = follow.scale * step;
-    along.ahead = follow.scale * leads[i] + follow.overlap / 2;
-    along.behind = follow.scale * leads[i] - follow.overlap / 2;
-    along.leader = kernel.id;
+    sliding.passes = i == depth_ - 1 ? std::ceil(extent / step) : passes_[i];
+    sliding.share_of_passes = std::min(1.0, map.coverage + step / extent);
+    sliding.skipped = map.axis < 0 && map.coverage * extent <= step;
+    sliding.axis = map.axis;
+    if (map.axis < 0) continue;
+    sliding.block = static_cast<double>(graph_[access.source].layout.extent(map.axis));
+    sliding.extent = whole_units(static_cast<double>(access.extents[map.axis]), sliding.block);
+    sliding.step = sliding.fresh = map.scale * step;
+    sliding.last_row_needed = map.scale * leads[i] + map.overlap / 2;
+    sliding.first_row_needed = map.scale * leads[i] - map.overlap / 2;
+    sliding.leader = kernel.id;
   }
   return use;
 }
@@ -123,21 +123,21 @@ void DemandModel::merge(Use& use, const Use& other) const {
   const Tensor& tensor = graph_[use.tensor];
   use.bytes = std::min(use.bytes + other.bytes, static_cast<double>(padded_size(tensor, Box::whole(tensor.shape))));
   for (int i = 0; i < depth_; ++i) {
-    Along& along = use.along[i];
-    const Along& added = other.along[i];
-    along.passes = std::max(along.passes, added.passes);
-    along.duty = std::max(along.duty, added.duty);
-    along.skipped &= added.skipped;
-    if (along.axis != added.axis) along.axis = -1;
-    if (along.axis < 0) continue;
-    if (added.ahead >= along.ahead) along.leader = added.leader;
-    along.ahead = std::max(along.ahead, added.ahead);
-    along.behind = std::min(along.behind, added.behind);
-    along.step = along.fresh = std::max(along.fresh, added.fresh);
+    SlidingWindow& sliding = use.along[i];
+    const SlidingWindow& added = other.along[i];
+    sliding.passes = std::max(sliding.passes, added.passes);
+    sliding.share_of_passes = std::max(sliding.share_of_passes, added.share_of_passes);
+    sliding.skipped &= added.skipped;
+    if (sliding.axis != added.axis) sliding.axis = -1;
+    if (sliding.axis < 0) continue;
+    if (added.last_row_needed >= sliding.last_row_needed) sliding.leader = added.leader;
+    sliding.last_row_needed = std::max(sliding.last_row_needed, added.last_row_needed);
+    sliding.first_row_needed = std::min(sliding.first_row_needed, added.first_row_needed);
+    sliding.step = sliding.fresh = std::max(sliding.fresh, added.fresh);
   }
 }
 
-void DemandModel::add_task(const Kernel& kernel, const Member& member, const Leads& leads, const Price& own) {
+void DemandModel::add_task(const Kernel& kernel, const Member& member, const Leads& leads, const VtcmFootprint& own) {
   const Tensor& tensor = graph_[kernel.id];
   const Slice slice = first_slice(*tensor.op, member);
   const auto rows = static_cast<double>(kernel.fetched_bytes > 0 ? rows_size(graph_, tensor, slice) : 0);
@@ -153,16 +153,16 @@ void DemandModel::add_task(const Kernel& kernel, const Member& member, const Lea
       slot = static_cast<int>(uses_.size());
       uses_.push_back(use_of(kernel, member, leads, access));
     } else {
-      book(uses_[slot].price, source, -1);
+      remove(uses_[slot].footprint, source);
       merge(uses_[slot], use_of(kernel, member, leads, access));
     }
-    const Price& cost = uses_[slot].price = price(uses_[slot], source);
-    book(cost, source, 1);
-    pinned += cost.pinned;
-    operands += cost.tile + cost.window;
+    const VtcmFootprint& footprint = uses_[slot].footprint = footprint_of(uses_[slot], source);
+    add(footprint, source);
+    pinned += footprint.pinned;
+    operands += footprint.tile + footprint.window;
     if (source == Source::kDdr) {
-      stream += cost.tile;
-      arrival += cost.tile + cost.window + cost.pinned;
+      stream += footprint.tile;
+      arrival += footprint.tile + footprint.window + footprint.pinned;
     }
   }
 
@@ -204,19 +204,19 @@ void DemandModel::add_driver(const Kernel& kernel, const Member& member) {
   bool chained = false;
   for (int i = 0; i < depth_; ++i) {
     const Loop& loop = member.loops[i];
-    Along& along = state.along[i];
-    along.passes = passes_[i];
+    SlidingWindow& sliding = state.along[i];
+    sliding.passes = passes_[i];
     chained |= loop.axis >= kernel.out_rank;
     if (loop.axis >= kernel.out_rank) continue;
-    along.axis = loop.axis;
-    along.extent = static_cast<double>(kernel.axes[loop.axis].extent);
-    along.step = static_cast<double>(loop.step);
+    sliding.axis = loop.axis;
+    sliding.extent = static_cast<double>(kernel.axes[loop.axis].extent);
+    sliding.step = static_cast<double>(loop.step);
   }
-  Price own;
+  VtcmFootprint own;
   if (chained) {
     state.bytes = static_cast<double>(accumulator_size(tensor, Box::whole(tensor.shape)));
-    own = price(state, Source::kAccumulator);
-    book(own, Source::kAccumulator, 1);
+    own = footprint_of(state, Source::kAccumulator);
+    add(own, Source::kAccumulator);
   }
   const double output = static_cast<double>(padded_size(tensor, first_slice(*tensor.op, member).out)) / member.pieces;
   demand_.output = std::max(demand_.output, output);
@@ -229,12 +229,12 @@ std::optional<Member> DemandModel::beside(const Kernel& kernel) const {
   for (const Access& access : kernel.accesses) {
     const int slot = slots_[index(access.source)];
     if (slot < 0 || uses_[slot].along[0].axis < 0 || graph_[access.source].role == Role::kWeight) continue;
-    const Along& along = uses_[slot].along[0];
-    for (int axis = 0; axis < static_cast<int>(kernel.axes.size()); ++axis) {
-      const Follow& follow = access.follows[axis];
+    const SlidingWindow& sliding = uses_[slot].along[0];
+    for (int axis = 0; axis < std::ssize(kernel.axes); ++axis) {
+      const AffineAccess& map = access.maps[axis];
       const DomainAxis& domain = kernel.axes[axis];
-      if (follow.axis != along.axis || follow.duty < 1 || domain.unit == domain.extent) continue;
-      const double step = whole_units(along.fresh / follow.scale, static_cast<double>(domain.unit));
+      if (map.axis != sliding.axis || map.coverage < 1 || domain.unit == domain.extent) continue;
+      const double step = whole_units(sliding.fresh / map.scale, static_cast<double>(domain.unit));
       Member member{.kernel = kernel.id, .depth = 1};
       member.loops[0] = {.axis = axis, .step = std::clamp(static_cast<std::int64_t>(step), domain.unit, domain.extent)};
       return member;
@@ -243,7 +243,7 @@ std::optional<Member> DemandModel::beside(const Kernel& kernel) const {
   return std::nullopt;
 }
 
-std::optional<Member> DemandModel::extend(const Kernel& kernel, double grain) {
+std::optional<Member> DemandModel::extend(const Kernel& kernel, double tile_bytes) {
   const int slot = slots_[index(kernel.id)];
   if (slot < 0) {
     const std::optional<Member> member = beside(kernel);
@@ -255,33 +255,34 @@ std::optional<Member> DemandModel::extend(const Kernel& kernel, double grain) {
   Leads leads{};
   double share = 1;
   for (int i = 0; i < depth_; ++i) {
-    Along& along = use.along[i];
+    SlidingWindow& sliding = use.along[i];
     constexpr double kMostOfAxis = 0.75;
-    const bool follows = along.axis >= 0 && kernel.axes[along.axis].unit < kernel.axes[along.axis].extent &&
-                         along.duty > kMostOfAxis &&
-                         along.extent > kMostOfAxis * static_cast<double>(kernel.axes[along.axis].extent);
-    if (!follows) {
+    const bool slides = sliding.axis >= 0 && kernel.axes[sliding.axis].unit < kernel.axes[sliding.axis].extent &&
+                        sliding.share_of_passes > kMostOfAxis &&
+                        sliding.extent > kMostOfAxis * static_cast<double>(kernel.axes[sliding.axis].extent);
+    if (!slides) {
       // Under an inner loop a kernel may run once for each outer pass; under the outermost it gains nothing.
       if (i == 0) return std::nullopt;
-      along.axis = -1;
-      along.duty = 1;
+      sliding.axis = -1;
+      sliding.share_of_passes = 1;
       continue;
     }
-    const DomainAxis& axis = kernel.axes[along.axis];
-    const auto needed = static_cast<std::int64_t>(whole_units(along.fresh, static_cast<double>(axis.unit)));
+    const DomainAxis& axis = kernel.axes[sliding.axis];
+    const auto needed = static_cast<std::int64_t>(whole_units(sliding.fresh, static_cast<double>(axis.unit)));
     std::int64_t step = std::clamp(needed, axis.unit, axis.extent);
-    if (i == depth_ - 1) step = round_up(ceil_div(step, ceil_div(step, step_for_grain(axis, share, grain))), axis.unit);
+    if (i == depth_ - 1)
+      step = round_up(ceil_div(step, ceil_div(step, step_for_tile_bytes(axis, share, tile_bytes))), axis.unit);
     step = std::min(step, axis.extent);
-    along.step = static_cast<double>(step);
-    if (along.fresh < static_cast<double>(axis.unit)) along.ahead += along.step - along.fresh;
-    leads[i] = along.ahead;
-    share *= along.step / static_cast<double>(axis.extent);
-    member.loops[i] = {along.axis, step, along.leader};
+    sliding.step = static_cast<double>(step);
+    if (sliding.fresh < static_cast<double>(axis.unit)) sliding.last_row_needed += sliding.step - sliding.fresh;
+    leads[i] = sliding.last_row_needed;
+    share *= sliding.step / static_cast<double>(axis.extent);
+    member.loops[i] = {sliding.axis, step, sliding.leader};
   }
-  book(use.price, Source::kEarlierRegion, -1);
+  remove(use.footprint, Source::kEarlierRegion);
   use.bytes = kernel.bytes;
-  const Price own = use.price = price(use, Source::kMember);
-  book(own, Source::kMember, 1);
+  const VtcmFootprint own = use.footprint = footprint_of(use, Source::kMember);
+  add(own, Source::kMember);
   add_task(kernel, member, leads, own);
   return member;
 }

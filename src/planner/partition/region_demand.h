@@ -19,7 +19,7 @@ struct Reuse {
 };
 
 /// All in bytes.
-struct Demand {
+struct RegionDemand {
   double fixed = 0;     ///< Tiles in flight, rolling windows, scratch and prefetch.
   double pinned = 0;    ///< The most reused data that one task needs: room for it is not optional.
   double inputs = 0;    ///< The part of `fixed` that earlier regions computed.
@@ -41,22 +41,30 @@ class DemandModel {
 
   /// Starts a region of one kernel.
   void start(const Kernel& sink, const Member& member);
-  /// Adds the kernel that runs before the present members, with tiles of about `grain` bytes. Gives nothing, and
+  /// Adds the kernel that runs before the present members, with tiles of about `tile_bytes`. Gives nothing, and
   /// spoils the region, if it can neither feed a member piece by piece nor run beside them.
-  [[nodiscard]] std::optional<Member> extend(const Kernel& kernel, double grain);
-  [[nodiscard]] const Demand& demand() const { return demand_; }
+  [[nodiscard]] std::optional<Member> extend(const Kernel& kernel, double tile_bytes);
+  [[nodiscard]] const RegionDemand& demand() const { return demand_; }
 
  private:
-  /// A tensor under one loop, in units of the axis that follows the loop. Positions are relative to the sink's.
-  struct Along {
+  /// The part of a tensor that a pass needs, as one loop slides it along one axis, here the rows. A 3x3 convolution
+  /// whose pass computes rows 4 to 7 reads 4 fresh rows, and a halo of one on either side:
+  ///
+  ///   input row       2  3  4  5  6  7  8  9
+  ///   last pass  ... =========
+  ///   this pass         ==================       first_row_needed = -1, last_row_needed = +1
+  ///   its output           ============          fresh = 4
+  ///
+  /// Both ends count from the same end of the sink's pass. Their difference, rows 3 and 4, stays between passes.
+  struct SlidingWindow {
     int axis = -1;
     double extent = 1;
     double block = 1;
-    double fresh = 0;  ///< What one pass reads for the first time.
-    double step = 0;   ///< What is written or loaded at once.
-    double ahead = 0;  ///< The furthest and the earliest that its readers need.
-    double behind = 0;
-    double duty = 1;
+    double fresh = 0;            ///< What one pass reads for the first time.
+    double step = 0;             ///< What is written or loaded at once.
+    double last_row_needed = 0;  ///< Over all its readers.
+    double first_row_needed = 0;
+    double share_of_passes = 1;  ///< Those that read it at all.
     double passes = 1;
     TensorId leader{};
     bool skipped = false;  ///< The loop neither cuts it nor reads it again.
@@ -64,10 +72,11 @@ class DemandModel {
     [[nodiscard]] double share(double length) const;
   };
 
-  struct Price {
-    double tile = 0;
-    double window = 0;
-    double pinned = 0;
+  /// The bytes of VTCM that one tensor takes.
+  struct VtcmFootprint {
+    double tile = 0;    ///< What one task reads or writes.
+    double window = 0;  ///< The halo that stays for the next pass.
+    double pinned = 0;  ///< What every task of the innermost loop reads again.
     std::array<Reuse, kMaxLoops> reuse{};
   };
 
@@ -75,35 +84,38 @@ class DemandModel {
   struct Use {
     TensorId tensor{};
     double bytes = 0;
-    std::array<Along, kMaxLoops> along{};
-    Price price;
+    std::array<SlidingWindow, kMaxLoops> along{};
+    VtcmFootprint footprint;
   };
 
   enum class Source : std::uint8_t { kDdr, kEarlierRegion, kMember, kAccumulator };
+  /// For each loop, how far a member runs ahead of the sink.
   using Leads = std::array<double, kMaxLoops>;
 
-  [[nodiscard]] Price price(const Use& use, Source source) const;
+  [[nodiscard]] VtcmFootprint footprint_of(const Use& use, Source source) const;
   [[nodiscard]] Use use_of(const Kernel& kernel, const Member& member, const Leads& leads, const Access& access) const;
   void merge(Use& use, const Use& other) const;
-  void book(const Price& price, Source source, double sign);
+  void add(const VtcmFootprint& footprint, Source source) { accumulate(footprint, source, 1); }
+  void remove(const VtcmFootprint& footprint, Source source) { accumulate(footprint, source, -1); }
+  void accumulate(const VtcmFootprint& footprint, Source source, double sign);
   void add_driver(const Kernel& kernel, const Member& member);
   [[nodiscard]] std::optional<Member> beside(const Kernel& kernel) const;
-  void add_task(const Kernel& kernel, const Member& member, const Leads& leads, const Price& own);
+  void add_task(const Kernel& kernel, const Member& member, const Leads& leads, const VtcmFootprint& own);
 
   const Graph& graph_;
   std::vector<int> slots_;  ///< For each tensor, its place in `uses_`.
   std::vector<Use> uses_;
   int depth_ = 0;
-  Leads passes_{};
+  std::array<double, kMaxLoops> passes_{};
   double windows_ = 0;
   double open_tiles_ = 0;  ///< Of computed tensors that no member writes.
   double open_windows_ = 0;
   double busiest_ = 0;  ///< The most tiles in flight at any member.
   double stream_ = 0;   ///< The largest piece that a pass takes anew from DDR.
-  Demand demand_;
+  RegionDemand demand_;
 };
 
-/// The step along `axis` that keeps a kernel's tiles within `grain` bytes, when other loops leave `share` of it.
-[[nodiscard]] std::int64_t step_for_grain(const DomainAxis& axis, double share, double grain);
+/// The step along `axis` that keeps a kernel's tiles within `tile_bytes`, when other loops leave `share` of it.
+[[nodiscard]] std::int64_t step_for_tile_bytes(const DomainAxis& axis, double share, double tile_bytes);
 
 }  // namespace hexfit

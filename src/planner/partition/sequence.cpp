@@ -5,6 +5,7 @@
 #include <span>
 #include <utility>
 
+#include "base/post_order.h"
 #include "planner/partition/least_peak.h"
 #include "planner/partition/min_cut.h"
 
@@ -42,15 +43,15 @@ void hoist_small(const std::vector<Kernel>& kernels, const std::vector<std::vect
 }
 
 /// A stretch of a sequence as a dataflow graph: its kernels' inputs from outside come first, then its kernels.
-struct Stretch {
+struct Subgraph {
   Dataflow flow;
   int outside = 0;
   std::map<int, int> node_of;  ///< By kernel.
 };
 
-Stretch stretch_of(const std::vector<Kernel>& kernels, const std::vector<std::vector<int>>& inputs,
-                   std::span<const int> part) {
-  Stretch stretch;
+Subgraph subgraph_of(const std::vector<Kernel>& kernels, const std::vector<std::vector<int>>& inputs,
+                     std::span<const int> part) {
+  Subgraph stretch;
   const auto add = [&](int kernel) {
     stretch.node_of[kernel] = static_cast<int>(stretch.flow.bytes.size());
     stretch.flow.bytes.push_back(static_cast<std::int64_t>(kernels[kernel].bytes));
@@ -79,36 +80,22 @@ Sequence depth_first_sequence(const Graph& graph, const std::vector<Kernel>& ker
   for (const std::vector<int>& list : inputs) {
     for (const int input : list) read[input] = true;
   }
-  Sequence sequence;
-  std::vector<bool> done(kernels.size());
-  std::vector<std::pair<int, std::size_t>> stack;
   // Ends are taken in the order of what they last wait for, so a side output does not keep its inputs alive.
   Sequence ends;
-  for (int kernel = 0; kernel < static_cast<int>(kernels.size()); ++kernel) {
+  for (int kernel = 0; kernel < std::ssize(kernels); ++kernel) {
     if (!read[kernel]) ends.push_back(kernel);
   }
   std::ranges::stable_sort(ends, {}, [&](int end) { return inputs[end].empty() ? -1 : inputs[end].back(); });
-  for (const int end : ends) {
-    stack.emplace_back(end, 0);
-    while (!stack.empty()) {
-      auto& [kernel, next] = stack.back();
-      if (next < inputs[kernel].size()) {
-        const int input = inputs[kernel][next++];
-        if (!done[input]) stack.emplace_back(input, 0);
-        continue;
-      }
-      done[kernel] = true;
-      sequence.push_back(kernel);
-      stack.pop_back();
-    }
-  }
+  Sequence sequence;
+  const auto inputs_of = [&](int kernel) { return std::span(inputs[kernel]); };
+  for_each_post_order(kernels.size(), ends, inputs_of, [&](int kernel, std::size_t) { sequence.push_back(kernel); });
   hoist_small(kernels, inputs, sequence);
   return sequence;
 }
 
 Sequence least_peak_sequence(const Graph& graph, const std::vector<Kernel>& kernels, const Sequence& sequence,
                              int beam) {
-  Sequence result = least_peak_order(stretch_of(kernels, producers(graph, kernels), sequence).flow, beam);
+  Sequence result = least_peak_order(subgraph_of(kernels, producers(graph, kernels), sequence).flow, beam);
   for (int& position : result) position = sequence[position];
   return result;
 }
@@ -124,7 +111,7 @@ Sequence through_minimum_cuts(const Graph& graph, const std::vector<Kernel>& ker
   for (std::size_t first = 0, i = 0; i + 1 < regions.size(); first += regions[i++].members.size()) {
     const std::size_t border = regions[i].members.size();
     const std::span<int> part(sequence.data() + first, border + regions[i + 1].members.size());
-    Stretch stretch = stretch_of(kernels, inputs, part);
+    Subgraph stretch = subgraph_of(kernels, inputs, part);
     std::vector<int> early{stretch.node_of[std::ranges::max(part.first(border), {}, bytes)]};
     for (int node = 0; node < stretch.outside; ++node) early.push_back(node);
     // One more node reads what is needed after the stretch.

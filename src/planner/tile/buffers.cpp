@@ -1,17 +1,16 @@
 #include "planner/tile/buffers.h"
 
-#include <algorithm>
-
 #include "base/interrupt.h"
+#include "base/ranges.h"
 #include "ir/footprints.h"
 #include "plan/sizes.h"
 
 namespace hexfit {
 namespace {
 
-class Lister {
+class TaskLister {
  public:
-  Lister(const Graph& graph, std::vector<Tiling> tilings, std::int64_t block)
+  TaskLister(const Graph& graph, std::vector<Tiling> tilings, std::int64_t block)
       : graph_(graph), block_(block), is_output_(output_flags(graph)), first_tile_(graph.size(), -1) {
     result_.tilings = std::move(tilings);
   }
@@ -70,8 +69,7 @@ class Lister {
     creates_.clear();
     task_reads(graph_, kernel, slice, footprints_);
     for (const Read& read : footprints_) add_tiles(read.tensor, read.box, reads_);
-    std::ranges::sort(reads_);
-    reads_.erase(std::unique(reads_.begin(), reads_.end()), reads_.end());
+    sort_unique(reads_);
     if (accumulator >= 0) (task.link == 0 ? creates_ : reads_).push_back(accumulator);
     if (last) add_tiles(task.kernel, slice.out, creates_);
     if (const std::int64_t size = scratch_size(kernel, slice); size > 0) {
@@ -99,7 +97,7 @@ class Lister {
 
 TaskGraph list_tasks(const Graph& graph, const std::vector<Region>& regions, std::vector<Tiling> tilings,
                      std::int64_t block) {
-  Lister lister(graph, std::move(tilings), block);
+  TaskLister lister(graph, std::move(tilings), block);
   for (const Region& region : regions) {
     throw_if_interrupted();
     for (const Member& member : region.members) lister.add_kernel(member.kernel);

@@ -75,7 +75,7 @@ std::optional<Halving> best_halving(const TaskNeed& task_need, const Slice& slic
   const Tensor& tensor = task_need.graph[kernel.id];
   std::optional<Halving> best;
   std::tuple<bool, bool, std::int64_t> best_key;
-  for (int axis = 0; axis < static_cast<int>(kernel.axes.size()); ++axis) {
+  for (int axis = 0; axis < std::ssize(kernel.axes); ++axis) {
     const bool reduces = axis >= kernel.out_rank;
     const Box& box = reduces ? slice.reduce : slice.out;
     const int own = reduces ? axis - kernel.out_rank : axis;

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <map>
-#include <optional>
 
 #include "base/stage_clock.h"
 #include "base/text.h"
@@ -35,11 +34,12 @@ std::map<TensorId, Oversized> oversized_tasks(const TaskGraph& tasks, std::int64
   return worst;
 }
 
-NoPlan does_not_fit(const Tensor& kernel, std::int64_t need, std::int64_t capacity) {
-  return {fmt::format("node \"{}\": its smallest tile needs {}, and the VTCM budget is {} ({} over)",
-                      printable(layer_name(kernel)), format_bytes(need), format_bytes(capacity),
-                      format_bytes(need - capacity)),
-          fmt::format("pass --vtcm {}KiB or more, or try a narrower --precision", ceil_div(need, kKiB))};
+tl::unexpected<NoPlan> does_not_fit(const Tensor& kernel, std::int64_t need, std::int64_t capacity) {
+  return tl::unexpected(
+      NoPlan{fmt::format("node \"{}\": its smallest tile needs {}, and the VTCM budget is {} ({} over)",
+                         printable(layer_name(kernel)), format_bytes(need), format_bytes(capacity),
+                         format_bytes(need - capacity)),
+             fmt::format("pass --vtcm {}KiB or more, or try a narrower --precision", ceil_div(need, kKiB))});
 }
 
 tl::unexpected<NoPlan> past_limit(std::int64_t limit, std::string_view what) {
@@ -66,29 +66,20 @@ bool too_many_tiles(const std::vector<Tiling>& tilings) {
   return false;
 }
 
-/// The search's sizes are estimates. Where a task turns out too large, the kernel is cut until its footprints fit;
-/// then its sources are cut at every edge of a footprint; then it is halved until the tiles it touches fit.
-std::optional<NoPlan> cut_further(const TaskNeed& footprints, const Oversized& worst, std::int64_t capacity,
-                                  bool sources_exact, int& halvings, std::vector<Tiling>& tilings) {
-  const Tensor& kernel = footprints.graph[worst.task.kernel];
-  Tiling& tiling = tilings[index(worst.task.kernel)];
-  const Slice slice = tiling.slice(worst.task);
-  const Slice smallest = smallest_slice(*kernel.op, slice);
+/// Whether it cut the kernel further so that the footprints of a task like this one fit.
+Planned<bool> fit_footprints(const TaskNeed& footprints, const Task& task, std::int64_t capacity, Tiling& tiling) {
+  const Tensor& kernel = footprints.graph[task.kernel];
+  const Slice slice = tiling.slice(task);
   const std::int64_t need = footprints.of(slice);
-  if (need > capacity) {
-    const std::int64_t least = std::min(need, footprints.of(smallest));
-    if (least > capacity) return does_not_fit(kernel, least, capacity);
-    if (cut_to_fit(footprints, slice, capacity, kMaxTasks, tiling)) return std::nullopt;
-  }
-  if (!sources_exact) return std::nullopt;
-  constexpr int kMostHalvings = 8;
-  TaskNeed tiles = footprints;
-  tiles.tilings = &tilings;
-  const std::int64_t one_more = tiling.tasks.cells() * tiling.chain.cells() + 1;
-  if (++halvings > kMostHalvings || !cut_to_fit(tiles, slice, 0, one_more, tiling)) {
-    return does_not_fit(kernel, worst.need, capacity);
-  }
-  return std::nullopt;
+  if (need <= capacity) return false;
+  const std::int64_t least = std::min(need, footprints.of(smallest_slice(*kernel.op, slice)));
+  if (least > capacity) return does_not_fit(kernel, least, capacity);
+  return cut_to_fit(footprints, slice, capacity, kMaxTasks, tiling);
+}
+
+/// Whether the kernel could be cut once more.
+bool halve(const TaskNeed& tiles, const Task& task, Tiling& tiling) {
+  return cut_to_fit(tiles, tiling.slice(task), 0, tiling.tasks.cells() * tiling.chain.cells() + 1, tiling);
 }
 
 }  // namespace
@@ -112,6 +103,9 @@ Planned<TaskGraph> tile(const Kernels& lowered, const Partition& partition, cons
     }
   }
 
+  // The search's sizes are estimates. Where a task turns out too large, the kernel is cut until its footprints fit;
+  // then its sources are cut at every edge of a footprint; then it is halved until the tiles it touches fit.
+  constexpr int kMostHalvings = 8;
   constexpr std::int64_t kGainsInCapacity = 128;
   std::vector<bool> exact(graph.size(), policy.largest_task == 0);
   std::map<TensorId, int> halvings;
@@ -131,8 +125,12 @@ Planned<TaskGraph> tile(const Kernels& lowered, const Partition& partition, cons
         sources_exact &= was_exact[index(access.source)];
         exact[index(access.source)] = true;
       }
-      if (auto failure = cut_further({graph, kernel, block}, worst, capacity, sources_exact, halvings[id], tilings)) {
-        return tl::unexpected(std::move(*failure));
+      Tiling& tiling = tilings[index(id)];
+      const Planned<bool> cut = fit_footprints({graph, kernel, block}, worst.task, capacity, tiling);
+      if (!cut) return tl::unexpected(cut.error());
+      if (*cut || !sources_exact) continue;
+      if (++halvings[id] > kMostHalvings || !halve({graph, kernel, block, &tilings}, worst.task, tiling)) {
+        return does_not_fit(graph[id], worst.need, capacity);
       }
     }
   }

@@ -12,19 +12,19 @@ namespace {
 using Cuts = std::vector<std::int64_t>;
 
 /// Where footprints start and end on one axis.
-struct Edges {
+struct FootprintEdges {
   Cuts starts;
   Cuts ends;
 };
 
-void note(Cuts& list, std::int64_t point) {
+void insert_sorted(Cuts& list, std::int64_t point) {
   const auto at = std::ranges::lower_bound(list, point);
   if (at == list.end() || *at != point) list.insert(at, point);
 }
 
-std::vector<std::vector<Edges>> footprint_edges(const Graph& graph, const std::vector<Kernel>& kernels,
-                                                const std::vector<Tiling>& tilings) {
-  std::vector<std::vector<Edges>> edges(graph.size());
+std::vector<std::vector<FootprintEdges>> footprint_edges(const Graph& graph, const std::vector<Kernel>& kernels,
+                                                         const std::vector<Tiling>& tilings) {
+  std::vector<std::vector<FootprintEdges>> edges(graph.size());
   std::vector<Read> reads;
   for (const Kernel& kernel : kernels) {
     throw_if_interrupted();
@@ -37,10 +37,10 @@ std::vector<std::vector<Edges>> footprint_edges(const Graph& graph, const std::v
         reads.clear();
         task_reads(graph, graph[kernel.id], slice, reads);
         for (const Read& read : reads) {
-          std::vector<Edges>& axes = edges[index(read.tensor)];
+          std::vector<FootprintEdges>& axes = edges[index(read.tensor)];
           for (std::size_t axis = 0; axis < axes.size(); ++axis) {
-            note(axes[axis].starts, read.box.lo[static_cast<int>(axis)]);
-            note(axes[axis].ends, read.box.hi[static_cast<int>(axis)]);
+            insert_sorted(axes[axis].starts, read.box.lo[static_cast<int>(axis)]);
+            insert_sorted(axes[axis].ends, read.box.hi[static_cast<int>(axis)]);
           }
         }
       }
@@ -50,7 +50,7 @@ std::vector<std::vector<Edges>> footprint_edges(const Graph& graph, const std::v
 }
 
 /// Adds the cuts that spare a reader at least `least` of the axis. Ends come first: they let a tile be made late.
-Cuts with_edges(Cuts cuts, const Edges& edges, std::int64_t block, std::int64_t least) {
+Cuts with_edges(Cuts cuts, const FootprintEdges& edges, std::int64_t block, std::int64_t least) {
   for (auto end = edges.ends.begin(); end != edges.ends.end(); ++end) {
     const auto next = std::ranges::lower_bound(cuts, *end);
     const std::int64_t start = *(next - 1);
@@ -72,7 +72,7 @@ Cuts with_edges(Cuts cuts, const Edges& edges, std::int64_t block, std::int64_t 
 
 void cut_tensors(const Graph& graph, const std::vector<Kernel>& kernels, std::int64_t least_gain, std::int64_t block,
                  const std::vector<bool>& exact, std::vector<Tiling>& tilings) {
-  const std::vector<std::vector<Edges>> edges = footprint_edges(graph, kernels, tilings);
+  const std::vector<std::vector<FootprintEdges>> edges = footprint_edges(graph, kernels, tilings);
   std::vector<bool> is_read(graph.size());
   for (const Kernel& kernel : kernels) {
     tilings[index(kernel.id)].tiles = tilings[index(kernel.id)].tasks;
@@ -90,7 +90,7 @@ void cut_tensors(const Graph& graph, const std::vector<Kernel>& kernels, std::in
     for (std::int64_t gain = exact[i] ? 1 : least_gain + 1;; gain *= 2) {
       for (int axis = 0; axis < tensor.shape.size(); ++axis) {
         const std::int64_t least = ceil_div(gain, ceil_div(bytes, tensor.shape[axis]));
-        const std::int64_t unit = tensor.layout.flat() ? 1 : tensor.layout.block[axis];
+        const std::int64_t unit = tensor.layout.extent(axis);
         tiles.cuts[axis] = with_edges(own.cuts[axis], edges[i][axis], unit, least);
       }
       if (tiles.cells() <= most_tiles) break;

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "qualcomm/compiler/figures.h"
 
 namespace hexfit {
@@ -39,7 +40,7 @@ std::vector<VendorGraph> parse_context_info(std::string_view text, const std::st
   try {
     file = nlohmann::json::parse(text);
   } catch (const nlohmann::json::exception& error) {
-    throw BadInput(fmt::format("{} is not JSON: {:.200}", origin, error.what()), kHowTo);
+    throw BadInput(fmt::format("{} is not JSON: {}", origin, json_error_text(error.what())), kHowTo);
   }
   const nlohmann::json* listed = member(file, {"info", "graphs"});
   if (listed == nullptr || !listed->is_array() || listed->empty()) {

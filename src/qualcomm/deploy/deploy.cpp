@@ -16,9 +16,8 @@ namespace {
 
 /// Adds the warning, and returns false, if the chip lacks the number format of the whole model.
 bool check_formats(const Graph& graph, const Target& target, Deployment& result) {
-  const bool quantised = std::any_of(graph.tensors.begin(), graph.tensors.end(), [](const Tensor& tensor) {
-    return tensor.role == Role::kComputed && tensor.quantization;
-  });
+  const bool quantised = std::ranges::any_of(
+      graph.tensors, [](const Tensor& tensor) { return tensor.role == Role::kComputed && tensor.quantization; });
   for (const Tensor& tensor : graph.tensors) {
     if (!computes_in_float(graph, tensor)) continue;
     if (!target.chip.fp16 && !quantised) {
@@ -66,7 +65,7 @@ void check_tiling(const Model& model, const SourceIndex& index, Bytes vtcm, Depl
     const std::int64_t bytes = packed_bytes(index.kernels(node).back()->stored, source.inputs[0].shape.product());
     if (bytes > vtcm.count()) large.emplace_back(bytes, &source);
   }
-  std::stable_sort(large.begin(), large.end(), [](auto& a, auto& b) { return a.first > b.first; });
+  std::ranges::stable_sort(large, [](auto& a, auto& b) { return a.first > b.first; });
   for (const auto& [bytes, source] : large) {
     result.add(
         {"op_larger_than_vtcm", source->name,

@@ -31,7 +31,7 @@ std::optional<double> overflow_in(const Operator& op) {
   return std::nullopt;
 }
 
-class Scanner {
+class OverflowScanner {
  public:
   std::optional<double> overflow(const Constant& constant, std::int64_t elements, int depth = 0) {
     if (const auto known = seen_.find(&constant); known != seen_.end()) return known->second;
@@ -43,7 +43,7 @@ class Scanner {
  private:
   std::optional<double> scan(const Constant& constant, std::int64_t elements, int depth) {
     if (const auto patch = elements <= kReadElements ? cheap_values(constant, elements, spent_) : nullptr) {
-      const auto found = std::find_if(patch->values.begin(), patch->values.end(), overflows);
+      const auto found = std::ranges::find_if(patch->values, overflows);
       return found == patch->values.end() ? std::nullopt : std::optional(*found);
     }
     // A large mask is traced to the scalar that fills it. Large positive ones, such as a rotary base, do not survive.
@@ -64,7 +64,7 @@ bool is_wide_float(const Tensor& tensor) {
   return is_float(tensor.stored) && highest(tensor.stored) > highest(DType::kFloat16);
 }
 
-std::optional<double> overflow_at(const Graph& graph, const Tensor& kernel, Scanner& scanner) {
+std::optional<double> overflow_at(const Graph& graph, const Tensor& kernel, OverflowScanner& scanner) {
   std::optional<double> found = is_wide_float(kernel) ? overflow_in(*kernel.op) : std::nullopt;
   for (const TensorId id : kernel.inputs) {
     const Tensor& input = graph[id];
@@ -78,7 +78,7 @@ std::optional<double> overflow_at(const Graph& graph, const Tensor& kernel, Scan
 
 std::vector<Warning> fp16_overflows(const Model& imported) {
   const SourceIndex index(imported);
-  Scanner scanner;
+  OverflowScanner scanner;
   std::vector<Warning> warnings;
   for (int node = 0; node < std::ssize(imported.source); ++node) {
     const SourceNode& source = imported.source[node];
@@ -99,11 +99,11 @@ std::vector<Warning> fp16_overflows(const Model& imported) {
 }
 
 bool computes_in_fp16(const Model& model) {
-  return std::any_of(model.graph.tensors.begin(), model.graph.tensors.end(), [&](const Tensor& tensor) {
+  return std::ranges::any_of(model.graph.tensors, [&](const Tensor& tensor) {
     // An output keeps its declared type, so the step that writes it goes by its operands.
     const auto is_half = [&](TensorId id) { return model.graph[id].stored == DType::kFloat16; };
     return computes_in_float(model.graph, tensor) &&
-           (tensor.stored == DType::kFloat16 || std::any_of(tensor.inputs.begin(), tensor.inputs.end(), is_half));
+           (tensor.stored == DType::kFloat16 || std::ranges::any_of(tensor.inputs, is_half));
   });
 }
 

@@ -1,7 +1,6 @@
 #include "qualcomm/deploy/nodes.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <numeric>
@@ -21,9 +20,9 @@ struct Rejection {
   std::string fix;
 };
 
-class Judge {
+class SupportCheck {
  public:
-  Judge(const Model& model, const SourceIndex& index, const Target& target)
+  SupportCheck(const Model& model, const SourceIndex& index, const Target& target)
       : model_(&model), index_(&index), target_(&target) {}
 
   [[nodiscard]] std::optional<Rejection> rejection(int node) const {
@@ -95,10 +94,9 @@ class Judge {
     const ProviderRules& rules = provider_rules();
     const Graph& graph = model_->graph;
     // A step that a quantisation follows is stored as integers, and still reads the floats of the step before it.
-    const bool reads_floats =
-        !rules.wrappers.contains(op_type) && std::any_of(kernel.inputs.begin(), kernel.inputs.end(), [&](TensorId id) {
-          return computes_in_float(graph, graph[id]) && !graph[id].op->only_moves_data();
-        });
+    const bool reads_floats = !rules.wrappers.contains(op_type) && std::ranges::any_of(kernel.inputs, [&](TensorId id) {
+      return computes_in_float(graph, graph[id]) && !graph[id].op->only_moves_data();
+    });
     if (!target_->chip.fp16 && (reads_floats || computes_in_float(graph, kernel))) {
       return Rejection{"float_part_without_fp16",
                        fmt::format("it stays float, and {} has no fp16", full_name(*target_)),
@@ -126,22 +124,21 @@ class Judge {
   const Target* target_;
 };
 
-/// For each node, the earliest turn in which it can run, when the NPU has the even turns and the CPU the odd ones.
-std::vector<int> turns_of(const Model& model, const SourceIndex& index, const std::vector<bool>& on_cpu) {
-  std::vector<int> turns(on_cpu.size());
-  for (int node = 0; node < std::ssize(turns); ++node) {
-    if ((turns[node] % 2 == 1) != on_cpu[node]) ++turns[node];
-    for (const int reader : index.readers(node)) turns[reader] = std::max(turns[reader], turns[node]);
+/// For each node, the earliest phase in which it can run, when the NPU has the even phases and the CPU the odd ones.
+std::vector<int> phases_of(const Model& model, const SourceIndex& index, const std::vector<bool>& on_cpu) {
+  std::vector<int> phases(on_cpu.size());
+  for (int node = 0; node < std::ssize(phases); ++node) {
+    if ((phases[node] % 2 == 1) != on_cpu[node]) ++phases[node];
+    for (const int reader : index.readers(node)) phases[reader] = std::max(phases[reader], phases[node]);
   }
   // A conversion of an input that only the CPU reads is done there.
-  for (int node = static_cast<int>(turns.size()) - 1; node >= 0; --node) {
+  for (int node = static_cast<int>(phases.size()) - 1; node >= 0; --node) {
     const std::vector<int>& readers = index.readers(node);
-    if (turns[node] != 0 || readers.empty() || !provider_rules().wrappers.contains(model.source[node].op_type))
+    if (phases[node] != 0 || readers.empty() || !provider_rules().wrappers.contains(model.source[node].op_type))
       continue;
-    if (std::all_of(readers.begin(), readers.end(), [&](int reader) { return turns[reader] % 2 == 1; }))
-      turns[node] = 1;
+    if (std::ranges::all_of(readers, [&](int reader) { return phases[reader] % 2 == 1; })) phases[node] = 1;
   }
-  return turns;
+  return phases;
 }
 
 double work_of(const std::vector<const Tensor*>& kernels) {
@@ -154,32 +151,31 @@ double work_of(const std::vector<const Tensor*>& kernels) {
 }
 
 void divide(const Model& model, const SourceIndex& index, const std::vector<bool>& on_cpu, CpuFallback& fallback) {
-  const std::vector<int> turns = turns_of(model, index, on_cpu);
+  const std::vector<int> phases = phases_of(model, index, on_cpu);
   std::map<int, double> work;
-  for (int node = 0; node < std::ssize(turns); ++node) {
-    if (turns[node] % 2 == 0 && !provider_rules().wrappers.contains(model.source[node].op_type))
-      work[turns[node]] += work_of(index.kernels(node));
+  for (int node = 0; node < std::ssize(phases); ++node) {
+    if (phases[node] % 2 == 0 && !provider_rules().wrappers.contains(model.source[node].op_type))
+      work[phases[node]] += work_of(index.kernels(node));
   }
   fallback.npu_parts = static_cast<int>(work.size());
   if (work.empty()) return;
-  const int heaviest =
-      std::max_element(work.begin(), work.end(), [](auto& a, auto& b) { return a.second < b.second; })->first;
+  const int heaviest = std::ranges::max_element(work, [](auto& a, auto& b) { return a.second < b.second; })->first;
   std::set<std::string> crossing;
   std::set<std::string> from;
   std::set<std::string> to;
-  for (int node = 0; node < std::ssize(turns); ++node) {
+  for (int node = 0; node < std::ssize(phases); ++node) {
     for (const Port& input : model.source[node].inputs) {
       const int producer = index.producer(input.name);
-      if (producer < 0 || turns[producer] == turns[node]) continue;
+      if (producer < 0 || phases[producer] == phases[node]) continue;
       if (crossing.insert(input.name).second)
         fallback.crossing_bytes += packed_bytes(input.type, input.shape.product());
-      if (turns[node] == heaviest) from.insert(input.name);
-      if (turns[producer] == heaviest) to.insert(input.name);
+      if (phases[node] == heaviest) from.insert(input.name);
+      if (phases[producer] == heaviest) to.insert(input.name);
     }
   }
   for (const Port& output : model.outputs) {
     const int producer = index.producer(output.name);
-    if (producer >= 0 && turns[producer] == heaviest) to.insert(output.name);
+    if (producer >= 0 && phases[producer] == heaviest) to.insert(output.name);
   }
   fallback.from.assign(from.begin(), from.end());
   fallback.to.assign(to.begin(), to.end());
@@ -198,9 +194,9 @@ Warning division_warning(const CpuFallback& fallback, const std::string& first_n
   for (const std::string& name : fallback.from) options += " --from " + shell_word(name);
   for (const std::string& name : fallback.to) options += " --to " + shell_word(name);
   return {"npu_parts", first_node,
-          fmt::format("the CPU's nodes leave {} NPU part{}, with {} crossing between parts; the figures count every "
+          fmt::format("the CPU's nodes leave {}, with {} crossing between parts; the figures count every "
                       "node as if it ran on the NPU",
-                      fallback.npu_parts, fallback.npu_parts == 1 ? "" : "s", format_bytes(fallback.crossing_bytes)),
+                      count_of(fallback.npu_parts, "NPU part"), format_bytes(fallback.crossing_bytes)),
           fallback.to.empty() ? "" : "plan the heaviest NPU part alone with" + printable(options)};
 }
 
@@ -229,8 +225,7 @@ int SourceIndex::producer(std::string_view tensor) const {
 
 bool computes_in_float(const Graph& graph, const Tensor& tensor) {
   return tensor.role == Role::kComputed && is_float(tensor.stored) &&
-         std::any_of(tensor.inputs.begin(), tensor.inputs.end(),
-                     [&](TensorId input) { return is_float(graph[input].stored); });
+         std::ranges::any_of(tensor.inputs, [&](TensorId input) { return is_float(graph[input].stored); });
 }
 
 void check_fallback(const Model& model, const SourceIndex& index, const Target& target, Deployment& result) {
@@ -239,12 +234,12 @@ void check_fallback(const Model& model, const SourceIndex& index, const Target& 
     Rejection rejection;
     int count;
   };
-  const Judge judge(model, index, target);
+  const SupportCheck support(model, index, target);
   std::vector<Kind> kinds;
   std::map<std::string, std::size_t> places;
   std::vector<bool> on_cpu(model.source.size());
   for (int node = 0; node < std::ssize(on_cpu); ++node) {
-    const std::optional<Rejection> rejection = judge.rejection(node);
+    const std::optional<Rejection> rejection = support.rejection(node);
     if (!rejection) continue;
     const SourceNode& source = model.source[node];
     on_cpu[node] = true;

@@ -1,7 +1,6 @@
 // The file's nodes, as the provider sees them, tied to the tensors that they became.
 #pragma once
 
-#include <cstddef>
 #include <string_view>
 #include <unordered_map>
 #include <vector>

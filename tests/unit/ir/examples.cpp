@@ -4,13 +4,10 @@
 
 #include "ir/ops/catalogue.h"
 #include "ir/ops/fused.h"
-#include "ir/ops/specialised.h"
 #include "ir/ops/values.h"
 
 namespace hexfit::test {
 namespace {
-
-using ops::joined;
 
 struct Recipe {
   std::vector<Dims> inputs;

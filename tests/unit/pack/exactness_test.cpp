@@ -5,8 +5,8 @@
 #include <optional>
 
 #include "instances.h"
-#include "pack/interlock.h"
-#include "pack/search.h"
+#include "pack/disjunctive_search.h"
+#include "pack/exact_search.h"
 #include "pack/validate.h"
 
 namespace hexfit::pack {
@@ -106,17 +106,17 @@ TEST(Exactness, TwoUnrelatedSearchesAgreeAtEveryHeight) {
     std::vector<Buffer> buffers = tiny_instance(random, 6 + random.below(5), features_of(seed % 8));
     for (Buffer& buffer : buffers) buffer.upper += 1;  // So that each one holds something.
     const Problem problem = make_problem(buffers);
-    const Contacts contacts(problem);
-    const auto search = make_search(problem, contacts, seed, false);  // It carries its lessons downwards.
-    const auto interlock = make_interlock(problem, contacts);
+    const Interference interference(problem);
+    const auto search = make_exact_search(problem, interference, seed, false);  // It carries its nogoods downwards.
+    const auto disjunctive = make_disjunctive_search(problem, interference);
     for (std::int64_t target = problem.lower_bound + 6; target >= problem.lower_bound; --target) {
       const Outcome outcome = search->run({target, INT64_MAX, {}, Deadline()});
       if (!outcome.impossible) {
-        ASSERT_EQ(find_fault(buffers, outcome.layout.offsets, target), std::nullopt);
+        ASSERT_EQ(find_fault(buffers, outcome.packing.of_item, target), std::nullopt);
         continue;
       }
-      const Outcome second_opinion = interlock->run({target, 20'000, {}, Deadline()});
-      ASSERT_TRUE(second_opinion.layout.offsets.empty());
+      const Outcome second_opinion = disjunctive->run({target, 20'000, {}, Deadline()});
+      ASSERT_TRUE(second_opinion.packing.of_item.empty());
       proofs_above_the_bound += second_opinion.impossible ? 1 : 0;
       break;
     }

@@ -34,8 +34,8 @@ using Figures = std::vector<std::array<double, 5>>;
 
 Figures figures_of(FusedRegions& regions, int sink, int depth, int largest_wanted) {
   Figures figures;
-  regions.for_each(sink, depth, [&](const FusedNest& nest, int size, const Demand& demand) {
-    figures.push_back({nest.grain, 1.0 * size, demand.fixed, demand.reuse_bytes, demand.tasks});
+  regions.for_each(sink, depth, [&](const FusedNest& nest, int size, const RegionDemand& demand) {
+    figures.push_back({nest.tile_bytes, 1.0 * size, demand.fixed, demand.reuse_bytes, demand.tasks});
     return size < largest_wanted;
   });
   return figures;

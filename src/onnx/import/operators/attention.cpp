@@ -1,6 +1,5 @@
 // ONNX's own operators for transformers: Attention, RotaryEmbedding and TensorScatter.
 #include <cmath>
-#include <limits>
 
 #include "ir/ops/catalogue.h"
 #include "onnx/import/operators/families.h"
@@ -40,8 +39,8 @@ TensorId scores_output(const NodeContext& node, const Attributes& settings, Tens
   const Dims from = builder.shape(q);
   const std::int64_t key_heads = builder.shape(k)[1];
   const std::int64_t keys = builder.shape(k)[2];
-  const auto times = [&](TensorId x, double factor) {
-    return builder.call("Mul", {x, builder.scalar(factor, DType::kFloat64)});
+  const auto times = [&](TensorId x, double by) {
+    return builder.call("Mul", {x, builder.scalar(by, DType::kFloat64)});
   };
   const TensorId grouped = builder.reshape(q, {from[0], key_heads, from[1] / key_heads * from[2], from[3]});
   TensorId scores = builder.reshape(builder.matmul(grouped, k, true), {from[0], from[1], from[2], keys});
@@ -53,7 +52,7 @@ TensorId scores_output(const NodeContext& node, const Attributes& settings, Tens
   if (mode <= 1) return scores;
   if (bias) scores = builder.call("Add", {scores, *bias});
   if (settings.has("causal")) {
-    const TensorId offset = builder.scalar(static_cast<double>(settings.integer("offset", 0)), DType::kInt64);
+    const TensorId offset = builder.integer(settings.integer("offset", 0));
     const TensorId last_key = builder.call("Add", {count_up(builder, {from[2], 1}), offset});
     const TensorId visible = builder.call("LessOrEqual", {count_up(builder, {keys}), last_key}, DType::kBool);
     scores = builder.call("Add", {scores, mask_bias(builder, visible, kMasked, type)});
@@ -74,7 +73,7 @@ void attention(NodeContext& node) {
   Attributes settings;
   settings.set_real("scale", node.real("scale", 1 / std::sqrt(static_cast<double>(builder.shape(q)[3]))));
   if (node.real("softcap", 0) > 0) settings.set_real("softcap", node.real("softcap", 0));
-  if (node.integer("is_causal", 0) != 0) settings.set_int("causal", 1).set_int("offset", past);
+  if (node.flag("is_causal")) settings.set_int("causal", 1).set_int("offset", past);
   const std::optional<TensorId> bias = attention_bias(node, builder.shape(k)[2]);
   const TensorId result = attend(builder, settings, q, k, v, bias);
   node.set_output(0, node.rank(0) == 3 ? merge_heads(builder, result) : result);
@@ -93,7 +92,7 @@ void rotary_embedding(NodeContext& node) {
     return node.has_input(3) ? gather_rows(builder, leading, node.input(3)) : leading;
   };
   const TensorId cos = table(1);
-  const TensorId result = rotate(builder, x, cos, table(2), node.integer("interleaved", 0) != 0);
+  const TensorId result = rotate(builder, x, cos, table(2), node.flag("interleaved"));
   node.set_output(0, node.rank(0) == 3 ? merge_heads(builder, result) : result);
 }
 
@@ -110,11 +109,9 @@ void tensor_scatter(NodeContext& node) {
     per_batch[0] = cache[0];
     rows = builder.call("Add", {rows, builder.reshape(node.input(2), per_batch)});
   }
-  if (node.text("mode", "linear") == "circular") {
-    rows = builder.call("Mod", {rows, builder.scalar(static_cast<double>(cache[axis]), DType::kInt64)});
-  }
-  node.set_output(0, builder.apply(kind::kScatterElements, Attributes().set_int("axis", axis),
-                                   {node.input(0), builder.expand(rows, update), node.input(1)}));
+  if (node.text("mode", "linear") == "circular") rows = builder.call("Mod", {rows, builder.integer(cache[axis])});
+  node.emit(kind::kScatterElements, Attributes().set_int("axis", axis),
+            {node.input(0), builder.expand(rows, update), node.input(1)});
 }
 
 }  // namespace

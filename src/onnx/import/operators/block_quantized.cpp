@@ -5,7 +5,6 @@
 #include "ir/ops/catalogue.h"
 #include "onnx/import/operators/common.h"
 #include "onnx/import/operators/families.h"
-#include "onnx/import/operators/packed.h"
 #include "onnx/import/session.h"
 
 namespace hexfit {
@@ -66,8 +65,7 @@ void matmul_nbits(NodeContext& node) {
   const TensorId codes = unpacked(b, node.input(1), {node.integer("N"), node.integer("K")}, type);
   const TensorId weights = real_blocks(node, codes, 1, node.integer("block_size"), middle_code(type));
   b.graph()[weights].name = b[node.input(1)].name;
-  const TensorId product = numpy_matmul(b, node.input(0), weights, true);
-  node.set_output(0, node.has_input(5) ? b.call("Add", {product, node.input(5)}) : product);
+  node.set_output(0, plus_input(node, numpy_matmul(b, node.input(0), weights, true), 5));
 }
 
 void gather_block_quantized(NodeContext& node) {
@@ -84,9 +82,8 @@ void gather_block_quantized(NodeContext& node) {
   const TensorId table =
       real_blocks(node, codes, axis, node.integer("block_size", 128), packed ? middle_code(b.type(codes)) : 0);
   b.graph()[table].name = b[node.input(0)].name;
-  const Attributes attributes =
-      Attributes().set_int("axis", checked_axis(node.integer("gather_axis", 0), shape.size()));
-  node.set_output(0, b.apply(kind::kGather, attributes, {table, node.input(1)}));
+  const int gather_axis = checked_axis(node.integer("gather_axis", 0), shape.size());
+  node.emit(kind::kGather, Attributes().set_int("axis", gather_axis), {table, node.input(1)});
 }
 
 }  // namespace

@@ -2,8 +2,7 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <utility>
+#include "base/ranges.h"
 
 namespace hexfit {
 
@@ -11,7 +10,7 @@ void expect(bool condition, std::string_view cause) {
   if (!condition) throw BadInput(std::string(cause));
 }
 
-Attributes::Ints moderate(Attributes::Ints values, std::string_view what) {
+Attributes::Ints checked_magnitudes(Attributes::Ints values, std::string_view what) {
   constexpr std::int64_t kMost = std::int64_t{1} << 22;
   for (const std::int64_t value : values) {
     if (value < -kMost || value > kMost) throw BadInput(fmt::format("{} is out of range for its {}", value, what));
@@ -19,28 +18,20 @@ Attributes::Ints moderate(Attributes::Ints values, std::string_view what) {
   return values;
 }
 
-Dims axis_range(int first, int last) {
-  Dims axes;
-  for (int axis = first; axis < last; ++axis) axes.push_back(axis);
-  return axes;
-}
-
 Dims sorted_axes(const Attributes::Ints& axes, int rank) {
   Dims given;
   for (const std::int64_t axis : axes) given.push_back(checked_axis(axis, rank));
   Dims result;
   for (int axis = 0; axis < rank; ++axis) {
-    if (has_axis(given, axis)) result.push_back(axis);
+    if (contains(given, axis)) result.push_back(axis);
   }
   return result;
 }
 
-bool has_axis(const Dims& axes, int axis) { return std::find(axes.begin(), axes.end(), axis) != axes.end(); }
-
 Dims without_axes(const Dims& shape, const Dims& axes) {
   Dims result;
   for (int axis = 0; axis < shape.size(); ++axis) {
-    if (!has_axis(axes, axis)) result.push_back(shape[axis]);
+    if (!contains(axes, axis)) result.push_back(shape[axis]);
   }
   return result;
 }
@@ -49,14 +40,9 @@ Dims with_unit_axes(const Dims& shape, const Dims& axes) {
   Dims result;
   int next = 0;
   for (int axis = 0; axis < shape.size() + axes.size(); ++axis) {
-    result.push_back(has_axis(axes, axis) ? 1 : shape[next++]);
+    result.push_back(contains(axes, axis) ? 1 : shape[next++]);
   }
   return result;
-}
-
-Dims joined(Dims front, const Dims& back) {
-  for (const std::int64_t extent : back) front.push_back(extent);
-  return front;
 }
 
 TensorId per_channel(Builder& b, TensorId values, int rank) {
@@ -84,6 +70,10 @@ TensorId element_of(Builder& b, TensorId x, int axis, std::int64_t at) {
 
 std::optional<TensorId> optional_input(const NodeContext& node, int index) {
   return node.has_input(index) ? std::optional(node.input(index)) : std::nullopt;
+}
+
+TensorId plus_input(const NodeContext& node, TensorId x, int index) {
+  return node.has_input(index) ? node.builder().call("Add", {x, node.input(index)}) : x;
 }
 
 }  // namespace hexfit

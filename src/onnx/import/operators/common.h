@@ -14,21 +14,23 @@ namespace hexfit {
 void expect(bool condition, std::string_view cause);
 
 /// Throws BadInput if a value is so large that sums and products with it could overflow.
-Attributes::Ints moderate(Attributes::Ints values, std::string_view what);
+Attributes::Ints checked_magnitudes(Attributes::Ints values, std::string_view what);
 
-/// The axes `[first, last)`.
-[[nodiscard]] Dims axis_range(int first, int last);
 /// Counted from the front, ascending, each once.
 [[nodiscard]] Dims sorted_axes(const Attributes::Ints& axes, int rank);
-[[nodiscard]] bool has_axis(const Dims& axes, int axis);
 [[nodiscard]] Dims without_axes(const Dims& shape, const Dims& axes);
 /// `axes` are ascending places in the result.
 [[nodiscard]] Dims with_unit_axes(const Dims& shape, const Dims& axes);
-[[nodiscard]] Dims joined(Dims front, const Dims& back);
 
 /// One value for each channel, shaped to broadcast along axis 1 of a tensor of this rank.
 TensorId per_channel(Builder& b, TensorId values, int rank);
 TensorId int_literal(Builder& b, const Dims& shape, const Attributes::Ints& values);
+/// A weight whose element at each point is `formula(point)`, worked out in row-major order, and only when its values
+/// are asked for. The formula may have a state: each load starts from a copy.
+TensorId tabulated(Builder& b, const Dims& shape, DType type, std::function<double(const Dims&)> formula);
+/// The coordinates along one axis of `shape`, with extent 1 on the others.
+TensorId coordinates(Builder& b, const Dims& shape, int axis);
+TensorId zeros(Builder& b, const Dims& shape, DType type);
 /// 0 to `count - 1`, as a weight.
 TensorId iota(Builder& b, std::int64_t count);
 /// The parts, along a new axis.
@@ -50,5 +52,12 @@ TensorId softmax_of(NodeContext& node, TensorId x, const char* function, int ops
 TensorId activation(NodeContext& node, std::string_view op_type, TensorId x);
 
 [[nodiscard]] std::optional<TensorId> optional_input(const NodeContext& node, int index);
+/// `x` plus an input that may be left out, such as a bias.
+TensorId plus_input(const NodeContext& node, TensorId x, int index);
+
+/// The type of packed codes. Throws Unsupported unless the width is 2, 4 or 8.
+[[nodiscard]] DType code_type(std::int64_t width);
+/// The codes of a weight whose bytes hold several each, lowest bits first. Each run of the last axis starts a byte.
+TensorId unpacked(Builder& b, TensorId packed, const Dims& shape, DType codes);
 
 }  // namespace hexfit

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "base/ranges.h"
 #include "onnx/document/limits.h"
 #include "onnx/import/operators/common.h"
 #include "onnx/import/operators/delta_rule.h"
@@ -26,14 +27,17 @@ Values inputs_of(const NodeContext& node, int first, int last) {
   return values;
 }
 
+/// After a body's nodes, new tensors belong to this node again.
+void resume_layer(const NodeContext& node) {
+  const std::string name = node.session().scope().full_name(node.name());
+  node.builder().set_layer(name, name);
+}
+
 void set_results(NodeContext& node, const Values& values) {
   for (int i = 0; i < std::ssize(values); ++i) node.session().set_result(i, values[i]);
 }
 
-bool all_sized(const Values& values) {
-  return std::none_of(values.begin(), values.end(),
-                      [](const Value& value) { return value.kind == Value::Kind::kUnsized; });
-}
+bool all_sized(const Values& values) { return find_by(values, Value::Kind::kUnsized, &Value::kind) == nullptr; }
 
 TensorId tensor_of(const Value& value) {
   expect(value.kind == Value::Kind::kTensor, "its body gives no tensor where one is needed");
@@ -76,8 +80,7 @@ bool select_between_branches(NodeContext& node) {
       std::all_of(tensors.begin() + static_cast<std::ptrdiff_t>(start.tensors), tensors.end(), is_weight);
   node.session().go_back(start);
   if (!selects) return false;
-  const std::string name = node.session().scope().full_name(node.name());
-  b.set_layer(name, name);
+  resume_layer(node);
   const TensorId condition = b.reshape(node.input(0), {});
   for (int i = 0; i < std::ssize(chosen); ++i) {
     node.set_output(i, b.call("Where", {condition, chosen[i].tensor, other[i].tensor}, b.type(chosen[i].tensor)));
@@ -86,29 +89,24 @@ bool select_between_branches(NodeContext& node) {
 }
 
 void branch(NodeContext& node) {
-  std::optional<Unsupported> undecided;
-  bool condition = false;
-  try {
-    condition = node.known_real(0) != 0;
-  } catch (const Unsupported& error) {
-    undecided = error;
-  }
-  if (undecided) {
-    Session& session = node.session();
-    const auto then_work = try_branch(node, true);
-    const auto else_work = try_branch(node, false);
-    const bool idle = then_work && else_work && then_work->first == 0 && else_work->first == 0;
-    if (idle && select_between_branches(node)) return;
-    const std::vector<std::string> roots = session.assumptions().values_of(node.builder(), node.input(0)).wanted;
-    const std::string cause =
-        fmt::format("the branch taken turns on the value of \"{}\"", roots.empty() ? node.node().inputs[0] : roots[0]);
-    if (!then_work && !else_work) throw Unsupported(cause + ", and neither can be sized", undecided->fix());
-    condition = then_work >= else_work;
-    session.report(node.node(), "data_dependent",
-                   fmt::format("{}; the answer is for its {} branch, {}", cause, condition ? "then" : "else",
-                               then_work && else_work ? "which does more work" : "as only that suits these dimensions"),
-                   undecided->fix());
-  }
+  node.require_one_value(0);
+  const std::optional<Unsupported> undecided = node.why_unknown(0);
+  if (!undecided) return set_results(node, import_branch(node, node.known_real(0) != 0));
+
+  Session& session = node.session();
+  const auto then_work = try_branch(node, true);
+  const auto else_work = try_branch(node, false);
+  const bool idle = then_work && else_work && then_work->first == 0 && else_work->first == 0;
+  if (idle && select_between_branches(node)) return;
+  const std::vector<std::string> roots = session.assumptions().values_of(node.builder(), node.input(0)).wanted;
+  const std::string cause =
+      fmt::format("the branch taken turns on the value of \"{}\"", roots.empty() ? node.node().inputs[0] : roots[0]);
+  if (!then_work && !else_work) throw Unsupported(cause + ", and neither can be sized", undecided->fix());
+  const bool condition = then_work >= else_work;
+  session.report(node.node(), "data_dependent",
+                 fmt::format("{}; the answer is for its {} branch, {}", cause, condition ? "then" : "else",
+                             then_work && else_work ? "which does more work" : "as only that suits these dimensions"),
+                 undecided->fix());
   set_results(node, import_branch(node, condition));
 }
 
@@ -131,16 +129,16 @@ Values import_trip(NodeContext& node, std::int64_t trip, const Values& arguments
 }
 
 /// Refuses at once what would take seconds to reach a limit, going by the second trip: the first may set things up.
-void foresee_limits(const NodeContext& node, std::int64_t trips, std::size_t tensors_before) {
+void check_projected_limits(const NodeContext& node, std::int64_t trips, std::size_t tensors_before) {
   if (trips > kMaxTrips) throw OverLimit("trips in a loop", kMaxTrips);
   const auto each = static_cast<std::int64_t>(node.builder().graph().size() - tensors_before);
   if (each * (trips - 1) > kMaxTensors) throw OverLimit("tensors", kMaxTensors);
 }
 
 /// What the trips give for each scan output, to be stacked at the end.
-class Collected {
+class ScanOutputs {
  public:
-  Collected(const file::Graph& body, std::size_t first) : body_(&body), first_(first) {
+  ScanOutputs(const file::Graph& body, std::size_t first) : body_(&body), first_(first) {
     expect(body.outputs.size() >= first, "its body has too few outputs");
     parts_.resize(body.outputs.size() - first);
   }
@@ -151,14 +149,13 @@ class Collected {
 
   void append_to(Values& outputs, NodeContext& node) {
     Builder& b = node.builder();
-    const std::string name = node.session().scope().full_name(node.name());
-    b.set_layer(name, name);
+    resume_layer(node);
     NodeContext::Ints axes = node.ints("scan_output_axes");
     NodeContext::Ints reversed = node.ints("scan_output_directions");
     axes.resize(parts_.size());
     reversed.resize(parts_.size());
     for (std::size_t i = 0; i < parts_.size(); ++i) {
-      if (reversed[i] != 0) std::reverse(parts_[i].begin(), parts_[i].end());
+      if (reversed[i] != 0) std::ranges::reverse(parts_[i]);
       outputs.push_back(
           Value::of(parts_[i].empty() ? no_trips(b, body_->outputs[first_ + i]) : stack(b, parts_[i], axes[i])));
     }
@@ -184,7 +181,7 @@ void loop(NodeContext& node) {
   const std::optional<std::int64_t> most = node.has_input(0) ? std::optional(node.known_int(0)) : std::nullopt;
   std::optional<std::int64_t> trips;  // Set once the condition turns out to depend on the data.
   Values carried = inputs_of(node, 2, node.input_count());
-  Collected collected(subgraph(node, "body"), carried.size() + 1);
+  ScanOutputs scan_outputs(subgraph(node, "body"), carried.size() + 1);
   std::optional<TensorId> condition = optional_input(node, 1);
   const auto goes_on = [&](std::int64_t trip) {
     if (most && trip >= *most) return false;
@@ -201,12 +198,12 @@ void loop(NodeContext& node) {
     arguments.insert(arguments.end(), carried.begin(), carried.end());
     const Values results = import_trip(node, trip, arguments, start);
     const bool runs_on = !condition || tensor_of(results[0]) == arguments[1].tensor;
-    if (trip == 1 && most && runs_on) foresee_limits(node, trips.value_or(*most), tensors_before);
+    if (trip == 1 && most && runs_on) check_projected_limits(node, trips.value_or(*most), tensors_before);
     if (condition) condition = tensor_of(results[0]);
     std::copy_n(results.begin() + 1, carried.size(), carried.begin());
-    collected.add(results);
+    scan_outputs.add(results);
   }
-  collected.append_to(carried, node);
+  scan_outputs.append_to(carried, node);
   set_results(node, carried);
 }
 
@@ -220,17 +217,15 @@ std::optional<Values> scan_as_linear_attention(NodeContext& node, const Values& 
   const bool plain = node.opset() >= 9 && is_default("scan_input_axes") && is_default("scan_input_directions") &&
                      is_default("scan_output_axes") && is_default("scan_output_directions");
   if (!plain || node.input_count() != kInputs || node.integer("num_scan_inputs") != kInputs - 1 ||
-      results.size() != 2 || !is_tensor(arguments[0]) || !std::all_of(results.begin(), results.end(), is_tensor)) {
+      results.size() != 2 || !is_tensor(arguments[0]) || !std::ranges::all_of(results, is_tensor)) {
     return std::nullopt;
   }
   Builder& b = node.builder();
-  std::vector<TensorId> slices;
-  for (int i = 1; i < kInputs; ++i) slices.push_back(arguments[i].tensor);
+  const std::vector<TensorId> slices = mapped(std::span(arguments).subspan(1), &Value::tensor);
   const std::optional<DeltaRule> rule =
       match_delta_rule(b.graph(), node.input(0), slices, results[0].tensor, results[1].tensor);
   if (!rule) return std::nullopt;
-  const std::string name = node.session().scope().full_name(node.name());
-  b.set_layer(name, name);
+  resume_layer(node);
   const auto by_head = [&](int slice) {
     const Dims shape = node.shape(slice + 1);
     if (shape.size() == 4) return b.transpose(node.input(slice + 1), {1, 2, 0, 3});
@@ -257,7 +252,7 @@ Values scan_sequences(NodeContext& node, Values operands, std::int64_t batch, co
   const auto axis_of = [&](int i) { return checked_axis(axes[i], b.shape(tensor_of(operands[i])).size()); };
   const std::int64_t trips = b.shape(tensor_of(operands[0]))[axis_of(0)];
   const std::string name = node.session().scope().full_name(node.name());
-  Collected collected(subgraph(node, "body"), carried.size());
+  ScanOutputs scan_outputs(subgraph(node, "body"), carried.size());
   for (std::int64_t trip = 0; trip < trips; ++trip) {
     b.set_layer(name, fmt::format("{}/{}", name, batch * trips + trip));
     const std::size_t tensors_before = b.graph().size();
@@ -273,11 +268,11 @@ Values scan_sequences(NodeContext& node, Values operands, std::int64_t batch, co
       node.add_macs(start.macs + trip_macs * static_cast<double>(trips) - node.session().macs());
       return std::move(*all);
     }
-    if (trip == 1) foresee_limits(node, trips, tensors_before);
+    if (trip == 1) check_projected_limits(node, trips, tensors_before);
     std::copy_n(results.begin(), carried.size(), carried.begin());
-    collected.add(results);
+    scan_outputs.add(results);
   }
-  collected.append_to(carried, node);
+  scan_outputs.append_to(carried, node);
   return carried;
 }
 
@@ -307,7 +302,7 @@ void sequence_map(NodeContext& node) {
   const Session::Mark start = node.session().mark();
   const Values inputs = inputs_of(node, 0, node.input_count());
   expect(!inputs.empty() && inputs[0].items, "its first input is no sequence");
-  std::vector<std::vector<TensorId>> mapped(subgraph(node, "body").outputs.size());
+  std::vector<std::vector<TensorId>> outputs(subgraph(node, "body").outputs.size());
   for (std::int64_t trip = 0; trip < std::ssize(*inputs[0].items); ++trip) {
     Values arguments = inputs;
     for (Value& argument : arguments) {
@@ -315,9 +310,9 @@ void sequence_map(NodeContext& node) {
       if (argument.items) argument = Value::of((*argument.items)[trip]);
     }
     const Values results = import_trip(node, trip, arguments, start);
-    for (std::size_t i = 0; i < mapped.size(); ++i) mapped[i].push_back(tensor_of(results[i]));
+    for (std::size_t i = 0; i < outputs.size(); ++i) outputs[i].push_back(tensor_of(results[i]));
   }
-  for (int i = 0; i < std::ssize(mapped); ++i) node.session().set_result(i, Value::sequence(mapped[i]));
+  for (int i = 0; i < std::ssize(outputs); ++i) node.session().set_result(i, Value::sequence(outputs[i]));
 }
 
 }  // namespace

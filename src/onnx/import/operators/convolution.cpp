@@ -33,7 +33,7 @@ struct Window {
 };
 
 Ints spatial_ints(const NodeContext& node, std::string_view name, std::size_t count, std::int64_t otherwise) {
-  const Ints values = moderate(node.ints(name), name);
+  const Ints values = checked_magnitudes(node.ints(name), name);
   expect(values.empty() || values.size() == count, std::string(name) + " has the wrong length for its input");
   return values.empty() ? Ints(count, otherwise) : values;
 }
@@ -44,9 +44,9 @@ Window read_window(const NodeContext& node, const Dims& x, const Ints& kernel) {
   const std::size_t count = kernel.size();
   const Ints pads = node.text("auto_pad") == "VALID" ? Ints(2 * count, 0) : spatial_ints(node, "pads", 2 * count, 0);
   const auto middle = pads.begin() + std::ssize(kernel);
-  Window window{moderate(kernel, "kernel"), spatial_ints(node, "strides", count, 1),
+  Window window{checked_magnitudes(kernel, "kernel"), spatial_ints(node, "strides", count, 1),
                 spatial_ints(node, "dilations", count, 1), Ints(pads.begin(), middle), Ints(middle, pads.end())};
-  expect(*std::min_element(window.strides.begin(), window.strides.end()) > 0, "its strides must be positive");
+  expect(*std::ranges::min_element(window.strides) > 0, "its strides must be positive");
   return window;
 }
 
@@ -63,7 +63,7 @@ Window sliding_window(const NodeContext& node, const Dims& x, const Ints& kernel
 
 Ints kernel_of(const Dims& weights) {
   expect(weights.size() > 2, "its weights have too few axes");
-  return to_ints(weights.sub(2, weights.size()));
+  return to_ints(weights.sub(2));
 }
 
 void conv_transpose(NodeContext& node) {
@@ -73,7 +73,7 @@ void conv_transpose(NodeContext& node) {
   Window window = read_window(node, x, kernel_of(weights));
   const std::size_t count = window.kernel.size();
   const Ints extra = spatial_ints(node, "output_padding", count, 0);
-  const Ints wanted = moderate(node.ints("output_shape"), "output shape");
+  const Ints wanted = checked_magnitudes(node.ints("output_shape"), "output shape");
   expect(wanted.empty() || wanted.size() >= count, "its output shape is too short");
   const std::string mode = node.text("auto_pad");
   for (int axis = 0; axis < count; ++axis) {
@@ -86,21 +86,17 @@ void conv_transpose(NodeContext& node) {
     }
     window.after[axis] -= extra[axis];
   }
-  std::vector<TensorId> inputs{node.input(0), node.input(1)};
-  if (node.has_input(2)) inputs.push_back(node.input(2));
   const double counted = b.macs();
-  node.set_output(
-      0, b.apply(kind::kConvTranspose, window.attributes().set_int("group", node.integer("group", 1)), inputs));
+  node.emit(kind::kConvTranspose, window.attributes().set_int("group", node.integer("group", 1)), node.inputs(2, 3));
   // The usual count is by input element, whatever the padding crops.
-  const auto per_element = static_cast<double>(weights.sub(1, weights.size()).product());
+  const auto per_element = static_cast<double>(weights.sub(1).product());
   node.add_macs(static_cast<double>(x.product()) * per_element - (b.macs() - counted));
 }
 
 /// ONNX Runtime's convolution with an optional sum and an activation.
 void fused_conv(NodeContext& node) {
   Builder& b = node.builder();
-  TensorId y = convolve(node, node.input(0), node.input(1), optional_input(node, 2));
-  if (node.has_input(3)) y = b.call("Add", {y, node.input(3)});
+  const TensorId y = plus_input(node, convolve(node, node.input(0), node.input(1), optional_input(node, 2)), 3);
   std::vector<TensorId> operands{y};
   for (const double value : node.attributes().reals("activation_params"))
     operands.push_back(b.scalar(value, DType::kFloat32));
@@ -135,7 +131,7 @@ TensorId pool(NodeContext& node, std::string_view function, TensorId x) {
   const Window window = sliding_window(node, b.shape(x), node.ints("kernel_shape"));
   Attributes attributes = window.attributes().set("kernel", window.kernel).set("function", std::string(function));
   for (const char* name : {"ceil_mode", "count_include_pad", "storage_order"}) {
-    if (node.integer(name, 0) != 0) attributes.set_int(name, 1);
+    if (node.flag(name)) attributes.set_int(name, 1);
   }
   if (function == "lp") attributes.set_int("p", node.integer("p", 2));
   return b.apply(kind::kPool, attributes, {x}, function == "argmax" ? DType::kInt64 : b.type(x));

@@ -2,7 +2,6 @@
 #include <algorithm>
 
 #include "ir/ops/catalogue.h"
-#include "ir/ops/specialised.h"
 #include "onnx/import/operators/common.h"
 #include "onnx/import/operators/families.h"
 #include "onnx/import/session.h"
@@ -50,7 +49,7 @@ void non_zero(NodeContext& node) {
   const Dims shape = node.rank(0) == 0 ? Dims{1} : node.shape(0);
   const TensorId places = places_of_nonzero(node, node.input(0), "the number of elements that are not 0");
   NodeContext::Ints strides;
-  for (int axis = 0; axis < shape.size(); ++axis) strides.push_back(shape.sub(axis + 1, shape.size()).product());
+  for (int axis = 0; axis < shape.size(); ++axis) strides.push_back(shape.stride(axis));
   Program program;
   const int steps = program.call("Div", {program.input(0), program.input(1)}, DType::kInt64);
   program.call("Mod", {steps, program.input(2)}, DType::kInt64);
@@ -66,7 +65,7 @@ void compress(NodeContext& node) {
   const int axis = checked_axis(node.integer("axis", 0), b.shape(x).size());
   const TensorId condition = b.slice(node.input(1), 0, 0, std::min(node.shape(1, 1, 1)[0], b.shape(x)[axis]));
   const TensorId places = places_of_nonzero(node, condition, "the number of slices kept");
-  node.set_output(0, b.apply(kind::kGather, Attributes().set_int("axis", axis), {x, places}));
+  node.emit(kind::kGather, Attributes().set_int("axis", axis), {x, places});
 }
 
 void report_unpriced(NodeContext& node) {
@@ -85,8 +84,7 @@ void non_max_suppression(NodeContext& node) {
   attributes.set_int("per_class", node.has_input(2) ? std::clamp<std::int64_t>(node.known_int(2), 0, scores[2]) : 0);
   if (node.has_input(3)) attributes.set_real("iou_threshold", node.known_real(3));
   if (node.has_input(4)) attributes.set_real("score_threshold", node.known_real(4));
-  node.set_output(0,
-                  node.builder().apply(kind::kSuppression, attributes, {node.input(0), node.input(1)}, DType::kInt64));
+  node.emit(kind::kSuppression, attributes, node.inputs(2), DType::kInt64);
 }
 
 void unique(NodeContext& node) {

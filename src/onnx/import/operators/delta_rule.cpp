@@ -4,8 +4,8 @@
 #include <array>
 #include <vector>
 
+#include "base/ranges.h"
 #include "ir/ops/catalogue.h"
-#include "ir/ops/specialised.h"
 
 namespace hexfit {
 namespace {
@@ -21,7 +21,7 @@ class TripMatcher {
   /// What `id`, which must have this shape, is a reshape of.
   [[nodiscard]] Found source(Found id, const Dims& shape) const {
     if (!id || at(id).shape != shape) return std::nullopt;
-    while (!is_slice(*id) && at(id).op && at(id).op->kind() == kind::kReshape) id = at(id).inputs[0];
+    while (!is_slice(*id) && at(id).is(kind::kReshape)) id = at(id).inputs[0];
     return id;
   }
 
@@ -29,7 +29,7 @@ class TripMatcher {
   [[nodiscard]] std::optional<int> slice(Found id, const Dims& used, const Dims& own) const {
     id = source(id, used);
     if (!id || !is_slice(*id) || at(id).shape != own) return std::nullopt;
-    return static_cast<int>(std::find(slices_.begin(), slices_.end(), *id) - slices_.begin());
+    return static_cast<int>(std::ranges::find(slices_, *id) - slices_.begin());
   }
 
   /// The operands of a tensor that is this one scalar function of them.
@@ -47,16 +47,13 @@ class TripMatcher {
   }
 
   [[nodiscard]] Pair factors(Found id) const {
-    if (!id || !at(id).op || at(id).op->kind() != kind::kMatMul) return {};
-    if (at(id).op->attributes().integer("transpose_b", 0) != 0) return {};
+    if (!id || !at(id).is(kind::kMatMul) || at(id).op->attributes().integer("transpose_b", 0) != 0) return {};
     return {at(id).inputs[0], at(id).inputs[1]};
   }
 
  private:
   [[nodiscard]] const Tensor& at(Found id) const { return (*graph_)[*id]; }
-  [[nodiscard]] bool is_slice(TensorId id) const {
-    return std::find(slices_.begin(), slices_.end(), id) != slices_.end();
-  }
+  [[nodiscard]] bool is_slice(TensorId id) const { return contains(slices_, id); }
 
   const Graph* graph_;
   std::span<const TensorId> slices_;
@@ -94,11 +91,7 @@ std::optional<DeltaRule> match_delta_rule(const Graph& graph, TensorId state, st
                                           TensorId next, TensorId output) {
   const Dims shape = graph[state].shape;
   if (shape.size() != 4 || shape.product() == 0) return std::nullopt;
-  const auto heads = [&](std::initializer_list<std::int64_t> rest) {
-    Dims result = shape.sub(0, 2);
-    for (const std::int64_t extent : rest) result.push_back(extent);
-    return result;
-  };
+  const auto heads = [&](const Dims& rest) { return joined(shape.sub(0, 2), rest); };
   const Dims key = heads({shape[2]});
   const Dims value = heads({shape[3]});
   const TripMatcher m(graph, slices);

@@ -1,7 +1,6 @@
 // Linear attention, as an operator of its own or spelt out in the body of a Scan.
 #pragma once
 
-#include <cstdint>
 #include <optional>
 #include <span>
 

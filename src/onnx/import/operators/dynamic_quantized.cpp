@@ -72,9 +72,7 @@ void conv_integer(NodeContext& node) {
 }
 
 void set_product(NodeContext& node, TensorId left, TensorId right, int bias) {
-  Builder& b = node.builder();
-  const TensorId product = numpy_matmul(b, left, right);
-  node.set_output(0, node.has_input(bias) ? b.call("Add", {product, node.input(bias)}) : product);
+  node.set_output(0, plus_input(node, numpy_matmul(node.builder(), left, right), bias));
 }
 
 void matmul_integer_to_float(NodeContext& node) {

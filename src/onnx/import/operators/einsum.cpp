@@ -1,20 +1,20 @@
 // Einsum, as transposes and matrix products, from left to right.
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <map>
 
+#include "base/ranges.h"
 #include "base/text.h"
+#include "onnx/import/operators/common.h"
 #include "onnx/import/operators/families.h"
-#include "onnx/import/operators/tables.h"
 
 namespace hexfit {
 namespace {
 
-bool has(std::string_view labels, char label) { return labels.find(label) != std::string_view::npos; }
-
 /// The labels of `from` that are, or are not, among `others`.
-std::string filtered(std::string from, std::string_view others, bool among) {
-  std::erase_if(from, [&](char label) { return has(others, label) != among; });
+std::string select_labels(std::string from, std::string_view others, bool among) {
+  std::erase_if(from, [&](char label) { return contains(others, label) != among; });
   return from;
 }
 
@@ -58,7 +58,7 @@ class Einsum {
       const Term next = summed(operands_[i], later + product.labels);
       product = contracted(summed(product, later + next.labels), next, later);
     }
-    return b_.reshape(arranged(product, filtered(result_, product.labels, true)), extents(result_));
+    return b_.reshape(arranged(product, select_labels(result_, product.labels, true)), extents(result_));
   }
 
  private:
@@ -81,7 +81,7 @@ class Einsum {
   static std::string implied_result(const std::string& all) {
     std::string result = "...";
     for (char label = 'A'; label <= 'z'; ++label) {
-      if (std::count(all.begin(), all.end(), label) == 1) result += label;
+      if (std::ranges::count(all, label) == 1) result += label;
     }
     return result;
   }
@@ -94,7 +94,7 @@ class Einsum {
 
   void add_operand(TensorId tensor, const std::string& labels) {
     const Dims shape = b_.shape(tensor);
-    require(labels.size() == shape.size() && !has(labels, '.'));
+    require(labels.size() == shape.size() && !contains(labels, '.'));
     std::string kept;
     for (int axis = 0; axis < shape.size(); ++axis) {
       std::int64_t& size = sizes_.try_emplace(labels[axis], 1).first->second;
@@ -124,7 +124,8 @@ class Einsum {
 
   [[nodiscard]] std::string needed_after(std::size_t operand) const {
     std::string labels = result_;
-    for (std::size_t i = operand + 1; i < operands_.size(); ++i) labels += filtered(operands_[i].labels, labels, false);
+    for (std::size_t i = operand + 1; i < operands_.size(); ++i)
+      labels += select_labels(operands_[i].labels, labels, false);
     return labels;
   }
 
@@ -138,27 +139,25 @@ class Einsum {
   }
 
   Term summed(const Term& term, std::string_view needed) {
-    const std::string kept = filtered(term.labels, needed, true);
+    const std::string kept = select_labels(term.labels, needed, true);
     if (kept == term.labels) return term;
-    const TensorId sums = b_.reduce("sum", term.tensor, axes_of(term, filtered(term.labels, needed, false)));
+    const TensorId sums = b_.reduce("sum", term.tensor, axes_of(term, select_labels(term.labels, needed, false)));
     return {b_.reshape(sums, extents(kept)), kept};
   }
 
   TensorId as_matrices(const Term& term, const std::string& batches, const std::string& rows,
                        const std::string& depth) {
-    Dims shape = extents(batches);
-    shape.push_back(extents(rows).product());
-    shape.push_back(extents(depth).product());
+    const Dims shape = joined(extents(batches), {extents(rows).product(), extents(depth).product()});
     return b_.reshape(arranged(term, batches + rows + depth), shape);
   }
 
   Term contracted(const Term& left, const Term& right, std::string_view needed) {
-    const std::string common = filtered(left.labels, right.labels, true);
-    const std::string batches = filtered(common, needed, true);
-    const std::string depth = filtered(common, needed, false);
-    const std::string rows = filtered(left.labels, common, false);
-    const std::string columns = filtered(right.labels, common, false);
-    const bool transposed = !right.labels.empty() && has(depth, right.labels.back());
+    const std::string common = select_labels(left.labels, right.labels, true);
+    const std::string batches = select_labels(common, needed, true);
+    const std::string depth = select_labels(common, needed, false);
+    const std::string rows = select_labels(left.labels, common, false);
+    const std::string columns = select_labels(right.labels, common, false);
+    const bool transposed = !right.labels.empty() && contains(depth, right.labels.back());
     const TensorId a = as_matrices(left, batches, rows, depth);
     const TensorId b =
         transposed ? as_matrices(right, batches, columns, depth) : as_matrices(right, batches, depth, columns);

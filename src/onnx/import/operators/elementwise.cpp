@@ -1,5 +1,4 @@
 // Operators that work element by element. Each node becomes one elementwise tensor.
-#include <algorithm>
 #include <array>
 #include <limits>
 
@@ -173,7 +172,7 @@ void add_elementwise(TranslatorTable& table) {
   table.add("Mean", [](NodeContext& node) { variadic(node, "Add", true); });
   table.add("Min", [](NodeContext& node) { variadic(node, "Min", false); });
   table.add("Max", [](NodeContext& node) { variadic(node, "Max", false); });
-  table.add("Mod", [](NodeContext& node) { binary(node, node.integer("fmod", 0) != 0 ? "Fmod" : "Mod"); });
+  table.add("Mod", [](NodeContext& node) { binary(node, node.flag("fmod") ? "Fmod" : "Mod"); });
   table.add("BitShift",
             [](NodeContext& node) { binary(node, node.text("direction") == "LEFT" ? "ShiftLeft" : "ShiftRight"); });
   table.add("Gelu", [](NodeContext& node) {

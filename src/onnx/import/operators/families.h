@@ -1,35 +1,45 @@
-// Each file of this folder translates one family of ONNX operators. A new one is named here and in translators.cpp.
+// Each file of this folder translates one family of ONNX operators. A new one is named twice below.
 #pragma once
+
+#include <array>
 
 #include "onnx/import/translators.h"
 
 namespace hexfit {
 
-void add_attention(TranslatorTable& table);
-void add_block_quantized(TranslatorTable& table);
-void add_control_flow(TranslatorTable& table);
-void add_convolution(TranslatorTable& table);
-void add_data_dependent(TranslatorTable& table);
-void add_dynamic_quantized(TranslatorTable& table);
-void add_elementwise(TranslatorTable& table);
-void add_generators(TranslatorTable& table);
-void add_indexing(TranslatorTable& table);
-void add_microsoft_attention(TranslatorTable& table);
-void add_microsoft_experts(TranslatorTable& table);
-void add_microsoft_layers(TranslatorTable& table);
-void add_movement(TranslatorTable& table);
-void add_normalization(TranslatorTable& table);
-void add_products(TranslatorTable& table);
-void add_quantized(TranslatorTable& table);
-void add_reductions(TranslatorTable& table);
-void add_resize(TranslatorTable& table);
-void add_sequences(TranslatorTable& table);
-void add_einsum(TranslatorTable& table);
-void add_recurrent(TranslatorTable& table);
-void add_sampling(TranslatorTable& table);
-void add_selection(TranslatorTable& table);
-void add_signal(TranslatorTable& table);
-void add_specialised(TranslatorTable& table);
-void add_state_space(TranslatorTable& table);
+using AddFamily = void(TranslatorTable& table);
+
+AddFamily add_attention, add_block_quantized, add_control_flow, add_convolution, add_data_dependent,
+    add_dynamic_quantized, add_einsum, add_elementwise, add_generators, add_indexing, add_microsoft_attention,
+    add_microsoft_experts, add_microsoft_layers, add_movement, add_normalization, add_products, add_quantized,
+    add_recurrent, add_reductions, add_resize, add_sampling, add_selection, add_sequences, add_signal, add_state_space;
+
+inline constexpr std::array kOperatorFamilies = {
+    add_attention,
+    add_block_quantized,
+    add_control_flow,
+    add_convolution,
+    add_data_dependent,
+    add_dynamic_quantized,
+    add_einsum,
+    add_elementwise,
+    add_generators,
+    add_indexing,
+    add_microsoft_attention,
+    add_microsoft_experts,
+    add_microsoft_layers,
+    add_movement,
+    add_normalization,
+    add_products,
+    add_quantized,
+    add_recurrent,
+    add_reductions,
+    add_resize,
+    add_sampling,
+    add_selection,
+    add_sequences,
+    add_signal,
+    add_state_space,
+};
 
 }  // namespace hexfit

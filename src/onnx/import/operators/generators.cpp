@@ -11,17 +11,6 @@
 namespace hexfit {
 namespace {
 
-/// A weight whose element at each row-major offset is worked out only when it is loaded.
-TensorId generated(Builder& b, const Dims& shape, DType type, std::function<double(std::int64_t)> element) {
-  auto fill = [shape, type, element = std::move(element)](std::span<const Patch>) {
-    Patch result = Patch::filled(Box::whole(shape), 0);
-    auto next = element;  // It may have a state, and each load starts afresh.
-    for (std::int64_t i = 0; i < std::ssize(result.values); ++i) result.values[i] = rounded(type, next(i));
-    return result;
-  };
-  return b.weight({}, shape, type, computed_constant(checked_elements(shape), {}, std::move(fill)));
-}
-
 TensorId constant(NodeContext& node) {
   Builder& b = node.builder();
   for (const char* name : {"value", "sparse_value"}) {
@@ -57,23 +46,20 @@ void range(NodeContext& node) {
   const double start = node.known_real(0);
   const double delta = node.known_real(2);
   expect(delta != 0, "its step is 0");
-  std::int64_t count = 0;
-  try {
-    count = std::max<std::int64_t>(0, to_int64(std::ceil((node.known_real(1) - start) / delta)));
-  } catch (const Unsupported& error) {
-    if (error.fix().find("--assume") != std::string::npos) throw;
-    count = node.data_dependent_length("its length", std::nullopt);
-  }
-  const auto element = [start, delta](std::int64_t i) { return start + static_cast<double>(i) * delta; };
-  node.set_output(0, generated(node.builder(), {count}, node.type(0), element));
+  node.require_one_value(1);
+  const std::optional<Unsupported> open = node.why_unknown(1);
+  if (open && open->fix().find("--assume") != std::string::npos) throw Unsupported(*open);
+  const std::int64_t count = open
+                                 ? node.data_dependent_length("its length", std::nullopt)
+                                 : std::max<std::int64_t>(0, to_int64(std::ceil((node.known_real(1) - start) / delta)));
+  const auto element = [start, delta](const Dims& at) { return start + static_cast<double>(at[0]) * delta; };
+  node.set_output(0, tabulated(node.builder(), {count}, node.type(0), element));
 }
 
 void eye_like(NodeContext& node) {
   const Dims shape = node.shape(0, 2, 2);
-  const auto element = [columns = shape[1], k = node.integer("k", 0)](std::int64_t i) {
-    return i % columns - i / columns == k ? 1.0 : 0.0;
-  };
-  node.set_output(0, generated(node.builder(), shape, node.dtype("dtype").value_or(node.type(0)), element));
+  const auto element = [k = node.integer("k", 0)](const Dims& at) { return at[1] - at[0] == k ? 1.0 : 0.0; };
+  node.set_output(0, tabulated(node.builder(), shape, node.dtype("dtype").value_or(node.type(0)), element));
 }
 
 /// The same numbers on every platform, which the standard library's distributions do not promise.
@@ -83,13 +69,13 @@ TensorId random_numbers(NodeContext& node, const Dims& shape, DType type, bool n
   const double spread = normal ? node.real("scale", 1) : node.real("high", 1) - offset;
   std::uint64_t seed = node.builder().graph().size();
   if (node.attributes().has("seed")) seed = to_int64(node.real("seed", 0));
-  auto element = [=, engine = std::mt19937_64(seed)](std::int64_t) mutable {
+  auto element = [=, engine = std::mt19937_64(seed)](const Dims&) mutable {
     const auto uniform = [&] { return static_cast<double>(engine() >> 11U) * 0x1p-53; };
     const double first = uniform();
     if (!normal) return offset + spread * first;
     return offset + spread * std::sqrt(-2 * std::log1p(-first)) * std::cos(2 * std::numbers::pi * uniform());
   };
-  return generated(node.builder(), shape, type, element);
+  return tabulated(node.builder(), shape, type, element);
 }
 
 void random(NodeContext& node) {
@@ -106,8 +92,26 @@ void bernoulli(NodeContext& node) {
 
 }  // namespace
 
+TensorId tabulated(Builder& b, const Dims& shape, DType type, std::function<double(const Dims&)> formula) {
+  auto fill = [shape, type, formula = std::move(formula)](std::span<const Patch>) {
+    Patch patch = Patch::filled(Box::whole(shape), 0);
+    double* to = patch.values.data();
+    for_each_point(patch.box, [&, next = formula](const Dims& at) { *to++ = rounded(type, next(at)); });
+    return patch;
+  };
+  return b.weight({}, shape, type, computed_constant(checked_elements(shape), {}, std::move(fill)));
+}
+
+TensorId coordinates(Builder& b, const Dims& shape, int axis) {
+  Dims line = Dims::filled(shape.size(), 1);
+  line[axis] = shape[axis];
+  return tabulated(b, line, DType::kInt32, [axis](const Dims& at) { return static_cast<double>(at[axis]); });
+}
+
+TensorId zeros(Builder& b, const Dims& shape, DType type) { return b.expand(b.scalar(0, type), shape); }
+
 TensorId iota(Builder& b, std::int64_t count) {
-  return generated(b, {count}, DType::kInt64, [](std::int64_t i) { return static_cast<double>(i); });
+  return tabulated(b, {count}, DType::kInt64, [](const Dims& at) { return static_cast<double>(at[0]); });
 }
 
 void add_generators(TranslatorTable& table) {

@@ -2,7 +2,6 @@
 #include <fmt/format.h>
 
 #include "ir/ops/catalogue.h"
-#include "onnx/import/operators/common.h"
 #include "onnx/import/operators/families.h"
 
 namespace hexfit {
@@ -29,11 +28,10 @@ void gather(NodeContext& node) {
   const int axis = checked_axis(node.integer("axis", 0), table.size());
   if (const std::optional<std::int64_t> first = start_of_run(node, table[axis])) {
     const TensorId rows = b.slice(node.input(0), axis, *first, *first + node.shape(1).product());
-    node.set_output(
-        0, b.reshape(rows, joined(joined(table.sub(0, axis), node.shape(1)), table.sub(axis + 1, table.size()))));
+    node.set_output(0, b.reshape(rows, joined(joined(table.sub(0, axis), node.shape(1)), table.sub(axis + 1))));
     return;
   }
-  node.set_output(0, b.apply(kind::kGather, Attributes().set_int("axis", axis), {node.input(0), node.input(1)}));
+  node.emit(kind::kGather, Attributes().set_int("axis", axis), node.inputs(2));
 }
 
 Attributes axis_attribute(const NodeContext& node) {
@@ -43,20 +41,18 @@ Attributes axis_attribute(const NodeContext& node) {
 void scatter(NodeContext& node, std::string_view kind, Attributes attributes) {
   if (node.shape(2).product() == 0) return node.set_output(0, node.input(0));
   if (node.text("reduction", "none") != "none") attributes.set("reduction", node.text("reduction"));
-  node.set_output(0, node.builder().apply(kind, std::move(attributes), {node.input(0), node.input(1), node.input(2)}));
+  node.emit(kind, std::move(attributes), node.inputs(3));
 }
 
 }  // namespace
 
 void add_indexing(TranslatorTable& table) {
   table.add("Gather", gather);
-  table.add("GatherElements", [](NodeContext& node) {
-    node.set_output(0,
-                    node.builder().apply(kind::kGatherElements, axis_attribute(node), {node.input(0), node.input(1)}));
-  });
+  table.add("GatherElements",
+            [](NodeContext& node) { node.emit(kind::kGatherElements, axis_attribute(node), node.inputs(2)); });
   table.add("GatherND", [](NodeContext& node) {
     const Attributes attributes = Attributes().set_int("batch_dims", node.integer("batch_dims", 0));
-    node.set_output(0, node.builder().apply(kind::kGatherNd, attributes, {node.input(0), node.input(1)}));
+    node.emit(kind::kGatherNd, attributes, node.inputs(2));
   });
   for (const char* name : {"Scatter", "ScatterElements"}) {
     table.add(name, [](NodeContext& node) { scatter(node, kind::kScatterElements, axis_attribute(node)); });

@@ -2,7 +2,6 @@
 #include <fmt/format.h>
 
 #include <array>
-#include <limits>
 
 #include "ir/ops/catalogue.h"
 #include "onnx/import/operators/common.h"
@@ -26,10 +25,6 @@ Attributes settings_of(const NodeContext& node) {
   return settings;
 }
 
-TensorId integer(Builder& builder, std::int64_t value) {
-  return builder.scalar(static_cast<double>(value), DType::kInt64);
-}
-
 /// Which keys each query sees, from lengths, from ends and starts, or from ones and zeros.
 TensorId visible_keys(const NodeContext& node, int input, std::int64_t batch, std::int64_t keys) {
   Builder& builder = node.builder();
@@ -39,7 +34,7 @@ TensorId visible_keys(const NodeContext& node, int input, std::int64_t batch, st
   if (shape.size() > 1) {
     const TensorId mask =
         builder.reshape(node.input(input), {shape[0], 1, shape.size() == 3 ? shape[1] : 1, shape.back()});
-    return builder.call("Greater", {mask, integer(builder, 0)}, DType::kBool);
+    return builder.call("Greater", {mask, builder.integer(0)}, DType::kBool);
   }
   const auto compared = [&](std::string_view function, std::int64_t first) {
     const TensorId bound = builder.reshape(builder.slice(node.input(input), 0, first, first + batch), {batch, 1, 1, 1});
@@ -60,13 +55,13 @@ TensorId masked_attention(const NodeContext& node, const Qkv& qkv, int mask, int
     total = plus(builder, total, mask_bias(builder, visible, node.real("mask_filter_value", -10000), node.type(0)));
   }
   Attributes settings = settings_of(node);
-  if (node.integer("unidirectional", 0) != 0) settings.set_int("causal", 1).set_int("offset", keys - q[2]);
+  if (node.flag("unidirectional")) settings.set_int("causal", 1).set_int("offset", keys - q[2]);
   return merge_heads(builder, attend(builder, settings, qkv[0], qkv[1], qkv[2], total));
 }
 
 void packed_attention(NodeContext& node) {
-  refuse_if(node.integer("do_rotary", 0) != 0, "do_rotary");
-  refuse_if(node.integer("past_present_share_buffer", 0) != 0, "past_present_share_buffer");
+  refuse_if(node.flag("do_rotary"), "do_rotary");
+  refuse_if(node.flag("past_present_share_buffer"), "past_present_share_buffer");
   Builder& builder = node.builder();
   const std::int64_t third = node.shape(1, 2, 2)[1] / 3;
   const NodeContext::Ints widths = node.ints("qkv_hidden_sizes", {third, third, third});
@@ -138,11 +133,11 @@ class GroupQuery {
     auto [q, k, v] = operands();
     const TensorId used = rows_in_use();
     const TensorId positions = builder_.call("Add", {count_up(builder_, {1, tokens_}), used});
-    if (node_.integer("do_rotary", 0) != 0) {
+    if (node_.flag("do_rotary")) {
       const TensorId rows = node_.has_input(9) ? node_.input(9) : positions;
       const TensorId cos = gather_rows(builder_, node_.input(7), rows);
       const TensorId sin = gather_rows(builder_, node_.input(8), rows);
-      for (TensorId* x : {&q, &k}) *x = rotate(builder_, *x, cos, sin, node_.integer("rotary_interleaved", 0) != 0);
+      for (TensorId* x : {&q, &k}) *x = rotate(builder_, *x, cos, sin, node_.flag("rotary_interleaved"));
     }
     k = cached(3, k, positions);
     v = cached(4, v, positions);
@@ -177,9 +172,9 @@ class GroupQuery {
 
   /// [B, 1]: the rows before this call's. A first prompt has none, however it is padded.
   [[nodiscard]] TensorId rows_in_use() const {
-    if (total_ == tokens_) return builder_.expand(integer(builder_, 0), {batch_, 1});
+    if (total_ == tokens_) return builder_.expand(builder_.integer(0), {batch_, 1});
     const TensorId last = builder_.reshape(node_.input(5), {batch_, 1});
-    return builder_.call("Max", {builder_.call("Sub", {last, integer(builder_, tokens_ - 1)}), integer(builder_, 0)});
+    return builder_.call("Max", {builder_.call("Sub", {last, builder_.integer(tokens_ - 1)}), builder_.integer(0)});
   }
 
   [[nodiscard]] TensorId cached(int input, TensorId rows, TensorId positions) const {
@@ -192,16 +187,16 @@ class GroupQuery {
   [[nodiscard]] TensorId visible_in_buffer(TensorId positions) const {
     const TensorId age =
         builder_.call("Sub", {builder_.reshape(positions, {batch_, 1, tokens_, 1}), count_up(builder_, {past_})});
-    const TensorId earlier = builder_.call("GreaterOrEqual", {age, integer(builder_, 0)}, DType::kBool);
+    const TensorId earlier = builder_.call("GreaterOrEqual", {age, builder_.integer(0)}, DType::kBool);
     if (window_ <= 0) return earlier;
-    return builder_.call("And", {earlier, builder_.call("Less", {age, integer(builder_, window_)}, DType::kBool)});
+    return builder_.call("And", {earlier, builder_.call("Less", {age, builder_.integer(window_)}, DType::kBool)});
   }
 
   [[nodiscard]] TensorId visible_after_joining(TensorId used) const {
     const TensorId key = count_up(builder_, {past_ + tokens_});
     const TensorId is_used = builder_.call("Less", {key, builder_.reshape(used, {batch_, 1, 1, 1})}, DType::kBool);
     return builder_.call("Or",
-                         {is_used, builder_.call("GreaterOrEqual", {key, integer(builder_, past_)}, DType::kBool)});
+                         {is_used, builder_.call("GreaterOrEqual", {key, builder_.integer(past_)}, DType::kBool)});
   }
 
   NodeContext& node_;
@@ -214,7 +209,7 @@ class GroupQuery {
 };
 
 void microsoft_rotary_embedding(NodeContext& node) {
-  refuse_if(node.integer("is_packed_batching", 0) != 0, "packed batching");
+  refuse_if(node.flag("is_packed_batching"), "packed batching");
   Builder& builder = node.builder();
   const Dims shape = node.shape(0, 3, 4);
   const std::int64_t table_pairs = std::max<std::int64_t>(1, node.shape(2, 2, 2)[1]);
@@ -231,7 +226,7 @@ void microsoft_rotary_embedding(NodeContext& node) {
                        positions);
   };
   const TensorId cos = table(2);
-  const TensorId result = rotate(builder, x, cos, table(3), node.integer("interleaved", 0) != 0);
+  const TensorId result = rotate(builder, x, cos, table(3), node.flag("interleaved"));
   node.set_output(0, shape.size() == 3 ? merge_heads(builder, result) : result);
 }
 

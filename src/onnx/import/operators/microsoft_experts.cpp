@@ -4,8 +4,8 @@
 #include <limits>
 
 #include "ir/ops/catalogue.h"
+#include "onnx/import/operators/common.h"
 #include "onnx/import/operators/families.h"
-#include "onnx/import/operators/packed.h"
 #include "onnx/import/session.h"
 #include "onnx/import/transformer_parts.h"
 
@@ -18,7 +18,7 @@ class Mixture {
       : node_(node), builder_(node.builder()), quantized_(quantized), count_(node.shape(1, 2, 2)[1]) {}
 
   void translate() {
-    if (node_.integer("use_sparse_mixer", 0) != 0) throw Unsupported("hexfit does not model use_sparse_mixer");
+    if (node_.flag("use_sparse_mixer")) throw Unsupported("hexfit does not model use_sparse_mixer");
     if (node_.text("quant_type", "int") != "int") throw Unsupported("only integer experts are modelled");
     const Dims shape = node_.shape(0, 2, 3);
     const std::int64_t tokens = shape.sub(0, shape.size() - 1).product();
@@ -34,7 +34,7 @@ class Mixture {
   [[nodiscard]] int position(int projection) const { return 2 + projection * (quantized_ ? 3 : 2); }
 
   [[nodiscard]] TensorId weights() const {
-    const bool normalize = node_.integer("normalize_routing_weights", 0) != 0;
+    const bool normalize = node_.flag("normalize_routing_weights");
     if (quantized_ && node_.has_input(14)) return routing_weights(builder_, node_.input(14), experts_, normalize);
     // QMoE takes its softmax over the chosen experts alone.
     return routing_weights(builder_, softmax_rows(builder_, logits_), experts_, normalize || quantized_);

@@ -5,10 +5,6 @@
 namespace hexfit {
 namespace {
 
-TensorId plus_input(const NodeContext& node, TensorId x, int input) {
-  return node.has_input(input) ? node.builder().call("Add", {x, node.input(input)}) : x;
-}
-
 void skip_norm(NodeContext& node, bool centred) {
   Builder& builder = node.builder();
   const Dims row = {node.shape(0, 1).size() - 1};

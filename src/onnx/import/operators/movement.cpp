@@ -36,7 +36,7 @@ void reshape(NodeContext& node) {
   if (inferred && rest == 0) {
     // An empty tensor leaves the length open; the other axes decide it, as they would if it were not empty.
     const auto filled = [](Dims shape) {
-      std::replace(shape.begin(), shape.end(), 0, 1);
+      std::ranges::replace(shape, 0, 1);
       return shape.product();
     };
     to[*inferred] = filled(from) / filled(to);
@@ -52,7 +52,7 @@ void flatten(NodeContext& node) {
   const Dims shape = node.shape(0);
   const std::int64_t given = node.integer("axis", 1);
   const int axis = given == shape.size() ? shape.size() : checked_axis(given, shape.size());
-  const Dims flat{shape.sub(0, axis).product(), shape.sub(axis, shape.size()).product()};
+  const Dims flat{shape.sub(0, axis).product(), shape.sub(axis).product()};
   node.set_output(0, node.builder().reshape(node.input(0), flat));
 }
 
@@ -80,19 +80,16 @@ void unsqueeze(NodeContext& node) {
 
 void transpose(NodeContext& node) {
   Dims perm = axis_range(0, node.rank(0));
-  std::reverse(perm.begin(), perm.end());
+  std::ranges::reverse(perm);
   if (node.attributes().has("perm")) perm = Dims(node.ints("perm"));
   for (std::int64_t& axis : perm) axis = checked_axis(axis, node.rank(0));
   node.set_output(0, node.builder().transpose(node.input(0), perm));
 }
 
 void concat(NodeContext& node) {
-  std::vector<TensorId> parts;
+  const std::vector<TensorId> parts = node.inputs(node.input_count());
   int rank = node.rank(0);
-  for (int i = 0; i < node.input_count(); ++i) {
-    parts.push_back(node.input(i));
-    rank = std::max(rank, node.rank(i));  // An empty part may have any rank.
-  }
+  for (int i = 1; i < node.input_count(); ++i) rank = std::max(rank, node.rank(i));  // An empty part may have any.
   node.set_output(0, node.builder().concat(parts, checked_axis(node.integer("axis", 1), rank)));
 }
 
@@ -120,13 +117,11 @@ void require_bounds(const NodeContext& node) {
   std::string cause;
   std::string fix;
   for (int index = 1; index < node.input_count(); ++index) {
-    try {
-      if (node.has_input(index)) static_cast<void>(node.known_ints(index));
-    } catch (const Unsupported& error) {
-      if (!error.fix().starts_with("add ")) throw;
-      if (cause.empty()) cause = error.what();
-      if (fix.find(error.fix().substr(3)) == std::string::npos) fix += error.fix().substr(3);
-    }
+    const std::optional<Unsupported> open = node.has_input(index) ? node.why_unknown(index) : std::nullopt;
+    if (!open) continue;
+    if (!open->fix().starts_with("add ")) throw Unsupported(*open);
+    if (cause.empty()) cause = open->what();
+    if (fix.find(open->fix().substr(3)) == std::string::npos) fix += open->fix().substr(3);
   }
   if (!cause.empty()) throw Unsupported(cause, "add" + fix);
 }
@@ -166,25 +161,28 @@ void slice(NodeContext& node) {
   if (to == from && all_steps == Ints(from.size(), 1)) return node.set_output(0, node.input(0));
   Attributes attributes;
   attributes.set("starts", all_starts).set("steps", all_steps).set("shape", to_ints(to));
-  node.set_output(0, b.apply(kind::kSlice, attributes, {node.input(0)}));
+  node.emit(kind::kSlice, attributes, {node.input(0)});
 }
 
 void crop(NodeContext& node) {
   const Dims shape = node.shape(0, 4, 4);
-  const Ints border = moderate(node.ints("border"), "border");  // Left, top, right, bottom.
+  const Ints border = checked_magnitudes(node.ints("border"), "border");  // Left, top, right, bottom.
   expect(border.size() == 4, "its border needs four values");
-  const Ints size =
-      moderate(node.ints("scale", {shape[2] - border[1] - border[3], shape[3] - border[0] - border[2]}), "size");
+  const Ints size = checked_magnitudes(
+      node.ints("scale", {shape[2] - border[1] - border[3], shape[3] - border[0] - border[2]}), "size");
   expect(size.size() == 2, "its scale needs two values");
   Attributes attributes;
   attributes.set("starts", Ints{0, 0, border[1], border[0]}).set("steps", Ints(4, 1));
   attributes.set("shape", Ints{shape[0], shape[1], size[0], size[1]});
-  node.set_output(0, node.builder().apply(kind::kSlice, attributes, {node.input(0)}));
+  node.emit(kind::kSlice, attributes, {node.input(0)});
 }
 
 void expand(NodeContext& node) {
-  const Dims shape = broadcast_shape(node.shape(0), Dims(node.known_ints(1)));
-  node.set_output(0, node.builder().expand(node.input(0), shape));
+  const Dims from = node.shape(0);
+  const Dims asked(node.known_ints(1));
+  const std::optional<Dims> shape = broadcast_shape(from, asked);
+  if (!shape) throw BadInput(fmt::format("the shapes {} and {} do not broadcast", to_string(from), to_string(asked)));
+  node.set_output(0, node.builder().expand(node.input(0), *shape));
 }
 
 void tile(NodeContext& node) {
@@ -208,7 +206,7 @@ void tile(NodeContext& node) {
 void pad(NodeContext& node) {
   Builder& b = node.builder();
   const int rank = node.rank(0);
-  const Ints pads = moderate(required_ints(node, node.opset() < 2 ? "paddings" : "pads", 1), "padding");
+  const Ints pads = checked_magnitudes(required_ints(node, node.opset() < 2 ? "paddings" : "pads", 1), "padding");
   const Ints axes = node.has_input(3) ? node.known_ints(3) : to_ints(axis_range(0, rank));
   expect(pads.size() == 2 * axes.size(), "it needs two amounts for each axis");
   if (pads == Ints(pads.size(), 0)) return node.set_output(0, node.input(0));
@@ -227,11 +225,11 @@ void pad(NodeContext& node) {
   } else {
     attributes.set_real("value", given ? node.known_real(2) : node.real("value", 0));
   }
-  node.set_output(0, b.apply(kind::kPad, attributes, inputs));
+  node.emit(kind::kPad, attributes, inputs);
 }
 
 std::int64_t block_size(const NodeContext& node) {
-  const std::int64_t size = moderate({node.integer("blocksize")}, "block size")[0];
+  const std::int64_t size = checked_magnitudes({node.integer("blocksize")}, "block size")[0];
   expect(size > 0, "its block size must be positive");
   return size;
 }

@@ -1,4 +1,4 @@
-// Softmax, and the normalisations by batch, instance, group and layer.
+// Softmax, and the normalisations by batch, instance, group, layer and neighbouring channels.
 #include "ir/ops/catalogue.h"
 #include "onnx/import/operators/common.h"
 #include "onnx/import/operators/families.h"
@@ -57,7 +57,7 @@ void training_batch_norm(NodeContext& node) {
 }
 
 void batch_norm(NodeContext& node) {
-  if (node.integer("training_mode", 0) != 0) return training_batch_norm(node);
+  if (node.flag("training_mode")) return training_batch_norm(node);
   Builder& b = node.builder();
   const TensorId factor = over_deviation(node, node.input(1), node.input(4));
   const TensorId shift =
@@ -82,7 +82,7 @@ void group_norm(NodeContext& node) {
   const std::int64_t groups = node.integer("num_groups");
   expect(groups > 0 && x[1] % groups == 0, "its groups do not divide its channels");
   const Dims members{groups, x[1] / groups};
-  const TensorId grouped = b.reshape(node.input(0), joined(joined({x[0]}, members), x.sub(2, x.size())));
+  const TensorId grouped = b.reshape(node.input(0), joined(joined({x[0]}, members), x.sub(2)));
   // One value for each group of each of `samples`, repeated for the group's channels.
   const auto spread = [&](TensorId values, std::int64_t samples) {
     const TensorId repeated = b.expand(b.reshape(values, {samples, groups, 1}), joined({samples}, members));
@@ -116,6 +116,13 @@ void layer_norm(NodeContext& node, bool centres) {
   const TensorId spread = b.reduce(centres ? "variance" : "mean_square", x, axes);
   node.set_output(deviation_output,
                   b.cast(over_deviation(node, b.scalar(1, DType::kFloat32), spread), DType::kFloat32));
+}
+
+void local_response_norm(NodeContext& node) {
+  Attributes attributes;
+  attributes.set_int("size", node.integer("size")).set_real("alpha", node.real("alpha", 1e-4));
+  attributes.set_real("beta", node.real("beta", 0.75)).set_real("bias", node.real("bias", 1));
+  node.emit(kind::kLocalResponse, attributes, node.inputs(1));
 }
 
 void lp_norm(NodeContext& node) {
@@ -163,6 +170,7 @@ void add_normalization(TranslatorTable& table) {
   table.add("LayerNormalization", [](NodeContext& node) { layer_norm(node, true); });
   table.add("RMSNormalization", [](NodeContext& node) { layer_norm(node, false); });
   table.add("SimplifiedLayerNormalization", [](NodeContext& node) { layer_norm(node, false); });
+  table.add("LRN", local_response_norm);
   table.add("LpNormalization", lp_norm);
   table.add("MeanVarianceNormalization", mean_variance_norm);
 }

@@ -1,5 +1,4 @@
-// Matrix products.
-#include <utility>
+// Matrix products and determinants.
 
 #include "onnx/import/operators/common.h"
 #include "onnx/import/operators/families.h"
@@ -7,25 +6,17 @@
 namespace hexfit {
 namespace {
 
-TensorId swap_last_axes(Builder& b, TensorId x) {
-  Dims perm = axis_range(0, b.shape(x).size());
-  if (perm.size() > 1) std::swap(perm[perm.size() - 1], perm[perm.size() - 2]);
-  return b.transpose(x, perm);
-}
-
-TensorId scaled(Builder& b, TensorId x, double factor) {
-  return factor == 1 ? x : b.call("Mul", {x, b.scalar(factor, DType::kFloat32)});
-}
+TensorId swap_last_axes(Builder& b, TensorId x) { return b.transpose(x, swap_last_two(b.shape(x).size())); }
 
 /// ONNX Runtime's product with transposes and a factor.
 void fused_matmul(NodeContext& node) {
   Builder& b = node.builder();
-  if (node.integer("transBatchA", 0) != 0 || node.integer("transBatchB", 0) != 0) {
+  if (node.flag("transBatchA") || node.flag("transBatchB")) {
     throw Unsupported("it transposes batch axes", "pass the model as it was before ONNX Runtime optimised it");
   }
-  const TensorId left = node.integer("transA", 0) != 0 ? swap_last_axes(b, node.input(0)) : node.input(0);
-  const TensorId product = numpy_matmul(b, left, node.input(1), node.integer("transB", 0) != 0);
-  node.set_output(0, scaled(b, product, node.real("alpha", 1)));
+  const TensorId left = node.flag("transA") ? swap_last_axes(b, node.input(0)) : node.input(0);
+  const TensorId product = numpy_matmul(b, left, node.input(1), node.flag("transB"));
+  node.set_output(0, b.scaled(product, node.real("alpha", 1), DType::kFloat32));
 }
 
 void fused_gemm(NodeContext& node) {
@@ -56,12 +47,12 @@ TensorId gemm(NodeContext& node, TensorId left, TensorId right, std::optional<Te
   Builder& b = node.builder();
   const Dims shape = b.shape(left);
   // Old exporters leave the flattening before a dense layer to it.
-  if (shape.size() > 2) left = b.reshape(left, {shape[0], shape.sub(1, shape.size()).product()});
-  if (node.integer("transA", 0) != 0) left = swap_last_axes(b, left);
-  const TensorId product = b.matmul(left, right, node.integer("transB", 0) != 0);
-  const TensorId result = scaled(b, product, node.real("alpha", 1));
+  if (shape.size() > 2) left = b.reshape(left, {shape[0], shape.sub(1).product()});
+  if (node.flag("transA")) left = swap_last_axes(b, left);
+  const TensorId product = b.matmul(left, right, node.flag("transB"));
+  const TensorId result = b.scaled(product, node.real("alpha", 1), DType::kFloat32);
   const double beta = node.real("beta", 1);
-  return addend && beta != 0 ? b.call("Add", {result, scaled(b, *addend, beta)}) : result;
+  return addend && beta != 0 ? b.call("Add", {result, b.scaled(*addend, beta, DType::kFloat32)}) : result;
 }
 
 void add_products(TranslatorTable& table) {
@@ -73,6 +64,7 @@ void add_products(TranslatorTable& table) {
   table.add(kMicrosoft, "FusedMatMul", fused_matmul);
   table.add(kMicrosoft, "TransposeMatMul", fused_matmul);
   table.add(kMicrosoft, "FusedGemm", fused_gemm);
+  table.add("Det", [](NodeContext& node) { node.emit(kind::kDeterminant, {}, node.inputs(1)); });
 }
 
 }  // namespace hexfit

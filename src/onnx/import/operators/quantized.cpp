@@ -64,10 +64,9 @@ void qlinear_matmul(NodeContext& node) {
 void qgemm(NodeContext& node) {
   Builder& b = node.builder();
   const TensorId left = real_input(node, 0);
-  const TensorId right = real_input(node, 3, 4, node.integer("transB", 0) != 0 ? 0 : 1);
+  const TensorId right = real_input(node, 3, 4, node.flag("transB") ? 0 : 1);
   std::optional<TensorId> bias = real_bias(node, 6, 1, 4);
-  const double alpha = node.real("alpha", 1);
-  if (bias && alpha != 1) bias = b.call("Mul", {*bias, b.scalar(alpha, DType::kFloat32)});
+  if (bias) bias = b.scaled(*bias, node.real("alpha", 1), DType::kFloat32);
   const TensorId result = gemm(node, left, right, bias);
   if (node.has_input(7)) return set_codes(node, result, 7);
   node.set_output(0, result);
@@ -80,7 +79,7 @@ void qlinear_binary(NodeContext& node, std::string_view function) {
 void qlinear_pool(NodeContext& node, bool global) {
   Builder& b = node.builder();
   const int rank = node.shape(0, 3).size();
-  const bool channels_last = node.integer("channels_last", 0) != 0;
+  const bool channels_last = node.flag("channels_last");
   TensorId x = real_input(node, 0);
   if (channels_last) x = b.transpose(x, joined({0, rank - 1}, axis_range(1, rank - 1)));
   x = global ? b.reduce("mean", x, axis_range(2, rank)) : pool(node, "average", x);

@@ -2,9 +2,9 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
-#include "ir/ops/specialised.h"
+#include "ir/ops/catalogue.h"
+#include "onnx/import/operators/common.h"
 #include "onnx/import/operators/families.h"
-#include "onnx/import/operators/tables.h"
 
 namespace hexfit {
 namespace {
@@ -16,11 +16,11 @@ struct Cell {
   int gates;
   int states;
   int activations;
-  const char* default_activations;
+  const char* defaults;  ///< Its activations, where the node names none.
 };
-constexpr Cell kRnn{"rnn", 1, 1, 1, "Tanh"};
-constexpr Cell kGru{"gru", 3, 1, 2, "Sigmoid,Tanh"};
-constexpr Cell kLstm{"lstm", 4, 2, 3, "Sigmoid,Tanh,Tanh"};
+constexpr Cell kRnn{.name = "rnn", .gates = 1, .states = 1, .activations = 1, .defaults = "Tanh"};
+constexpr Cell kGru{.name = "gru", .gates = 3, .states = 1, .activations = 2, .defaults = "Sigmoid,Tanh"};
+constexpr Cell kLstm{.name = "lstm", .gates = 4, .states = 2, .activations = 3, .defaults = "Sigmoid,Tanh,Tanh"};
 
 struct GateActivation {
   std::string_view name;
@@ -70,7 +70,7 @@ Program to_program(const GateActivation& activation, double clip) {
 
 /// Those of the forward direction, then those of the backward one. Each takes the parameters that it needs in turn.
 std::vector<Program> activations(const NodeContext& node, const Cell& cell, int directions) {
-  const std::string list = node.text("activations", fmt::format("{0},{0}", cell.default_activations));
+  const std::string list = node.text("activations", fmt::format("{0},{0}", cell.defaults));
   const Attributes::Reals alphas = node.attributes().reals("activation_alpha");
   const Attributes::Reals betas = node.attributes().reals("activation_beta");
   std::size_t next_alpha = 0;
@@ -79,9 +79,7 @@ std::vector<Program> activations(const NodeContext& node, const Cell& cell, int 
   std::vector<Program> programs;
   for (int i = 0; i < cell.activations * directions; ++i) {
     if (rest.empty()) throw BadInput(fmt::format("it needs {} activations", cell.activations * directions));
-    const std::string_view name = rest.substr(0, rest.find(','));
-    rest.remove_prefix(std::min(rest.size(), name.size() + 1));
-    GateActivation activation = activation_named(name);
+    GateActivation activation = activation_named(take_until(rest, ','));
     if (activation.parameters > 0 && next_alpha < alphas.size()) activation.alpha = alphas[next_alpha++];
     if (activation.parameters > 1 && next_beta < betas.size()) activation.beta = betas[next_beta++];
     const bool squashes_memory = i % cell.activations == 2;  // Only gates are clipped.
@@ -136,21 +134,20 @@ class Direction {
   [[nodiscard]] TensorId state(int which) const { return states_[which]; }
 
  private:
-  TensorId batch_first(TensorId x) { return node_.integer("layout", 0) != 0 ? x : b_.transpose(x, {1, 0, 2}); }
+  TensorId batch_first(TensorId x) { return node_.flag("layout") ? x : b_.transpose(x, {1, 0, 2}); }
   TensorId own(int input, const Dims& shape) {
     return b_.reshape(b_.slice(node_.input(input), 0, index_, index_ + 1), shape);
   }
   TensorId steps_left(std::int64_t first) {
-    const auto scalar = [&](std::int64_t value) { return b_.scalar(static_cast<double>(value), DType::kInt32); };
-    if (!node_.has_input(kLengths)) return b_.expand(scalar(steps_), {batch_});
-    return first == 0 ? node_.input(kLengths) : b_.call("Sub", {node_.input(kLengths), scalar(first)});
+    if (!node_.has_input(kLengths)) return b_.expand(b_.integer(steps_, DType::kInt32), {batch_});
+    return first == 0 ? node_.input(kLengths)
+                      : b_.call("Sub", {node_.input(kLengths), b_.integer(first, DType::kInt32)});
   }
-  [[nodiscard]] bool flag(std::string_view name) const { return node_.integer(name, 0) != 0; }
 
   TensorId run_of_steps(TensorId gates, std::int64_t first) {
     Attributes attributes;
     attributes.set("cell", cell_.name).set_int("reverse", reverse_ ? 1 : 0);
-    for (const char* name : {"linear_before_reset", "input_forget"}) attributes.set_int(name, flag(name) ? 1 : 0);
+    for (const char* name : {"linear_before_reset", "input_forget"}) attributes.set_int(name, node_.flag(name) ? 1 : 0);
     for (int i = 0; i < cell_.activations; ++i) {
       attributes.set(std::string(1, "fgh"[i]), activations_[i].to_attributes().text("program"));
     }
@@ -192,8 +189,8 @@ class Direction {
   TensorId gru_step(TensorId gates) {
     const TensorId update = activate(0, gate_sum(gates, 0));
     const TensorId reset = activate(0, gate_sum(gates, 1));
-    const TensorId fed =
-        flag("linear_before_reset") ? times(feedback(states_[0], 2), reset) : feedback(times(states_[0], reset), 2);
+    const TensorId fed = node_.flag("linear_before_reset") ? times(feedback(states_[0], 2), reset)
+                                                           : feedback(times(states_[0], reset), 2);
     const TensorId candidate = times(activate(1, add(fed, part(gates, 2, 2))), complement(update));
     return add(candidate, times(update, states_[0]));
   }
@@ -204,11 +201,11 @@ class Direction {
       if (!node_.has_input(kPeepholes)) return activate(0, sum);
       return activate(0, add(sum, times(memory, part(own(kPeepholes, {3 * hidden_}), 0, index))));
     };
-    const TensorId admit = gate(0, states_[1]);
-    const TensorId kept = times(flag("input_forget") ? complement(admit) : gate(2, states_[1]), states_[1]);
-    const TensorId memory = add(times(activate(1, gate_sum(gates, 3)), admit), kept);
-    const TensorId emit = gate(1, memory);
-    return {times(emit, activate(2, memory)), memory};
+    const TensorId input_gate = gate(0, states_[1]);
+    const TensorId kept = times(node_.flag("input_forget") ? complement(input_gate) : gate(2, states_[1]), states_[1]);
+    const TensorId memory = add(times(activate(1, gate_sum(gates, 3)), input_gate), kept);
+    const TensorId output_gate = gate(1, memory);
+    return {times(output_gate, activate(2, memory)), memory};
   }
 
   const NodeContext& node_;
@@ -230,14 +227,10 @@ class Direction {
 
 void translate(NodeContext& node, const Cell& cell) {
   Builder& b = node.builder();
-  const std::string direction = node.text("direction", "forward");
-  if (direction != "forward" && direction != "reverse" && direction != "bidirectional") {
-    throw BadInput(fmt::format("its direction cannot be \"{}\"", printable(direction)));
-  }
-  if (node.shape(kX, 3, 3).product() == 0 || node.shape(kR).product() == 0)
-    throw BadInput("its input or state is empty");
+  const std::string direction = node.choice("direction", {"forward", "reverse", "bidirectional"});
+  expect(node.shape(kX, 3, 3).product() > 0 && node.shape(kR).product() > 0, "its input or state is empty");
   const int directions = direction == "bidirectional" ? 2 : 1;
-  const bool batch_first = node.integer("layout", 0) != 0;
+  const bool batch_first = node.flag("layout");
   const std::vector<Program> programs = activations(node, cell, directions);
   std::vector<TensorId> sequences;
   std::array<std::vector<TensorId>, 2> states;

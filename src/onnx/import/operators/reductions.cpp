@@ -49,7 +49,7 @@ void reduce(NodeContext& node, const Reduction& reduction) {
 TensorId arg_extreme(NodeContext& node, TensorId x, std::string function, int axis) {
   Attributes attributes;
   attributes.set("axes", Ints{axis}).set("function", std::move(function));
-  if (node.integer("select_last_index", 0) != 0) attributes.set_int("select_last_index", 1);
+  if (node.flag("select_last_index")) attributes.set_int("select_last_index", 1);
   return node.builder().apply(kind::kReduce, attributes, {x}, DType::kInt64);
 }
 
@@ -63,7 +63,7 @@ void hardmax(NodeContext& node) {
   const Dims shape = node.shape(0);
   const int axis = checked_axis(node.integer("axis", node.opset() < 13 ? 1 : -1), shape.size());
   // Before opset 13 all the axes from this one on count as one.
-  const Dims rows = node.opset() < 13 ? joined(shape.sub(0, axis), {shape.sub(axis, shape.size()).product()}) : shape;
+  const Dims rows = node.opset() < 13 ? joined(shape.sub(0, axis), {shape.sub(axis).product()}) : shape;
   const TensorId best = arg_extreme(node, b.reshape(node.input(0), rows), "argmax", axis);
   const TensorId places = b.reshape(iota(b, rows[axis]), joined({rows[axis]}, Dims::filled(rows.size() - axis - 1, 1)));
   node.set_output(0, b.reshape(b.call("Equal", {best, places}, node.type(0)), shape));
@@ -76,7 +76,7 @@ void top_k(NodeContext& node) {
   attributes.set_int("axis", axis).set_int("k", node.has_input(1) ? node.known_int(1) : node.integer("k"));
   attributes.set_int("largest", node.integer("largest", 1));
   const TensorId indices = b.apply(kind::kTopK, attributes, {node.input(0)}, DType::kInt64);
-  node.set_output(0, b.apply(kind::kGatherElements, Attributes().set_int("axis", axis), {node.input(0), indices}));
+  node.emit(kind::kGatherElements, Attributes().set_int("axis", axis), {node.input(0), indices});
   node.set_output(1, indices);
 }
 
@@ -84,7 +84,7 @@ void cumulative(NodeContext& node, const char* function) {
   Attributes attributes;
   attributes.set_int("axis", checked_axis(node.known_int(1), node.rank(0))).set("function", function);
   attributes.set_int("exclusive", node.integer("exclusive", 0)).set_int("reverse", node.integer("reverse", 0));
-  node.set_output(0, node.builder().apply(kind::kCumulative, attributes, {node.input(0)}));
+  node.emit(kind::kCumulative, attributes, {node.input(0)});
 }
 
 }  // namespace

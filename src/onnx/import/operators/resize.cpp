@@ -1,6 +1,5 @@
 // Resize, and its predecessor Upsample.
 #include <algorithm>
-#include <cmath>
 
 #include "ir/constants.h"
 #include "ir/ops/catalogue.h"
@@ -48,21 +47,21 @@ Scaling by_sizes(const Dims& from, const Ints& axes, const Ints& sizes, const st
   return result;
 }
 
-void emit(NodeContext& node, const Scaling& scaling, Attributes attributes) {
+void emit_resize(NodeContext& node, const Scaling& scaling, Attributes attributes) {
   const std::string mode = node.text("mode", "nearest");
   attributes.set("mode", mode == "bilinear" ? "linear" : mode);
   attributes.set("shape", to_ints(scaling.shape)).set("scales", scaling.scales);
-  node.set_output(0, node.builder().apply(kind::kResize, attributes, {node.input(0)}));
+  node.emit(kind::kResize, attributes, {node.input(0)});
 }
 
 /// Also Resize before opset 11.
 void upsample(NodeContext& node) {
   Reals scales = node.has_input(1) ? node.known_reals(1) : node.attributes().reals("scales");
   if (scales.empty()) scales = {1, 1, node.real("height_scale", 1), node.real("width_scale", 1)};
-  const bool shrinks = *std::min_element(scales.begin(), scales.end()) < 1;
+  const bool shrinks = *std::ranges::min_element(scales) < 1;
   Attributes attributes;
   attributes.set("coordinate_transformation_mode", "asymmetric").set("nearest_mode", shrinks ? "ceil" : "floor");
-  emit(node, by_scales(node.shape(0), to_ints(axis_range(0, node.rank(0))), scales), attributes);
+  emit_resize(node, by_scales(node.shape(0), to_ints(axis_range(0, node.rank(0))), scales), attributes);
 }
 
 Reals whole_roi(const NodeContext& node, const Ints& axes) {
@@ -88,10 +87,10 @@ void resize(NodeContext& node) {
   }
   if (node.text("coordinate_transformation_mode") == "tf_crop_and_resize") attributes.set("roi", whole_roi(node, axes));
   const bool sized = node.has_input(3) && node.shape(3).product() > 0;
-  emit(node,
-       sized ? by_sizes(from, axes, node.known_ints(3), node.text("keep_aspect_ratio_policy", "stretch"))
-             : by_scales(from, axes, node.known_reals(2)),
-       attributes);
+  emit_resize(node,
+              sized ? by_sizes(from, axes, node.known_ints(3), node.text("keep_aspect_ratio_policy", "stretch"))
+                    : by_scales(from, axes, node.known_reals(2)),
+              attributes);
 }
 
 }  // namespace

@@ -1,9 +1,7 @@
 // Operators that sample an image at computed places, or put its pieces back.
 #include "ir/ops/catalogue.h"
-#include "ir/ops/specialised.h"
 #include "onnx/import/operators/common.h"
 #include "onnx/import/operators/families.h"
-#include "onnx/import/operators/tables.h"
 
 namespace hexfit {
 namespace {
@@ -26,11 +24,11 @@ Dims convolved(std::string_view kind, const Attributes& window, const Dims& imag
   return make_operator(kind, window, {joined({1, 1}, image), joined({1, 1}, kernel)})->shape().sub(2, image.size() + 2);
 }
 
-Dims spatial(const Dims& shape) { return shape.sub(2, shape.size()); }
+Dims spatial(const Dims& shape) { return shape.sub(2); }
 
 /// The coordinate on `axis` of the element of `shape` with this row-major index.
 std::int64_t coordinate(std::int64_t index, const Dims& shape, int axis) {
-  return index / shape.sub(axis + 1, shape.size()).product() % shape[axis];
+  return index / shape.stride(axis) % shape[axis];
 }
 
 void grid_sample(NodeContext& node) {
@@ -39,7 +37,7 @@ void grid_sample(NodeContext& node) {
   Attributes attributes;
   attributes.set("mode", mode).set("padding_mode", node.text("padding_mode", "zeros"));
   attributes.set_int("align_corners", node.integer("align_corners", 0));
-  node.set_output(0, node.builder().apply(kind::kGridSample, attributes, {node.input(0), node.input(1)}));
+  node.emit(kind::kGridSample, attributes, node.inputs(2));
 }
 
 void affine_grid(NodeContext& node) {
@@ -49,7 +47,7 @@ void affine_grid(NodeContext& node) {
   const int axes = size.size() - 2;
   if (axes < 1 || node.shape(0) != Dims{size[0], axes, axes + 1}) throw BadInput("its matrices do not match its size");
   const Dims image = spatial(size);
-  const bool corners = node.integer("align_corners", 0) != 0;
+  const bool corners = node.flag("align_corners");
   const TensorId points = tabulated(b, {image.product(), axes + 1}, node.type(0), [=](const Dims& at) {
     const int axis = axes - 1 - static_cast<int>(at[1]);
     if (axis < 0) return 1.0;
@@ -68,7 +66,7 @@ void roi_align(NodeContext& node) {
   attributes.set_int("height", node.integer("output_height", 1)).set_int("width", node.integer("output_width", 1));
   attributes.set_int("sampling_ratio", node.integer("sampling_ratio", 0));
   attributes.set_int("half_pixel", transform == "half_pixel" ? 1 : 0);
-  node.set_output(0, node.builder().apply(kind::kRoiPool, attributes, {node.input(0), node.input(1), node.input(2)}));
+  node.emit(kind::kRoiPool, attributes, node.inputs(3));
 }
 
 void max_roi_pool(NodeContext& node) {
@@ -79,7 +77,7 @@ void max_roi_pool(NodeContext& node) {
   attributes.set("function", "cell_max").set_real("spatial_scale", node.real("spatial_scale", 1));
   attributes.set_int("height", size[0]).set_int("width", size[1]);
   const TensorId images = b.reshape(b.slice(node.input(1), 1, 0, 1), {node.shape(1, 2, 2)[0]});
-  node.set_output(0, b.apply(kind::kRoiPool, attributes, {node.input(0), b.slice(node.input(1), 1, 1, 5), images}));
+  node.emit(kind::kRoiPool, attributes, {node.input(0), b.slice(node.input(1), 1, 1, 5), images});
 }
 
 /// Where each tap of each output pixel lies before it is displaced: [taps, pixels, axes].
@@ -101,8 +99,7 @@ void deform_conv(NodeContext& node) {
   const Dims w = node.shape(1, x.size(), x.size());
   const std::int64_t groups = node.integer("group", 1);
   const std::int64_t fields = node.integer("offset_group", 1);
-  if (groups < 1 || fields < 1 || groups > x[1] || fields > x[1])
-    throw BadInput("its groups do not divide its channels");
+  expect(groups >= 1 && fields >= 1 && groups <= x[1] && fields <= x[1], "its groups do not divide its channels");
   const int axes = x.size() - 2;
   const Attributes window = window_attributes(node, axes);
   const Dims result = convolved(kind::kConv, window, spatial(x), spatial(w));
@@ -138,7 +135,7 @@ void col2im(NodeContext& node) {
       tabulated(b, {x[1], taps}, node.type(0), [taps](const Dims& at) { return at[0] % taps == at[1] ? 1.0 : 0.0; });
   window.set("after", after).set_int("group", x[1] / taps);
   const TensorId columns = b.reshape(node.input(0), joined(x.sub(0, 2), blocks));
-  node.set_output(0, b.apply(kind::kConvTranspose, window, {columns, b.reshape(weights, joined({x[1], 1}, block))}));
+  node.emit(kind::kConvTranspose, window, {columns, b.reshape(weights, joined({x[1], 1}, block))});
 }
 
 /// Pads or crops `x` to `shape`, with this many elements added before it on each axis.
@@ -160,8 +157,7 @@ void max_unpool(NodeContext& node) {
   const std::int64_t planes = x[0] * x[1];
   const std::int64_t plane = spatial(shape).product();
   const Dims rows{planes, spatial(x).product()};
-  const TensorId places =
-      b.call("Mod", {b.reshape(node.input(1), rows), b.scalar(static_cast<double>(plane), node.type(1))});
+  const TensorId places = b.call("Mod", {b.reshape(node.input(1), rows), b.integer(plane, node.type(1))});
   const TensorId y = b.apply(kind::kScatterElements, Attributes().set_int("axis", 1),
                              {zeros(b, {planes, plane}, node.type(0)), places, b.reshape(node.input(0), rows)});
   node.set_output(

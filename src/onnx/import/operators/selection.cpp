@@ -1,17 +1,14 @@
 // Operators that choose elements by their coordinates or by a label.
-#include <fmt/format.h>
 
-#include "base/text.h"
 #include "ir/ops/catalogue.h"
 #include "onnx/import/operators/common.h"
 #include "onnx/import/operators/families.h"
-#include "onnx/import/operators/tables.h"
 
 namespace hexfit {
 namespace {
 
 Dims with_new_axis(const Dims& shape, int axis, std::int64_t size) {
-  return joined(joined(shape.sub(0, axis), {size}), shape.sub(axis, shape.size()));
+  return joined(joined(shape.sub(0, axis), {size}), shape.sub(axis));
 }
 
 void trilu(NodeContext& node) {
@@ -55,7 +52,7 @@ void reverse_sequence(NodeContext& node) {
   const int mirrored = p.call("Sub", {p.call("Sub", {length, step}), p.constant(1)});
   p.call("Where", {p.call("Less", {step, length}), mirrored, step});
   const TensorId sources = b.expand(b.elementwise(p, {coordinates(b, x, time), b.reshape(node.input(1), line)}), x);
-  node.set_output(0, b.apply(kind::kGatherElements, Attributes().set_int("axis", time), {node.input(0), sources}));
+  node.emit(kind::kGatherElements, Attributes().set_int("axis", time), {node.input(0), sources});
 }
 
 TensorId total(Builder& b, TensorId x) {
@@ -71,7 +68,7 @@ TensorId likelihood_loss(const NodeContext& node, TensorId log_probabilities) {
   TensorId labels = node.input(1);
   TensorId ignored = b.scalar(0, DType::kBool);
   if (node.attributes().has("ignore_index")) {
-    const TensorId index = b.scalar(static_cast<double>(node.integer("ignore_index")), DType::kInt64);
+    const TensorId index = b.integer(node.integer("ignore_index"));
     ignored = b.call("Equal", {labels, index}, DType::kBool);
     labels = b.call("Where", {ignored, zero, labels}, node.type(1));
   }
@@ -81,11 +78,10 @@ TensorId likelihood_loss(const NodeContext& node, TensorId log_probabilities) {
       node.has_input(2) ? b.apply(kind::kGather, {}, {node.input(2), labels}) : b.expand(b.scalar(1, type), shape);
   const auto unless_ignored = [&](TensorId x) { return b.call("Where", {ignored, zero, x}, type); };
   const TensorId losses = unless_ignored(b.call("Neg", {b.call("Mul", {b.reshape(chosen, shape), weights})}));
-  const std::string reduction = node.text("reduction", "mean");
+  const std::string reduction = node.choice("reduction", {"mean", "sum", "none"});
   if (reduction == "none") return losses;
   const TensorId sum = total(b, losses);
   if (reduction == "sum") return sum;
-  if (reduction != "mean") throw BadInput(fmt::format("its reduction cannot be \"{}\"", printable(reduction)));
   return b.call("Div", {sum, total(b, unless_ignored(weights))});
 }
 

@@ -33,12 +33,7 @@ std::int64_t position(const NodeContext& node, int index, std::int64_t length, s
   return at;
 }
 
-void construct(NodeContext& node) {
-  std::vector<TensorId> items;
-  items.reserve(node.input_count());
-  for (int i = 0; i < node.input_count(); ++i) items.push_back(node.input(i));
-  set_items(node, std::move(items));
-}
+void construct(NodeContext& node) { set_items(node, node.inputs(node.input_count())); }
 
 void insert(NodeContext& node) {
   std::vector<TensorId> items = items_of(node);
@@ -62,7 +57,7 @@ void concat_from_sequence(NodeContext& node) {
   const std::vector<TensorId> items = items_of(node);
   expect(!items.empty(), "its sequence is empty");
   const std::int64_t axis = node.integer("axis");
-  const bool stacks = node.integer("new_axis", 0) != 0;
+  const bool stacks = node.flag("new_axis");
   node.set_output(0, stacks ? stack(b, items, axis) : b.concat(items, checked_axis(axis, b.shape(items[0]).size())));
 }
 

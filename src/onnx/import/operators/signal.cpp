@@ -5,7 +5,6 @@
 #include "ir/ops/catalogue.h"
 #include "onnx/import/operators/common.h"
 #include "onnx/import/operators/families.h"
-#include "onnx/import/operators/tables.h"
 
 namespace hexfit {
 namespace {
@@ -13,8 +12,7 @@ namespace {
 constexpr double kTurn = 2 * std::numbers::pi;
 
 std::int64_t positive_length(std::int64_t length) {
-  if (length < 1 || length > kMaxElements)
-    throw BadInput("a length must be from 1 to 2^40, not " + std::to_string(length));
+  expect(length >= 1 && length <= kMaxElements, "a length must be from 1 to 2^40, not " + std::to_string(length));
   return length;
 }
 
@@ -33,8 +31,8 @@ double fourier_weight(std::int64_t sample, std::int64_t from, std::int64_t bin, 
 
 /// [samples, parts, bins, parts].
 TensorId dft_basis(const NodeContext& node, std::int64_t samples, std::int64_t length) {
-  const bool inverse = node.integer("inverse", 0) != 0;
-  const bool onesided = node.integer("onesided", 0) != 0;
+  const bool inverse = node.flag("inverse");
+  const bool onesided = node.flag("onesided");
   const Dims shape{samples, parts_of(node.shape(0)), onesided && !inverse ? length / 2 + 1 : length,
                    onesided && inverse ? 1 : 2};
   return tabulated(node.builder(), shape, node.type(0), [=](const Dims& at) {
@@ -52,7 +50,7 @@ void dft(NodeContext& node) {
   const int axis =
       checked_axis(node.has_input(2) ? node.known_int(2) : node.integer("axis", node.opset() < 20 ? 1 : -2), x.size());
   if (axis > last) throw BadInput("its axis is the one that holds the real and imaginary parts");
-  const bool half_spectrum = node.integer("inverse", 0) != 0 && node.integer("onesided", 0) != 0;
+  const bool half_spectrum = node.flag("inverse") && node.flag("onesided");
   const std::int64_t length = positive_length(node.has_input(1) ? node.known_int(1)
                                               : half_spectrum   ? 2 * (x[axis] - 1)
                                                                 : x[axis]);

@@ -1,13 +1,12 @@
 // The layers of language models that carry a state of fixed size in place of a cache.
-#include <fmt/format.h>
 
 #include <cmath>
 
-#include "base/text.h"
 #include "ir/ops/catalogue.h"
+#include "onnx/import/operators/common.h"
 #include "onnx/import/operators/delta_rule.h"
 #include "onnx/import/operators/families.h"
-#include "onnx/import/operators/tables.h"
+#include "onnx/import/transformer_parts.h"
 
 namespace hexfit {
 namespace {
@@ -22,43 +21,33 @@ void causal_conv(NodeContext& node) {
   std::vector inputs{padded, node.input(1)};
   if (node.has_input(2)) inputs.push_back(node.input(2));
   const TensorId y = b.apply(kind::kConv, Attributes().set_int("group", x[1]), std::move(inputs));
-  const std::string activation = node.text("activation", "none");
-  if (activation != "none" && activation != "silu" && activation != "swish") {
-    throw BadInput(fmt::format("its activation cannot be \"{}\"", printable(activation)));
-  }
+  const std::string activation = node.choice("activation", {"none", "silu", "swish"});
   node.set_output(0, activation == "none" ? y : b.call("Silu", {y}));
   node.set_output(1, b.slice(padded, 2, x[2], x[2] + carried));
-}
-
-/// [B,T,H*D] as [B,H,T,D].
-TensorId by_head(const NodeContext& node, int input, std::int64_t heads) {
-  const Dims shape = node.shape(input, 3, 3);
-  Builder& b = node.builder();
-  return b.transpose(b.reshape(node.input(input), {shape[0], shape[1], heads, shape[2] / heads}), {0, 2, 1, 3});
 }
 
 void linear_attention(NodeContext& node) {
   enum Input : std::uint8_t { kQueries, kKeys, kValues, kPast, kDecay, kBeta };
   Builder& b = node.builder();
-  const std::string rule = node.text("update_rule", "gated_delta");
+  const std::string rule = node.choice("update_rule", {"gated_delta", "gated", "delta", "linear"});
   const bool gated = rule == "gated" || rule == "gated_delta";
   const bool delta = rule == "delta" || rule == "gated_delta";
-  if (!gated && !delta && rule != "linear") throw BadInput(fmt::format("its rule cannot be \"{}\"", printable(rule)));
   const std::int64_t heads = node.integer("kv_num_heads");
   const std::int64_t query_heads = node.integer("q_num_heads");
   if (heads <= 0 || query_heads <= 0 || query_heads % heads != 0 || query_heads > node.shape(kQueries, 3, 3)[2]) {
     throw BadInput("its query heads do not divide among its key heads");
   }
+  const auto by_head = [&](int input, std::int64_t count) { return split_heads(b, node.input(input), count); };
   const std::int64_t sharing = query_heads / heads;
-  const TensorId q = by_head(node, kQueries, heads);
-  const TensorId k = by_head(node, kKeys, heads);
-  const TensorId v = by_head(node, kValues, heads);
+  const TensorId q = by_head(kQueries, heads);
+  const TensorId k = by_head(kKeys, heads);
+  const TensorId v = by_head(kValues, heads);
   const Dims keys = b.shape(k);
   const std::int64_t columns = b.shape(v)[3];
   if (keys.product() == 0) throw BadInput("its keys are empty");
-  const TensorId decay = gated ? by_head(node, kDecay, heads) : zeros(b, {1, 1, 1, 1}, node.type(kQueries));
+  const TensorId decay = gated ? by_head(kDecay, heads) : zeros(b, {1, 1, 1, 1}, node.type(kQueries));
   std::optional<TensorId> beta;
-  if (delta) beta = by_head(node, kBeta, node.shape(kBeta, 3, 3)[2] == 1 ? 1 : heads);
+  if (delta) beta = by_head(kBeta, node.shape(kBeta, 3, 3)[2] == 1 ? 1 : heads);
   const double scale = node.real("scale", 0) != 0 ? node.real("scale", 0) : 1 / std::sqrt(static_cast<double>(keys[3]));
 
   if (b.shape(q)[3] != sharing * keys[3]) throw BadInput("its queries and keys differ in width");

@@ -4,12 +4,12 @@
 
 #include <memory>
 
-#include "pack/contacts.h"
+#include "pack/interference.h"
 #include "pack/method.h"
 
 namespace hexfit::pack {
 
 /// Complete for every problem, but quick only for some tens of items.
-[[nodiscard]] std::unique_ptr<Method> make_interlock(const Problem& problem, const Contacts& contacts);
+[[nodiscard]] std::unique_ptr<Method> make_disjunctive_search(const Problem& problem, const Interference& interference);
 
 }  // namespace hexfit::pack

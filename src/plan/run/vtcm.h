@@ -14,7 +14,7 @@
 namespace hexfit {
 
 /// One core's part of a tile.
-struct Piece {
+struct CoreShare {
   int core = 0;
   Box box;
   Stored stored;
@@ -22,9 +22,9 @@ struct Piece {
 
 /// It takes the plan's addresses on trust, so that buffers which overlap spoil each other, and refuses only what
 /// would reach outside the memory.
-class Arena {
+class Vtcm {
  public:
-  explicit Arena(const Plan& plan);
+  explicit Vtcm(const Plan& plan);
 
   void begin_stay(std::int32_t stay);
   /// Poisons its bytes.
@@ -37,7 +37,7 @@ class Arena {
   [[nodiscard]] std::int32_t stay_of(const BufferRef& buffer) const;
   [[nodiscard]] std::span<std::byte> bytes(std::int32_t stay, int core);
   /// The cores' shares of a tile's stay, or their copies of it.
-  [[nodiscard]] std::vector<Piece> pieces(std::int32_t stay);
+  [[nodiscard]] std::vector<CoreShare> shares(std::int32_t stay);
 
  private:
   using Key = std::tuple<TensorId, BufferKind, std::int32_t>;

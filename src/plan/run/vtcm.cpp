@@ -1,4 +1,4 @@
-#include "plan/run/arena.h"
+#include "plan/run/vtcm.h"
 
 #include <fmt/format.h>
 
@@ -11,7 +11,7 @@
 
 namespace hexfit {
 
-Arena::Arena(const Plan& plan) : plan_(&plan), cores_(plan.machine.cores) {
+Vtcm::Vtcm(const Plan& plan) : plan_(&plan), cores_(plan.machine.cores) {
   for (auto& core : cores_) core.resize(plan.machine.vtcm.count(), kPoison);
   sizes_.reserve(plan.stays.size());
   for (const Stay& stay : plan.stays) {
@@ -23,29 +23,29 @@ Arena::Arena(const Plan& plan) : plan_(&plan), cores_(plan.machine.cores) {
   }
 }
 
-void Arena::begin_stay(std::int32_t stay) { present_[key(plan_->stays[stay].buffer)] = stay; }
+void Vtcm::begin_stay(std::int32_t stay) { present_[key(plan_->stays[stay].buffer)] = stay; }
 
-void Arena::end_stay(std::int32_t stay) {
+void Vtcm::end_stay(std::int32_t stay) {
   poison(stay);
   present_.erase(key(plan_->stays[stay].buffer));
 }
 
-void Arena::poison(std::int32_t stay) {
+void Vtcm::poison(std::int32_t stay) {
   for (int core = 0; core < plan_->machine.cores; ++core) std::fill_n(bytes(stay, core).begin(), sizes_[stay], kPoison);
 }
 
-void Arena::move_to(std::int32_t stay) {
+void Vtcm::move_to(std::int32_t stay) {
   const std::int32_t source = stay_of(plan_->stays[stay].buffer);
   for (int core = 0; core < plan_->machine.cores; ++core) {
     const std::span<std::byte> from = bytes(source, core);
     const std::vector<std::byte> moving(from.begin(), from.end());
-    std::fill(from.begin(), from.end(), kPoison);
-    std::copy(moving.begin(), moving.end(), bytes(stay, core).begin());
+    std::ranges::fill(from, kPoison);
+    std::ranges::copy(moving, bytes(stay, core).begin());
   }
   begin_stay(stay);
 }
 
-std::int32_t Arena::stay_of(const BufferRef& buffer) const {
+std::int32_t Vtcm::stay_of(const BufferRef& buffer) const {
   const auto found = present_.find(key(buffer));
   if (found == present_.end()) {
     throw Unmet(fmt::format("the plan uses a buffer of \"{}\" that has no address",
@@ -54,22 +54,22 @@ std::int32_t Arena::stay_of(const BufferRef& buffer) const {
   return found->second;
 }
 
-std::span<std::byte> Arena::bytes(std::int32_t stay, int core) {
+std::span<std::byte> Vtcm::bytes(std::int32_t stay, int core) {
   return std::span(cores_[core]).subspan(plan_->stays[stay].address, sizes_[stay]);
 }
 
-std::vector<Piece> Arena::pieces(std::int32_t stay) {
+std::vector<CoreShare> Vtcm::shares(std::int32_t stay) {
   const BufferRef& buffer = plan_->stays[stay].buffer;
   const Tensor& tensor = plan_->graph[buffer.tensor];
   const Tiling& tiling = plan_->tilings[index(buffer.tensor)];
   const Box tile = tiling.tiles.box(buffer.cell);
-  std::vector<Piece> pieces;
+  std::vector<CoreShare> shares;
   for (int core = 0; core < plan_->machine.cores; ++core) {
     const Box box = share(tensor, tile, tiling.stripe_axis, plan_->machine.cores, core);
     if (!box.empty())
-      pieces.push_back({core, box, {bytes(stay, core).data(), Addressing::of(box, tensor.layout.block)}});
+      shares.push_back({core, box, {bytes(stay, core).data(), Addressing::of(box, tensor.layout.block)}});
   }
-  return pieces;
+  return shares;
 }
 
 }  // namespace hexfit

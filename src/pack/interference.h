@@ -1,4 +1,4 @@
-// Who meets whom, listed in full for the exact searches. It takes memory in proportion to `Problem::pairs`.
+// Which items are alive together, listed in full for the exact searches. Its size is in proportion to `Problem::pairs`.
 #pragma once
 
 #include <cstdint>
@@ -9,12 +9,12 @@
 
 namespace hexfit::pack {
 
-/// Lists of items, end to end in one array.
-class Lists {
+/// ItemLists of items, end to end in one array.
+class ItemLists {
  public:
   /// `each(add)` calls `add(list, item)` for every entry. It is run twice: to count, then to fill.
   template <typename Each>
-  Lists(int count, const Each& each) : starts_(count + 2) {
+  ItemLists(int count, const Each& each) : starts_(count + 2) {
     each([&](int list, int /*item*/) { ++starts_[list + 2]; });
     for (int list = 2; list < count + 2; ++list) starts_[list] += starts_[list - 1];
     items_.resize(starts_.back());
@@ -29,11 +29,11 @@ class Lists {
   std::vector<int> starts_, items_;
 };
 
-struct Contacts {
-  explicit Contacts(const Problem& problem);
+struct Interference {
+  explicit Interference(const Problem& problem);
 
-  Lists members;     ///< Of each section.
-  Lists neighbours;  ///< Of each item, each once.
+  ItemLists members;     ///< Of each section.
+  ItemLists neighbours;  ///< Of each item, each once.
 };
 
 /// How far above the offset of `below` that of its neighbour `above` must be, counting overhangs as filled in.

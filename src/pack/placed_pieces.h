@@ -11,9 +11,9 @@ namespace hexfit::pack {
 
 [[nodiscard]] bool pins_collide(const Problem& problem);
 
-class Occupancy {
+class PlacedPieces {
  public:
-  explicit Occupancy(const Problem& problem);
+  explicit PlacedPieces(const Problem& problem);
 
   void place(int item, std::int64_t offset);
 

@@ -1,4 +1,4 @@
-#include "pack/stacker.h"
+#include "pack/partial_packing.h"
 
 #include <algorithm>
 #include <tuple>
@@ -7,37 +7,37 @@
 namespace hexfit::pack {
 namespace {
 
-constexpr std::size_t kLessonsPerItem = 32;
-constexpr std::size_t kBoundsKept = 1 << 20;  // In all lessons together: 16 MB.
+constexpr std::size_t kNogoodsPerItem = 32;
+constexpr std::size_t kBoundsKept = 1 << 20;  // In all nogoods together: 16 MB.
 constexpr int kLiftsBeforeLookingThrough = 256;
 
 }  // namespace
 
-Stacker::Stacker(const Problem& problem, const Contacts& contacts)
+PartialPacking::PartialPacking(const Problem& problem, const Interference& interference)
     : problem_(problem),
-      contacts_(contacts),
+      interference_(interference),
       unplaced_(problem.count()),
       low_(problem.count()),
       high_(problem.count()),
       offsets_(problem.count(), -1),
       sections_(problem.sections()),
       waits_for_(problem.count()),
-      twin_orders_(problem.count()),
-      lessons_(problem.count()),
+      symmetry_breakers_(problem.count()),
+      nogoods_(problem.count()),
       required_(problem.count()) {
   for (int item = 0; item < problem.count(); ++item) low_[item] = std::max<std::int64_t>(problem.items[item].pin, 0);
   for (const Piece& piece : problem.pieces) {
-    const std::int64_t padded = align_up(piece.top, problem.grain);
+    const std::int64_t padded = align_up(piece.top, problem.common_alignment);
     for (int index = piece.first; index < piece.last; ++index) {
       Section& section = sections_[index];
       section = {section.unplaced + padded, std::max(section.padding, padded - piece.top), piece.item};
     }
   }
-  order_twins();
+  break_symmetries();
 }
 
 // Items that could swap places are stacked in one order only.
-void Stacker::order_twins() {
+void PartialPacking::break_symmetries() {
   const auto key = [&](int index) {
     const Item& item = problem_.items[index];
     return std::tuple(item.first, item.last, item.size, item.alignment);
@@ -52,21 +52,21 @@ void Stacker::order_twins() {
   for (std::size_t index = 1; index < plain.size(); ++index) {
     const int item = plain[index];
     if (key(plain[index - 1]) != key(item)) continue;
-    twin_orders_[item].supports = {{plain[index - 1], problem_.items[item].size}};
-    waits_for_[item] = &twin_orders_[item];
+    symmetry_breakers_[item].supports = {{plain[index - 1], problem_.items[item].size}};
+    waits_for_[item] = &symmetry_breakers_[item];
   }
 }
 
-bool Stacker::aim_at(std::int64_t target) {
+bool PartialPacking::aim_at(std::int64_t target) {
   while (!trail_.empty()) undo();
   if (target > target_) {
-    for (auto& lessons : lessons_) lessons.clear();
+    for (auto& nogoods : nogoods_) nogoods.clear();
   }
   target_ = target;
   bool possible = sections_fit(0, problem_.sections());
   for (int index = 0; index < problem_.count(); ++index) {
     const Item& item = problem_.items[index];
-    high_[index] = std::min(target - item.size, item.pinned() ? item.pin : kSky);
+    high_[index] = std::min(target - item.size, item.pinned() ? item.pin : kUnbounded);
     possible = possible && low_[index] <= high_[index];
   }
   for (const int item : std::exchange(involved_, {})) required_[item] = 0;
@@ -74,15 +74,15 @@ bool Stacker::aim_at(std::int64_t target) {
   return possible;
 }
 
-void Stacker::take_back(std::int64_t placements) {
+void PartialPacking::take_back(std::int64_t placements) {
   const std::int64_t unplaced = std::min<std::int64_t>(unplaced_ + placements, problem_.count());
   while (unplaced_ < unplaced) undo();
 }
 
-bool Stacker::advance(int item) {
+bool PartialPacking::advance(int item) {
   if (!waiting(item)) {
-    LessonPointer lesson = recall(item);
-    return lesson ? wait(item, std::move(lesson)) : place(item);
+    NogoodPointer nogood = recall(item);
+    return nogood ? wait(item, std::move(nogood)) : place(item);
   }
   if (++lifts_in_a_row_ > kLiftsBeforeLookingThrough) {
     // Small items that wait for each other would climb a tall stack a few bytes at a time.
@@ -94,19 +94,19 @@ bool Stacker::advance(int item) {
   return lift(item, *waits_for_[item]);
 }
 
-std::int64_t Stacker::distance(int below, int above) const {
+std::int64_t PartialPacking::distance(int below, int above) const {
   return problem_.has_gaps ? clearance(problem_, below, above) : problem_.items[below].size;
 }
 
-void Stacker::count_as_unplaced(int item, int sign) {
+void PartialPacking::count_as_unplaced(int item, int sign) {
   unplaced_ += sign;
   for (const Piece& piece : problem_.pieces_of(item)) {
-    const std::int64_t bytes = sign * align_up(piece.top, problem_.grain);
+    const std::int64_t bytes = sign * align_up(piece.top, problem_.common_alignment);
     for (int section = piece.first; section < piece.last; ++section) sections_[section].unplaced += bytes;
   }
 }
 
-bool Stacker::place(int item) {
+bool PartialPacking::place(int item) {
   lifts_in_a_row_ = 0;
   const std::int64_t offset = offsets_[item] = std::exchange(low_[item], kPlaced);
   trail_.push_back({Change::kPlace, item, offset, nullptr});
@@ -115,8 +115,8 @@ bool Stacker::place(int item) {
   int first = problem_.items[item].first;
   int last = problem_.items[item].last;
   int too_high = -1;
-  work_ += std::ssize(contacts_.neighbours[item]);
-  for (const int other : contacts_.neighbours[item]) {
+  work_ += std::ssize(interference_.neighbours[item]);
+  for (const int other : interference_.neighbours[item]) {
     if (low_[other] == kPlaced) continue;
     if (const std::int64_t top = offset + distance(item, other); low_[other] < top) {
       const Item& raised = problem_.items[other];
@@ -126,42 +126,42 @@ bool Stacker::place(int item) {
       last = std::max(last, raised.last);
       if (low_[other] > high_[other]) too_high = other;
     }
-    Lesson* const lesson = waits_for_[other];
-    if (lesson && std::ranges::find(lesson->supports, item, &Support::item) != lesson->supports.end()) {
-      trail_.push_back({Change::kRelease, other, low_[other], lesson});
+    Nogood* const nogood = waits_for_[other];
+    if (nogood && std::ranges::find(nogood->supports, item, &Support::item) != nogood->supports.end()) {
+      trail_.push_back({Change::kRelease, other, low_[other], nogood});
       waits_for_[other] = nullptr;
     }
   }
   return too_high >= 0 ? fits(too_high) : sections_fit(first, last);
 }
 
-bool Stacker::wait(int item, LessonPointer lesson) {
+bool PartialPacking::wait(int item, NogoodPointer nogood) {
   trail_.push_back({Change::kWait, item, low_[item], nullptr});
-  waits_for_[item] = lesson.get();
-  in_use_.push_back(std::move(lesson));
+  waits_for_[item] = nogood.get();
+  in_use_.push_back(std::move(nogood));
   return lift(item, *waits_for_[item]);
 }
 
-bool Stacker::lift(int item, Lesson& lesson) {
+bool PartialPacking::lift(int item, Nogood& nogood) {
   std::int64_t least = high_[item] + 1;
-  for (const Support& support : lesson.supports) least = std::min(least, low_[support.item] + support.clearance);
-  work_ += std::ssize(lesson.supports);
+  for (const Support& support : nogood.supports) least = std::min(least, low_[support.item] + support.clearance);
+  work_ += std::ssize(nogood.supports);
   if (least <= low_[item]) return true;
-  trail_.push_back({Change::kLift, item, low_[item], &lesson});
+  trail_.push_back({Change::kLift, item, low_[item], &nogood});
   low_[item] = align_up(least, problem_.items[item].alignment);
   return fits(item) && sections_fit(problem_.items[item].first, problem_.items[item].last);
 }
 
 // A chain of supports goes strictly down, so it ends at an item that is not waiting.
-Stacker::LessonPointer Stacker::look_through_waiting(int item) const {
-  auto joined = std::make_shared<Lesson>();
+PartialPacking::NogoodPointer PartialPacking::look_through_waiting(int item) const {
+  auto joined = std::make_shared<Nogood>();
   std::vector<int> reached{item};
   std::vector<bool> seen(problem_.count());
   seen[item] = true;
   for (std::size_t next = 0; next < reached.size(); ++next) {
-    const Lesson& lesson = *waits_for_[reached[next]];
-    joined->bounds.insert(joined->bounds.end(), lesson.bounds.begin(), lesson.bounds.end());
-    for (const Support& support : lesson.supports) {
+    const Nogood& nogood = *waits_for_[reached[next]];
+    joined->bounds.insert(joined->bounds.end(), nogood.bounds.begin(), nogood.bounds.end());
+    for (const Support& support : nogood.supports) {
       if (!waiting(support.item)) {
         joined->supports.push_back(support);
       } else if (!seen[support.item]) {
@@ -173,21 +173,21 @@ Stacker::LessonPointer Stacker::look_through_waiting(int item) const {
   return joined;
 }
 
-bool Stacker::fits(int item) {
+bool PartialPacking::fits(int item) {
   if (low_[item] <= high_[item]) return true;
   require(item, high_[item] + 1);
   failed_section_ = problem_.items[item].first;
   return false;
 }
 
-bool Stacker::sections_fit(int first, int last) {
+bool PartialPacking::sections_fit(int first, int last) {
   work_ += last - first;
   for (int index = first; index < last; ++index) {
     Section& section = sections_[index];
     const std::int64_t highest_floor = target_ + section.padding - section.unplaced;
     const auto low_enough = [&](int item) { return low_[item] != kPlaced && low_[item] <= highest_floor; };
     if (low_enough(section.witness) || section.unplaced == 0) continue;
-    const auto members = contacts_.members[index];
+    const auto members = interference_.members[index];
     work_ += std::ssize(members);
     std::uint64_t lowest = UINT64_MAX;
     for (const int item : members) {
@@ -204,55 +204,55 @@ bool Stacker::sections_fit(int first, int last) {
   return true;
 }
 
-Stacker::LessonPointer Stacker::recall(int item) {
-  auto& lessons = lessons_[item];
-  work_ += 2 * std::ssize(lessons);
+PartialPacking::NogoodPointer PartialPacking::recall(int item) {
+  auto& nogoods = nogoods_[item];
+  work_ += 2 * std::ssize(nogoods);
   const auto is_unmet = [&](const Bound& bound) { return low_[bound.item] < bound.least; };
   const auto is_placed = [&](const Support& support) { return low_[support.item] == kPlaced; };
-  for (auto memory = lessons.begin(); memory != lessons.end(); ++memory) {
-    if (is_unmet(memory->unmet)) continue;
-    const Lesson& lesson = *memory->lesson;
-    if (const auto unmet = std::ranges::find_if(lesson.bounds, is_unmet); unmet != lesson.bounds.end()) {
-      memory->unmet = *unmet;
-    } else if (std::ranges::none_of(lesson.supports, is_placed)) {
-      std::rotate(lessons.begin(), memory, memory + 1);
-      return lessons.front().lesson;
+  for (auto watch = nogoods.begin(); watch != nogoods.end(); ++watch) {
+    if (is_unmet(watch->unmet)) continue;
+    const Nogood& nogood = *watch->nogood;
+    if (const auto unmet = std::ranges::find_if(nogood.bounds, is_unmet); unmet != nogood.bounds.end()) {
+      watch->unmet = *unmet;
+    } else if (std::ranges::none_of(nogood.supports, is_placed)) {
+      std::rotate(nogoods.begin(), watch, watch + 1);
+      return nogoods.front().nogood;
     }
   }
   return nullptr;
 }
 
-void Stacker::remember(int item, const LessonPointer& lesson) {
-  auto& lessons = lessons_[item];
-  const std::size_t room = kBoundsKept / problem_.count() / (lesson->bounds.size() + lesson->supports.size());
-  lessons.insert(lessons.begin(), {{item, 0}, lesson});
-  lessons.resize(std::min({lessons.size(), kLessonsPerItem, room + 1}));
+void PartialPacking::remember(int item, const NogoodPointer& nogood) {
+  auto& nogoods = nogoods_[item];
+  const std::size_t room = kBoundsKept / problem_.count() / (nogood->bounds.size() + nogood->supports.size());
+  nogoods.insert(nogoods.begin(), {{item, 0}, nogood});
+  nogoods.resize(std::min({nogoods.size(), kNogoodsPerItem, room + 1}));
 }
 
-void Stacker::require(int item, std::int64_t least) {
+void PartialPacking::require(int item, std::int64_t least) {
   if (least <= 0) return;
   if (required_[item] == 0) involved_.push_back(item);
   required_[item] = std::max(required_[item], least);
 }
 
 // Takes an item's bound out of the failure. Returns the least value that aligns up to it.
-std::int64_t Stacker::discharge(int item) {
+std::int64_t PartialPacking::discharge(int item) {
   const std::int64_t alignment = problem_.items[item].alignment;
   return align_up(std::exchange(required_[item], -1), alignment) - alignment + 1;
 }
 
 // Unwinds the trail through the last placement that raised an item of the failure, and returns it, or -1.
-int Stacker::find_culprit(Lesson& lesson) {
-  std::vector<Support>& raised = lesson.supports;  // Until the culprit is known, with the top that each one needs.
+int PartialPacking::backjump(Nogood& nogood) {
+  std::vector<Support>& raised = nogood.supports;  // Until the decision is known, with the top that each one needs.
   while (!trail_.empty()) {
     const Entry entry = trail_.back();
     const bool needed = required_[entry.item] > entry.low;
     if (entry.change == Change::kRaise && needed) raised.push_back({entry.item, discharge(entry.item)});
     if (entry.change == Change::kLift && needed) {
       const std::int64_t least = discharge(entry.item);
-      for (const Bound& bound : entry.lesson->bounds) require(bound.item, bound.least);
-      for (const Support& support : entry.lesson->supports) require(support.item, least - support.clearance);
-      work_ += std::ssize(entry.lesson->bounds);
+      for (const Bound& bound : entry.nogood->bounds) require(bound.item, bound.least);
+      for (const Support& support : entry.nogood->supports) require(support.item, least - support.clearance);
+      work_ += std::ssize(entry.nogood->bounds);
     }
     undo();
     if (entry.change != Change::kPlace || raised.empty()) continue;
@@ -265,29 +265,29 @@ int Stacker::find_culprit(Lesson& lesson) {
   return -1;
 }
 
-bool Stacker::back_up(std::vector<int>& failed_sections) {
+bool PartialPacking::back_up(std::vector<int>& failed_sections) {
   while (true) {
     failed_sections.push_back(failed_section_);
-    auto lesson = std::make_shared<Lesson>();
-    const int culprit = find_culprit(*lesson);
-    lesson->bounds.reserve(involved_.size());
+    auto nogood = std::make_shared<Nogood>();
+    const int decision = backjump(*nogood);
+    nogood->bounds.reserve(involved_.size());
     for (const int item : involved_) {
-      if (required_[item] > 0) lesson->bounds.push_back({item, required_[item]});
+      if (required_[item] > 0) nogood->bounds.push_back({item, required_[item]});
       required_[item] = 0;
     }
     work_ += 2 * std::ssize(involved_);
     involved_.clear();
-    if (culprit < 0) return false;
-    remember(culprit, lesson);
-    if (wait(culprit, std::move(lesson))) return true;
+    if (decision < 0) return false;
+    remember(decision, nogood);
+    if (wait(decision, std::move(nogood))) return true;
   }
 }
 
-void Stacker::undo() {
+void PartialPacking::undo() {
   const Entry& entry = trail_.back();
   low_[entry.item] = entry.low;
   if (entry.change == Change::kPlace) count_as_unplaced(entry.item, 1);
-  if (entry.change == Change::kWait || entry.change == Change::kRelease) waits_for_[entry.item] = entry.lesson;
+  if (entry.change == Change::kWait || entry.change == Change::kRelease) waits_for_[entry.item] = entry.nogood;
   if (entry.change == Change::kWait) in_use_.pop_back();
   trail_.pop_back();
   ++work_;

@@ -1,11 +1,11 @@
-#include "pack/search.h"
+#include "pack/exact_search.h"
 
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <numeric>
 
-#include "pack/stacker.h"
+#include "pack/partial_packing.h"
 
 namespace hexfit::pack {
 namespace {
@@ -16,7 +16,7 @@ constexpr std::int64_t kFailuresPerGuidedRun = 300;
 // In a long problem most of the stack is far from the trouble, so a restart takes back only some of it.
 constexpr int kLongProblem = 1000;  // Items.
 constexpr std::int64_t kPlacementsPerRun = 200;
-constexpr double kFading = 0.95;  // Of a failure's weight, with each later one.
+constexpr double kDecay = 0.95;  // Of a failure's weight, with each later one.
 
 /// 1, 1, 2, 1, 1, 2, 4, ...: restarts of these lengths are within a logarithm of the best fixed length.
 std::int64_t luby(std::uint64_t run) {
@@ -25,45 +25,45 @@ std::int64_t luby(std::uint64_t run) {
 }
 
 /// The sections, in order of how often and how lately they have failed.
-class Heat {
+class Activity {
  public:
-  explicit Heat(const Problem& problem) : heat_(problem.sections()), order_(problem.sections()) {
+  explicit Activity(const Problem& problem) : activity_(problem.sections()), order_(problem.sections()) {
     for (int section = 0; section < problem.sections(); ++section) {
-      heat_[section] = 1e-3 * static_cast<double>(problem.load[section]) / static_cast<double>(problem.max_load);
+      activity_[section] = 1e-3 * static_cast<double>(problem.load[section]) / static_cast<double>(problem.max_load);
     }
     std::iota(order_.begin(), order_.end(), 0);
-    std::ranges::stable_sort(order_, std::greater{}, [&](int section) { return heat_[section]; });
+    std::ranges::stable_sort(order_, std::greater{}, [&](int section) { return activity_[section]; });
   }
 
   void add_failure(int section) {
-    heat_[section] += weight_;
+    activity_[section] += weight_;
     auto place = std::ranges::find(order_, section);
-    for (; place != order_.begin() && heat_[place[-1]] < heat_[section]; --place) *place = place[-1];
+    for (; place != order_.begin() && activity_[place[-1]] < activity_[section]; --place) *place = place[-1];
     *place = section;
-    weight_ /= kFading;
+    weight_ /= kDecay;
     if (weight_ < 1e50) return;
-    for (double& heat : heat_) heat = heat < 1e-100 ? 0 : heat / weight_;
+    for (double& activity : activity_) activity = activity < 1e-100 ? 0 : activity / weight_;
     weight_ = 1;
   }
 
-  [[nodiscard]] int hottest(int first, int last) const {
-    return static_cast<int>(std::max_element(heat_.begin() + first, heat_.begin() + last) - heat_.begin());
+  [[nodiscard]] int most_active(int first, int last) const {
+    return static_cast<int>(std::max_element(activity_.begin() + first, activity_.begin() + last) - activity_.begin());
   }
   [[nodiscard]] int ranked(int rank) const { return order_[rank]; }
 
  private:
-  std::vector<double> heat_;
+  std::vector<double> activity_;
   std::vector<int> order_;
   double weight_ = 1;
 };
 
 class ExactSearch final : public Method {
  public:
-  ExactSearch(const Problem& problem, const Contacts& contacts, int seed, bool guided)
+  ExactSearch(const Problem& problem, const Interference& interference, int seed, bool guided)
       : problem_(problem),
-        contacts_(contacts),
-        stacker_(problem, contacts),
-        heat_(problem),
+        interference_(interference),
+        packing_(problem, interference),
+        activity_(problem),
         random_(seed),
         precedence_((seed + 2) % 3),
         guided_(guided) {
@@ -72,35 +72,35 @@ class ExactSearch final : public Method {
     }
   }
 
-  Outcome run(const Task& task) override {
+  Outcome run(const Goal& goal) override {
     const std::int64_t start = work();
     // A jump back in a long problem undoes much that was sound; where it lay before is the best guess.
-    guide_ = is_long() ? stacker_.offsets().data() : nullptr;
-    if (guided_ && !task.best.offsets.empty()) guide_ = task.best.offsets.data();
-    if (task.target != target_) {
-      target_ = task.target;
-      possible_ = stacker_.aim_at(target_);
+    guide_ = is_long() ? packing_.offsets().data() : nullptr;
+    if (guided_ && !goal.best.of_item.empty()) guide_ = goal.best.of_item.data();
+    if (goal.target != target_) {
+      target_ = goal.target;
+      possible_ = packing_.aim_at(target_);
       runs_ = 0;
       begin_run();
     }
-    for (int turn = 1; possible_ && !stacker_.finished() && (work() - start) / kWorkPerStep < task.steps; ++turn) {
-      if (turn % 256 == 0 && task.deadline.passed()) break;
-      if (!stacker_.advance(choose())) recover();
+    for (int turn = 1; possible_ && !packing_.finished() && (work() - start) / kWorkPerStep < goal.steps; ++turn) {
+      if (turn % 256 == 0 && goal.deadline.passed()) break;
+      if (!packing_.advance(choose())) recover();
     }
     Outcome outcome{.impossible = !possible_ && !problem_.has_overhangs, .steps = (work() - start) / kWorkPerStep};
-    if (possible_ && stacker_.finished()) outcome.layout = make_layout(problem_, stacker_.offsets());
+    if (possible_ && packing_.finished()) outcome.packing = make_offsets(problem_, packing_.offsets());
     return outcome;
   }
 
  private:
-  [[nodiscard]] std::int64_t work() const { return work_ + stacker_.work(); }
+  [[nodiscard]] std::int64_t work() const { return work_ + packing_.work(); }
 
   [[nodiscard]] bool is_long() const { return problem_.count() > kLongProblem; }
 
   void recover() {
     failed_sections_.clear();
-    possible_ = stacker_.back_up(failed_sections_);
-    for (const int section : failed_sections_) heat_.add_failure(section);
+    possible_ = packing_.back_up(failed_sections_);
+    for (const int section : failed_sections_) activity_.add_failure(section);
     finished_ranks_ = 0;
     failures_left_ -= std::ssize(failed_sections_);
     if (possible_ && failures_left_ <= 0) begin_run();
@@ -108,7 +108,7 @@ class ExactSearch final : public Method {
 
   void begin_run() {
     const std::int64_t length = luby(++runs_);
-    stacker_.take_back(is_long() ? kPlacementsPerRun * length : problem_.count());
+    packing_.take_back(is_long() ? kPlacementsPerRun * length : problem_.count());
     finished_ranks_ = 0;
     failures_left_ = (guided_ ? kFailuresPerGuidedRun : kFailuresPerRun) * length;
     precedence_ = (precedence_ + 1) % std::ssize(ranks_);
@@ -124,10 +124,10 @@ class ExactSearch final : public Method {
       const double length = item.last - item.first;
       const double area = length * static_cast<double>(item.size);
       const auto crowding = static_cast<double>(crowding_[index]);
-      const double luck = random_.fraction();
-      if (precedence_ == 0) keys.push_back({{length, area, crowding, luck}, index});
-      if (precedence_ == 1) keys.push_back({{crowding, area, length, luck}, index});
-      if (precedence_ == 2) keys.push_back({{crowding, length, area, luck}, index});
+      const double tie_break = random_.fraction();
+      if (precedence_ == 0) keys.push_back({{length, area, crowding, tie_break}, index});
+      if (precedence_ == 1) keys.push_back({{crowding, area, length, tie_break}, index});
+      if (precedence_ == 2) keys.push_back({{crowding, length, area, tie_break}, index});
     }
     std::ranges::sort(keys, std::greater{});
     ranks_[precedence_].resize(problem_.count());
@@ -137,46 +137,46 @@ class ExactSearch final : public Method {
 
   // Among items at one level, the least goes first. Those that only need lifting cost no decision.
   [[nodiscard]] int preference(int item) const {
-    if (stacker_.waiting(item)) return -1;
+    if (packing_.waiting(item)) return -1;
     if (problem_.items[item].pinned()) return 0;
-    const bool as_before = guide_ && static_cast<std::uint64_t>(guide_[item]) == stacker_.level(item);
+    const bool as_before = guide_ && static_cast<std::uint64_t>(guide_[item]) == packing_.level(item);
     return 1 + ranks_[precedence_][item] + (as_before ? 0 : problem_.count());
   }
 
   [[nodiscard]] int first_in(int section) {
-    const auto members = contacts_.members[section];
+    const auto members = interference_.members[section];
     work_ += std::ssize(members);
     std::uint64_t lowest = UINT64_MAX;
-    for (const int item : members) lowest = std::min(lowest, stacker_.level(item));
+    for (const int item : members) lowest = std::min(lowest, packing_.level(item));
     std::pair best{INT32_MAX, 0};
     for (const int item : members) {
-      if (stacker_.level(item) == lowest) best = std::min(best, {preference(item), item});
+      if (packing_.level(item) == lowest) best = std::min(best, {preference(item), item});
     }
     return best.second;
   }
 
   // Starts in the section that fails most, and goes downhill to an item that no neighbour must precede.
   int choose() {
-    while (stacker_.finished(heat_.ranked(finished_ranks_))) ++finished_ranks_, ++work_;
-    int item = first_in(heat_.ranked(finished_ranks_));
+    while (packing_.finished(activity_.ranked(finished_ranks_))) ++finished_ranks_, ++work_;
+    int item = first_in(activity_.ranked(finished_ranks_));
     while (true) {
       int lowest = item;
-      std::uint64_t level = stacker_.level(item);
-      work_ += std::ssize(contacts_.neighbours[item]);
-      for (const int other : contacts_.neighbours[item]) {
-        lowest = stacker_.level(other) < level ? other : lowest;
-        level = std::min(level, stacker_.level(other));
+      std::uint64_t level = packing_.level(item);
+      work_ += std::ssize(interference_.neighbours[item]);
+      for (const int other : interference_.neighbours[item]) {
+        lowest = packing_.level(other) < level ? other : lowest;
+        level = std::min(level, packing_.level(other));
       }
       if (lowest == item) return item;
       const Piece& piece = problem_.pieces_of(lowest).front();
-      item = first_in(heat_.hottest(piece.first, piece.last));
+      item = first_in(activity_.most_active(piece.first, piece.last));
     }
   }
 
   const Problem& problem_;
-  const Contacts& contacts_;
-  Stacker stacker_;
-  Heat heat_;
+  const Interference& interference_;
+  PartialPacking packing_;
+  Activity activity_;
   Random random_;
   int precedence_;
   bool guided_;
@@ -186,7 +186,7 @@ class ExactSearch final : public Method {
   std::vector<int> failed_sections_;
   std::int64_t target_ = -1;
   bool possible_ = true;
-  int finished_ranks_ = 0;  // So many of the hottest sections have nothing left to place.
+  int finished_ranks_ = 0;  // So many of the most active sections have nothing left to place.
   std::uint64_t runs_ = 0;
   std::int64_t failures_left_ = 0;  // In this run.
   std::int64_t work_ = 0;
@@ -194,8 +194,9 @@ class ExactSearch final : public Method {
 
 }  // namespace
 
-std::unique_ptr<Method> make_search(const Problem& problem, const Contacts& contacts, int seed, bool guided) {
-  return std::make_unique<ExactSearch>(problem, contacts, seed, guided);
+std::unique_ptr<Method> make_exact_search(const Problem& problem, const Interference& interference, int seed,
+                                          bool guided) {
+  return std::make_unique<ExactSearch>(problem, interference, seed, guided);
 }
 
 }  // namespace hexfit::pack

@@ -1,4 +1,4 @@
-#include "pack/occupancy.h"
+#include "pack/placed_pieces.h"
 
 #include <algorithm>
 #include <bit>
@@ -25,7 +25,7 @@ bool pins_collide(const Problem& problem) {
   return false;
 }
 
-Occupancy::Occupancy(const Problem& problem)
+PlacedPieces::PlacedPieces(const Problem& problem)
     : problem_(problem),
       leaves_(static_cast<int>(std::bit_ceil(problem.pieces.size() / kLeafSize + 1))),
       starting_before_(problem.sections() + 1),
@@ -38,7 +38,7 @@ Occupancy::Occupancy(const Problem& problem)
   for (const Piece& piece : problem.pieces) slot_.push_back(next[piece.first]++);
 }
 
-void Occupancy::place(int item, std::int64_t offset) {
+void PlacedPieces::place(int item, std::int64_t offset) {
   for (int index = problem_.items[item].first_piece; index < problem_.items[item].last_piece; ++index) {
     const Piece& piece = problem_.pieces[index];
     placed_[slot_[index]] = {item, piece.first, piece.last, offset + piece.bottom, offset + piece.top};
@@ -48,13 +48,13 @@ void Occupancy::place(int item, std::int64_t offset) {
   }
 }
 
-void Occupancy::place_pins() {
+void PlacedPieces::place_pins() {
   for (int item = 0; item < problem_.count(); ++item) {
     if (problem_.items[item].pinned()) place(item, problem_.items[item].pin);
   }
 }
 
-std::int64_t Occupancy::lowest_free(int item, std::int64_t from) {
+std::int64_t PlacedPieces::lowest_free(int item, std::int64_t from) {
   barred_.clear();  // Open intervals of offsets.
   for (const Piece& own : problem_.pieces_of(item)) {
     for_each_within(own.first, own.last, [&](const Piece& other) {

@@ -4,30 +4,30 @@
 // its unplaced neighbours": it is placed at its low, and they rise above it. A section fails when all its unplaced
 // items are too high to fit one upon another. That fact is a set of bounds, "item >= offset", which cannot all hold.
 // Walking the trail backwards swaps each bound for its causes, and skips the decisions that caused none. At the first
-// decision that did, what is left is a lesson: "under these bounds, one of these neighbours lies beneath that item".
-// A lesson is true in every branch, and for every lower target. The item then waits until such a support is placed.
+// decision that did, what is left is a nogood, read as "under these bounds, one of these neighbours lies beneath that
+// item". It holds in every branch, and for every lower target. The item then waits until such a support is placed.
 #pragma once
 
 #include <cstdint>
 #include <memory>
 #include <vector>
 
-#include "pack/contacts.h"
+#include "pack/interference.h"
 #include "pack/problem.h"
 
 namespace hexfit::pack {
 
-class Stacker {
+class PartialPacking {
  public:
-  Stacker(const Problem& problem, const Contacts& contacts);
+  PartialPacking(const Problem& problem, const Interference& interference);
 
-  /// Starts afresh, keeping the lessons that still hold. Returns false if the target is plainly out of reach.
+  /// Starts afresh, keeping the nogoods that still hold. Returns false if the target is plainly out of reach.
   bool aim_at(std::int64_t target);
 
   /// Takes back the last `placements` decisions, or all there are.
   void take_back(std::int64_t placements);
 
-  /// Places `item`, or lifts it if a lesson says that something must go beneath it. It must be unplaced, and no
+  /// Places `item`, or lifts it if a nogood says that something must go beneath it. It must be unplaced, and no
   /// unplaced neighbour may be lower. Returns false on a failure, which must be followed by `back_up`.
   bool advance(int item);
 
@@ -58,19 +58,19 @@ class Stacker {
     int item;
     std::int64_t clearance;
   };
-  struct Lesson {
+  struct Nogood {
     std::vector<Bound> bounds;
     std::vector<Support> supports;
   };
-  using LessonPointer = std::shared_ptr<Lesson>;
+  using NogoodPointer = std::shared_ptr<Nogood>;
 
-  struct Memory {
-    Bound unmet;  // When last looked at. It usually still is, which saves a visit to the lesson.
-    LessonPointer lesson;
+  struct Watch {
+    Bound unmet;  // When last looked at. It usually still is, which saves a visit to the nogood.
+    NogoodPointer nogood;
   };
 
   struct Section {
-    std::int64_t unplaced = 0;  // Bytes, padded to the grain.
+    std::int64_t unplaced = 0;  // Bytes, padded to the common alignment.
     std::int64_t padding = 0;   // The most that the topmost item can save by needing none.
     int witness = 0;            // An item that was low enough when last looked at.
   };
@@ -80,38 +80,38 @@ class Stacker {
     Change change;
     int item;
     std::int64_t low;  // Before.
-    Lesson* lesson;    // Behind a lift, or ended by a release.
+    Nogood* nogood;    // Behind a lift, or ended by a release.
   };
 
-  void order_twins();
+  void break_symmetries();
   [[nodiscard]] std::int64_t distance(int below, int above) const;
   void count_as_unplaced(int item, int sign);
   bool place(int item);
-  bool wait(int item, LessonPointer lesson);
-  bool lift(int item, Lesson& lesson);
-  [[nodiscard]] LessonPointer look_through_waiting(int item) const;
+  bool wait(int item, NogoodPointer nogood);
+  bool lift(int item, Nogood& nogood);
+  [[nodiscard]] NogoodPointer look_through_waiting(int item) const;
   bool fits(int item);
   bool sections_fit(int first, int last);
-  LessonPointer recall(int item);
-  void remember(int item, const LessonPointer& lesson);
+  NogoodPointer recall(int item);
+  void remember(int item, const NogoodPointer& nogood);
   void require(int item, std::int64_t least);
   std::int64_t discharge(int item);
-  int find_culprit(Lesson& lesson);
+  int backjump(Nogood& nogood);
   void undo();
 
   const Problem& problem_;
-  const Contacts& contacts_;
-  std::int64_t target_ = kSky;
+  const Interference& interference_;
+  std::int64_t target_ = kUnbounded;
   int unplaced_;
   std::vector<std::int64_t> low_, high_, offsets_;
   std::vector<Section> sections_;
-  std::vector<Lesson*> waits_for_;
+  std::vector<Nogood*> waits_for_;
   std::vector<Entry> trail_;
-  std::vector<LessonPointer> in_use_;         // One for each wait on the trail.
-  std::vector<Lesson> twin_orders_;           // Of each item; in force from the start.
-  std::vector<std::vector<Memory>> lessons_;  // Of each item, the most recently useful first.
-  std::vector<std::int64_t> required_;        // The failure, as a bound on each item: positive if there is one.
-  std::vector<int> involved_;                 // The items whose `required_` is not 0.
+  std::vector<NogoodPointer> in_use_;        // One for each wait on the trail.
+  std::vector<Nogood> symmetry_breakers_;    // Of each item; in force from the start.
+  std::vector<std::vector<Watch>> nogoods_;  // Of each item, the most recently useful first.
+  std::vector<std::int64_t> required_;       // The failure, as a bound on each item: positive if there is one.
+  std::vector<int> involved_;                // The items whose `required_` is not 0.
   int failed_section_ = -1;
   int lifts_in_a_row_ = 0;
   std::int64_t work_ = 0;

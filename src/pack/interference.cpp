@@ -1,11 +1,11 @@
-#include "pack/contacts.h"
+#include "pack/interference.h"
 
 #include <algorithm>
 
 namespace hexfit::pack {
 namespace {
 
-Lists list_members(const Problem& problem) {
+ItemLists list_members(const Problem& problem) {
   return {problem.sections(), [&](const auto& add) {
             for (const Piece& piece : problem.pieces) {
               for (int section = piece.first; section < piece.last; ++section) add(section, piece.item);
@@ -14,8 +14,8 @@ Lists list_members(const Problem& problem) {
 }
 
 // A piece meets the members of its first section, and whatever starts in its later ones.
-Lists list_neighbours(const Problem& problem, const Lists& members) {
-  const Lists starting(problem.sections(), [&](const auto& add) {
+ItemLists list_neighbours(const Problem& problem, const ItemLists& members) {
+  const ItemLists starting(problem.sections(), [&](const auto& add) {
     for (const Piece& piece : problem.pieces) add(piece.first, piece.item);
   });
   return {problem.count(), [&](const auto& add) {
@@ -34,7 +34,7 @@ Lists list_neighbours(const Problem& problem, const Lists& members) {
 
 }  // namespace
 
-Contacts::Contacts(const Problem& problem)
+Interference::Interference(const Problem& problem)
     : members(list_members(problem)), neighbours(list_neighbours(problem, members)) {}
 
 std::int64_t clearance(const Problem& problem, int below, int above) {
