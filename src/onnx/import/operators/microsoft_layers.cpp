@@ -1,4 +1,5 @@
 // ONNX Runtime's fused normalisations and GELUs.
+#include "onnx/import/operators/common.h"
 #include "onnx/import/operators/families.h"
 #include "onnx/import/transformer_parts.h"
 

@@ -1,5 +1,6 @@
 // Matrix products and determinants.
 
+#include "ir/ops/catalogue.h"
 #include "onnx/import/operators/common.h"
 #include "onnx/import/operators/families.h"
 
