@@ -1,13 +1,10 @@
 // ONNX Runtime's fused normalisations and GELUs.
+#include "onnx/import/operators/common.h"
 #include "onnx/import/operators/families.h"
 #include "onnx/import/transformer_parts.h"
 
 namespace hexfit {
 namespace {
-
-TensorId plus_input(const NodeContext& node, TensorId x, int input) {
-  return node.has_input(input) ? node.builder().call("Add", {x, node.input(input)}) : x;
-}
 
 void skip_norm(NodeContext& node, bool centred) {
   Builder& builder = node.builder();
