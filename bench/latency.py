@@ -15,13 +15,12 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import onnx
 from fitting import FITTED, family_of, plot
 from numpy.typing import NDArray
 from running import MODELS, SHARED, Row, hexfit, model_words, read_rows
 from scipy.optimize import nnls
 from scipy.stats import spearmanr
-
-import onnx
 
 Array = NDArray[np.float64]
 

@@ -48,7 +48,6 @@ def stored_tensors(graph: Any) -> Iterator[Any]:
 def invented(tensor: Any, is_zero_point: bool, seed: int) -> bytes:
     """Values that differ from every other weight's, because the compiler stores equal weights once."""
     import numpy as np
-
     import onnx
 
     dtype = onnx.helper.tensor_dtype_to_np_dtype(tensor.data_type)

@@ -9,11 +9,10 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+import onnx
 import onnx_cases
 from google.protobuf.message import DecodeError
 from support import MODELS, ROOT
-
-import onnx
 
 RELEASE = Path(os.environ.get("HEXFIT_SEED_BINARY", ROOT / "build" / "release" / "hexfit"))
 LONGEST = 16_384

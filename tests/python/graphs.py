@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-
 import onnx
 from onnx import helper, numpy_helper
 

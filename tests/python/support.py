@@ -6,9 +6,8 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
-
 import onnx
+import onnxruntime
 
 ROOT = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("HEXFIT_BINARY", ROOT / "build" / "release" / "hexfit"))

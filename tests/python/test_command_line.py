@@ -3,11 +3,10 @@
 import csv
 import re
 
-import pytest
-from support import MODELS, hexfit, hexfit_json, saved
-
 import onnx
+import pytest
 from onnx import TensorProto, helper
+from support import MODELS, hexfit, hexfit_json, saved
 
 MLP, UNET = MODELS / "mlp.onnx", MODELS / "unet.onnx"
 QUICK = ["--effort", "quick", "--no-forecast"]

@@ -6,11 +6,10 @@ import os
 import sys
 
 import numpy as np
+import onnx
 import pytest
 from hexfit import vendor_compile
 from support import MODELS, hexfit, hexfit_json
-
-import onnx
 
 CALL = ["compare", MODELS / "mlp.onnx", "--effort", "quick"]
 FIELDS = ["spill", "fill", "read_total", "write_total", "spill_fill_buffer_bytes"]

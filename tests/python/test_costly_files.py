@@ -1,13 +1,12 @@
 """Small files that describe enormous work get a quick answer or refusal, within the caps of ./dev mutate."""
 
 import numpy as np
+import onnx
 import pytest
 from graphs import Builder
 from mutate import outcome
-from support import MODELS, hexfit, saved
-
-import onnx
 from onnx import helper
+from support import MODELS, hexfit, saved
 
 MOST_TRIPS = np.int64(16_384)
 

@@ -8,11 +8,10 @@ from itertools import pairwise
 
 import hexfit as package
 import numpy as np
+import onnx
 import onnx.parser
 import pytest
 from support import MODELS, ROOT, assert_close, dim_options, hexfit, hexfit_json, random_inputs, run_onnxruntime, saved
-
-import onnx
 
 NAMES = sorted(path.name for path in MODELS.glob("*.onnx") if not path.name.startswith("decoy"))
 

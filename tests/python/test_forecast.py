@@ -7,12 +7,10 @@ import subprocess
 from itertools import pairwise
 
 import numpy as np
+import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 from support import BINARY, MODELS, ROOT, hexfit, hexfit_json, saved
-
-import onnx
-from onnx import TensorProto, helper, numpy_helper
 
 MIB = 1 << 20
 

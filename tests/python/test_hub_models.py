@@ -5,10 +5,9 @@ import re
 import shlex
 
 import numpy as np
+import onnx
 import pytest
 from support import assert_close, hexfit_json, run_hexfit, run_onnxruntime
-
-import onnx
 
 pytestmark = pytest.mark.skipif(not os.environ.get("HEXFIT_HUB"), reason="downloads models: set HEXFIT_HUB=1")
 

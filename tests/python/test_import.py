@@ -3,12 +3,11 @@
 import re
 
 import numpy as np
+import onnx
 import onnx.parser
 import pytest
 from graphs import Builder
 from support import assert_runs_like_onnxruntime, hexfit, hexfit_json, saved
-
-import onnx
 
 HEADER = '<ir_version: 10, opset_import: ["": 19, "local": 1, "custom": 1]>'
 

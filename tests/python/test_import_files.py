@@ -5,11 +5,10 @@ import resource
 import subprocess
 
 import numpy as np
+import onnx
 import pytest
 from graphs import Builder
 from support import BINARY, SANITIZED, assert_close, hexfit, hexfit_json, run_hexfit, saved
-
-import onnx
 
 WEIGHTS = np.arange(32 * 32, dtype=np.float32).reshape(32, 32)
 

@@ -3,11 +3,10 @@
 import json
 
 import numpy as np
+import onnx
 import pytest
 from graphs import Builder
 from support import assert_runs_like_onnxruntime, hexfit, hexfit_json, run_hexfit, saved
-
-import onnx
 
 STEP, ZERO = np.float32(1 / 16), np.uint8(128)
 

@@ -6,9 +6,8 @@ import zipfile
 import numpy as np
 import pytest
 from graphs import Builder
-from support import hexfit, run_hexfit, saved
-
 from onnx import TensorProto
+from support import hexfit, run_hexfit, saved
 
 X = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
 

@@ -1,11 +1,10 @@
 """What the onnx package's own cases leave untried in recurrent layers, Einsum, sampling and signals."""
 
 import numpy as np
+import onnx
 import pytest
 from graphs import Builder
 from support import assert_close, assert_runs_like_onnxruntime, hexfit, random_inputs, run_hexfit, saved
-
-import onnx
 
 GATES = {"RNN": 1, "GRU": 3, "LSTM": 4}
 tilings = pytest.mark.parametrize("tiles", [[], ["--largest-task", "0"]], ids=["whole", "smallest"])

@@ -8,11 +8,10 @@ from pathlib import Path
 
 import hexfit as package
 import numpy as np
-import pytest
-from support import MODELS, ROOT, hexfit, random_inputs
-
 import onnx
+import pytest
 from onnx import helper, numpy_helper
+from support import MODELS, ROOT, hexfit, random_inputs
 
 QUICK = "--effort quick --no-forecast"
 WEIGHTS = ["initializer.bin", "attribute.bin", "subgraph.bin", "function.bin", "sparse.bin", "list.bin"]

@@ -8,11 +8,10 @@ import threading
 
 import hexfit
 import numpy as np
+import onnx
 import pytest
 import support
 from support import BINARY, MODELS, ROOT, hexfit_json
-
-import onnx
 
 MLP = MODELS / "mlp.onnx"
 

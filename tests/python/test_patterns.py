@@ -3,6 +3,7 @@
 import csv
 
 import numpy as np
+import onnx
 import pytest
 from support import (
     MODELS,
@@ -15,8 +16,6 @@ from support import (
     saved,
 )
 from transformers_support import PATTERNS, Parts, ints, patterns, scrambled
-
-import onnx
 
 B, H, S, T, D = 2, 4, 5, 7, 8
 

@@ -4,10 +4,9 @@ import csv
 import re
 
 import numpy as np
+import onnx
 import pytest
 from support import hexfit, hexfit_json, random_inputs, run_onnxruntime
-
-import onnx
 
 EXIT_CODES = {"plan": 0, "refuse": 2, "incomplete": 3}
 

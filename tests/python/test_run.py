@@ -3,11 +3,10 @@
 import json
 
 import numpy as np
+import onnx
 import pytest
 from graphs import FAMILIES, Builder, random_graph
 from support import MODELS, assert_runs_like_onnxruntime, hexfit, random_inputs, run_hexfit, run_onnxruntime, saved
-
-import onnx
 
 TIGHT = {"residual_cnn": "96KiB", "depthwise_cnn": "96KiB", "inception_cnn": "96KiB", "unet": "96KiB", "mlp": "12KiB"}
 SEEDS = range(6)

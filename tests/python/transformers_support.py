@@ -1,11 +1,10 @@
 """Graphs of transformer parts in the forms that exporters give them, and helpers to judge them."""
 
 import numpy as np
-from graphs import Builder
-from support import hexfit_json, saved
-
 import onnx
+from graphs import Builder
 from onnx import helper
+from support import hexfit_json, saved
 
 PATTERNS = ("attention_blocks", "rope_applications", "kv_cache_tensors", "moe_blocks")
 

@@ -29,7 +29,8 @@ class Fit : public testing::Test {
   [[nodiscard]] std::vector<Timing> timings_of(const Target& chip) const {
     std::vector<Timing> timings;
     timings.reserve(inputs_.size());
-    for (const TimingInput& input : inputs_) timings.push_back({&input, 0, simulate(input, prices_of(chip)).duration()});
+    for (const TimingInput& input : inputs_)
+      timings.push_back({&input, 0, simulate(input, prices_of(chip)).duration()});
     return timings;
   }
   [[nodiscard]] Target fitted(const std::vector<Timing>& timings) const {
