@@ -2,8 +2,6 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/ranges.h"
-
 namespace hexfit {
 namespace {
 

@@ -96,4 +96,9 @@ struct Graph {
 /// so that every tensor follows its inputs, keeping the old order where it can. Ids change.
 [[nodiscard]] Graph tidy(Graph graph);
 
+/// The model's name for the node that computes a tensor, or for the tensor itself if no node with a name does.
+[[nodiscard]] inline const std::string& layer_name(const Tensor& tensor) {
+  return tensor.layer.empty() ? tensor.name : tensor.layer;
+}
+
 }  // namespace hexfit

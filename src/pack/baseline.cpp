@@ -1,5 +1,5 @@
-#include "pack/baseline.h"
-
+// The benchmark's yardstick: a search of ours with only the rules that MiniMalloc published (canonical solutions,
+// section inference, dominance, temporal decomposition, and its three orders in turn). It is not MiniMalloc's code.
 #include <algorithm>
 #include <array>
 #include <numeric>
@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "pack/interference.h"
 #include "pack/method.h"
+#include "pack/pack.h"
 
 namespace hexfit::pack {
 namespace {

@@ -1,8 +1,10 @@
-#include "pack/disjunctive_search.h"
-
+// The exact search for problems with overhangs, where an item can be above another at one time and beneath it later.
+// It puts everything as low as its decisions allow, finds two pieces that collide, and tries each on top.
 #include <algorithm>
 #include <optional>
 #include <utility>
+
+#include "pack/method.h"
 
 namespace hexfit::pack {
 namespace {

@@ -1,5 +1,4 @@
-#include "pack/drawing.h"
-
+// Pictures of a packing: time runs to the right and addresses upwards.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -7,6 +6,7 @@
 
 #include "base/markup.h"
 #include "pack/problem.h"
+#include "pack/table.h"
 
 namespace hexfit::pack {
 namespace {

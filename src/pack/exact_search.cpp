@@ -1,10 +1,10 @@
-#include "pack/exact_search.h"
-
+// The exact search: which item to stack next, and when to start again. `PartialPacking` propagates and learns.
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <numeric>
 
+#include "pack/method.h"
 #include "pack/partial_packing.h"
 
 namespace hexfit::pack {

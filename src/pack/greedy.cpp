@@ -1,11 +1,11 @@
-#include "pack/greedy.h"
-
+// Greedy passes that learn from each other: what stuck out of one pass goes earlier in the next.
 #include <algorithm>
 #include <array>
 #include <cmath>
 #include <numeric>
 #include <tuple>
 
+#include "pack/method.h"
 #include "pack/placed_pieces.h"
 #include "pack/skyline.h"
 

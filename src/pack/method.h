@@ -3,9 +3,11 @@
 
 #include <chrono>
 #include <cstdint>
+#include <memory>
 #include <optional>
 
 #include "base/interrupt.h"
+#include "pack/interference.h"
 #include "pack/problem.h"
 
 namespace hexfit::pack {
@@ -67,5 +69,16 @@ class Method {
   virtual ~Method() = default;
   virtual Outcome run(const Goal& goal) = 0;
 };
+
+/// For any problem whose pins do not collide. Each turn makes at least one pass, and so gives a packing.
+[[nodiscard]] std::unique_ptr<Method> make_greedy(const Problem& problem, int seed);
+
+/// Complete unless the problem has overhangs: it fills those in, and then never reports "impossible".
+/// If `guided`, it prefers to put items where the best packing has them.
+[[nodiscard]] std::unique_ptr<Method> make_exact_search(const Problem& problem, const Interference& interference,
+                                                        int seed, bool guided);
+
+/// Complete for every problem, but quick only for some tens of items.
+[[nodiscard]] std::unique_ptr<Method> make_disjunctive_search(const Problem& problem, const Interference& interference);
 
 }  // namespace hexfit::pack

@@ -8,7 +8,7 @@
 
 #include "base/error.h"
 #include "pack/conflict.h"
-#include "pack/greedy.h"
+#include "pack/method.h"
 #include "pack/placed_pieces.h"
 #include "pack/portfolio.h"
 #include "pack/reduce.h"

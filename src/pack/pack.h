@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 namespace hexfit::pack {
@@ -60,5 +61,13 @@ void check_buffer(const Buffer& buffer);
 
 /// Throws BadInput if a buffer makes no sense or the sizes overflow 64 bits.
 [[nodiscard]] Result pack(std::span<const Buffer> buffers, const Options& options);
+
+/// The first thing wrong with the offsets, naming buffers by their index, or nothing.
+[[nodiscard]] std::optional<std::string> find_fault(std::span<const Buffer> buffers,
+                                                    std::span<const std::int64_t> offsets,
+                                                    std::optional<std::int64_t> capacity);
+
+/// Needs a capacity, and reads only that and the timeout. Throws BadInput on gaps, pins or thousands of buffers.
+[[nodiscard]] Result pack_baseline(std::span<const Buffer> buffers, const Options& options);
 
 }  // namespace hexfit::pack

@@ -4,9 +4,6 @@
 #include <utility>
 
 #include "base/parallel.h"
-#include "pack/disjunctive_search.h"
-#include "pack/exact_search.h"
-#include "pack/greedy.h"
 
 namespace hexfit::pack {
 namespace {

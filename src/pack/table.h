@@ -23,4 +23,10 @@ struct Table {
 /// `id,lower,upper,size`, then those of `alignment,hint,gaps` that some buffer uses, then `offset`.
 [[nodiscard]] std::string format_table(const Table& table, std::span<const std::int64_t> offsets);
 
+/// `height` is that of the frame, in bytes. Each buffer's tooltip gives its id and figures.
+[[nodiscard]] std::string draw_svg(const Table& table, std::span<const std::int64_t> offsets, std::int64_t height);
+
+/// A LaTeX document with one TikZ picture.
+[[nodiscard]] std::string draw_latex(const Table& table, std::span<const std::int64_t> offsets, std::int64_t height);
+
 }  // namespace hexfit::pack

@@ -1,5 +1,4 @@
-#include "pack/validate.h"
-
+// Checks a packing from the definition. It shares no code with the solvers, only the input's types.
 #include <fmt/format.h>
 
 #include <map>
@@ -7,6 +6,7 @@
 #include <vector>
 
 #include "base/ranges.h"
+#include "pack/pack.h"
 
 namespace hexfit::pack {
 namespace {

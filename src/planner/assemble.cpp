@@ -1,9 +1,9 @@
-#include "planner/assemble.h"
-
+// Joins the results of the stages into a plan.
 #include <algorithm>
 #include <map>
 
 #include "plan/sizes.h"
+#include "planner/search.h"
 
 namespace hexfit {
 namespace {

@@ -2,11 +2,9 @@
 #include "planner/planner.h"
 
 #include "plan/check/check.h"
+#include "planner/address/addresses.h"
 #include "planner/address/early_reads.h"
-#include "planner/address/transfers.h"
-#include "planner/assemble.h"
 #include "planner/relax.h"
-#include "planner/several_cores.h"
 
 namespace hexfit {
 

@@ -3,6 +3,7 @@
 
 #include <functional>
 
+#include "plan/plan.h"
 #include "planner/order/order.h"
 #include "planner/residency/residency.h"
 
@@ -26,5 +27,15 @@ struct Candidate {
 
 /// Priority BFS, or the order on demand where that moves less.
 [[nodiscard]] Candidate in_best_order(TaskGraph tasks, Partition partition, const Memory& memory, const Policy& policy);
+
+using OneCoreSearch = std::function<Planned<Candidate>(const Memory&, const Policy&)>;
+
+/// Searches as if for one core that has part of the others' VTCM too, and shares out what that finds. The workload
+/// that comes back has the sizes on one core.
+[[nodiscard]] Planned<Candidate> share_among_cores(const Kernels& kernels, const Machine& machine, const Policy& policy,
+                                                   const OneCoreSearch& search);
+
+/// Also adds to the traffic what placement cannot see: the bytes between cores, and whose rows a gather fetches.
+[[nodiscard]] Plan assemble(const Machine& machine, Kernels kernels, Candidate candidate, Placement placement);
 
 }  // namespace hexfit

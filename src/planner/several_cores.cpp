@@ -1,11 +1,11 @@
-#include "planner/several_cores.h"
-
+// The search for a schedule when several cores, each with its own VTCM, work on every task together.
 #include <algorithm>
 #include <utility>
 
 #include "base/error.h"
 #include "base/parallel.h"
 #include "planner/cores/cores.h"
+#include "planner/search.h"
 #include "timing/prices.h"
 
 namespace hexfit {

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "base/stage_clock.h"
-#include "ir/layer_name.h"
+#include "ir/graph.h"
 #include "timing/simulate.h"
 
 namespace hexfit {

@@ -1,7 +1,6 @@
 // Prices a plan on its target. docs/latency.md describes the model.
 #pragma once
 
-#include <cstdint>
 #include <span>
 #include <string>
 #include <string_view>

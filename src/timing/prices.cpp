@@ -1,7 +1,5 @@
 #include "timing/prices.h"
 
-#include <string>
-
 namespace hexfit {
 namespace {
 

@@ -8,7 +8,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
-#include "ir/layer_name.h"
+#include "ir/graph.h"
 #include "timing/simulate.h"
 
 namespace hexfit {

@@ -2,10 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <tuple>
-
-#include "app/answer/remarks.h"
-#include "base/error.h"
 #include "base/parallel.h"
 #include "base/stage_clock.h"
 

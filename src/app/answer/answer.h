@@ -68,4 +68,22 @@ struct LoadedModel {
 [[nodiscard]] Answer answer(const Request& request);
 [[nodiscard]] Answer answer(const Request& request, LoadedModel loaded);
 
+/// What may stop it from running on the NPU, then those of the model's warnings that hold at its precision.
+[[nodiscard]] std::vector<Warning> warnings_for(const Model& model, const Deployment& deployment);
+
+/// That the target is the default, if the request names none.
+[[nodiscard]] std::vector<std::string> target_notes(const Request& request);
+
+/// The model's assumptions, then those of this request, and what a cache written in place would save.
+[[nodiscard]] std::vector<std::string> notes_for(const Answer& answer);
+
+struct Gates {
+  bool fit = false;
+  bool npu = false;
+  std::optional<double> latency_ms;
+};
+
+/// Why the answer does not pass, if it does not. An incomplete answer passes no gate.
+[[nodiscard]] std::optional<Unmet> failed_gate(const Answer& answer, const Gates& gates);
+
 }  // namespace hexfit

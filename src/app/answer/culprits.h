@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "ir/layer_name.h"
+#include "ir/graph.h"
 #include "plan/plan.h"
 
 namespace hexfit {

@@ -1,7 +1,7 @@
-#include "app/answer/gates.h"
-
+// Conditions that a build can ask of an answer.
 #include <fmt/format.h>
 
+#include "app/answer/answer.h"
 #include "base/text.h"
 
 namespace hexfit {

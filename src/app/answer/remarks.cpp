@@ -1,9 +1,7 @@
-#include "app/answer/remarks.h"
-
+// What a user should know about a plan beside its figures.
 #include <fmt/format.h>
 
-#include <algorithm>
-
+#include "app/answer/answer.h"
 #include "base/text.h"
 
 namespace hexfit {

@@ -1,8 +1,6 @@
 // A question about one model: every option that shapes its answer.
 #pragma once
 
-#include <cstdint>
-#include <memory>
 #include <optional>
 #include <string>
 #include <vector>

@@ -12,10 +12,8 @@
 #include "base/json.h"
 #include "base/output_files.h"
 #include "base/text.h"
-#include "pack/baseline.h"
-#include "pack/drawing.h"
+#include "pack/pack.h"
 #include "pack/table.h"
-#include "pack/validate.h"
 
 namespace hexfit::cli {
 namespace {

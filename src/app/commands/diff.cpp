@@ -4,8 +4,8 @@
 #include <cmath>
 #include <map>
 
+#include "app/answer/answer.h"
 #include "app/answer/culprits.h"
-#include "app/answer/remarks.h"
 #include "app/answer/values.h"
 #include "app/commands/command.h"
 #include "app/report/layout.h"

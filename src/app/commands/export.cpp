@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "app/answer/remarks.h"
+#include "app/answer/answer.h"
 #include "app/commands/folder.h"
 #include "app/report/layout.h"
 #include "app/report/plan_json.h"
 #include "base/text.h"
-#include "qualcomm/compiler/settings.h"
+#include "qualcomm/compiler/compile.h"
 
 namespace hexfit {
 namespace {

@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
 #include "app/answer/answer.h"
-#include "app/answer/remarks.h"
 #include "app/commands/command.h"
 #include "app/report/forecast_report.h"
 #include "app/report/layout.h"

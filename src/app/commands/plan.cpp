@@ -1,6 +1,5 @@
 #include "app/commands/plan.h"
 
-#include "app/answer/gates.h"
 #include "app/answer/values.h"
 #include "app/report/first_screen.h"
 #include "app/report/forecast_report.h"

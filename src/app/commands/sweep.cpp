@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <atomic>
 
+#include "app/answer/answer.h"
 #include "app/answer/culprits.h"
-#include "app/answer/remarks.h"
 #include "app/commands/command.h"
 #include "app/report/layout.h"
 #include "app/report/page.h"

@@ -1,6 +1,5 @@
 // Transpose, slice, concat, expand and pad.
-#include "ir/ops/movement.h"
-
+#include "ir/ops/primitive.h"
 #include "ir/ops/registry.h"
 #include "ir/ops/values.h"
 

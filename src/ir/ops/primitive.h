@@ -91,4 +91,14 @@ OperatorPtr make(Operator::Definition definition) {
 /// The same roles after `count` axes are put in front.
 [[nodiscard]] AxisRoles shifted(AxisRoles roles, int count);
 
+/// The family of operators that only move data.
+class Movement : public Primitive {
+ public:
+  bool only_moves_data() const override { return true; }
+  Work work(const Slice& slice) const final { return vector_work(VectorClass::kRearrange, slice.out.elements()); }
+
+ protected:
+  using Primitive::Primitive;
+};
+
 }  // namespace hexfit::ops

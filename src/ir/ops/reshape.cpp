@@ -1,5 +1,5 @@
 // Reshape. An axis is a digit of the row-major index: it covers the place values from its stride to stride x size.
-#include "ir/ops/movement.h"
+#include "ir/ops/primitive.h"
 #include "ir/ops/registry.h"
 #include "ir/ops/values.h"
 

@@ -1,5 +1,4 @@
-#include "onnx/import/apply_encodings.h"
-
+// Stores the tensors of a float model as its encodings file says.
 #include <fmt/format.h>
 
 #include <set>
@@ -7,6 +6,7 @@
 
 #include "base/text.h"
 #include "onnx/document/limits.h"
+#include "onnx/import/encodings.h"
 
 namespace hexfit {
 namespace {

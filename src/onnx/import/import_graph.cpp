@@ -12,7 +12,7 @@
 #include "base/text.h"
 #include "ir/constants.h"
 #include "onnx/document/topology.h"
-#include "onnx/import/apply_encodings.h"
+#include "onnx/import/encodings.h"
 #include "onnx/import/session.h"
 
 namespace hexfit {

@@ -8,7 +8,6 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "plan/check/geometry.h"
-#include "plan/check/views.h"
 
 namespace hexfit {
 namespace {

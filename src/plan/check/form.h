@@ -17,4 +17,8 @@ void check_form(const Plan& plan);
 /// A tensor's name in quotes, safe to print.
 [[nodiscard]] std::string quoted_name(const Tensor& tensor);
 
+/// Follows the blocks of each stored tensor through the views over it, by the views' attributes alone. A view that
+/// breaks a block may be read only by a copy. Throws Unmet otherwise. The operators must match their tensors.
+void check_views(const Schedule& schedule);
+
 }  // namespace hexfit

@@ -1,5 +1,4 @@
-#include "plan/check/views.h"
-
+// Proves that what a plan takes for free needs no copy. docs/plans.md gives the rules.
 #include <fmt/format.h>
 
 #include <algorithm>

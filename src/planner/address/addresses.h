@@ -18,6 +18,7 @@
 
 #include "planner/address/address_map.h"
 #include "planner/residency/residency.h"
+#include "planner/types/workload.h"
 
 namespace hexfit::placing {
 
@@ -32,5 +33,14 @@ struct Addressed {
 /// Never fails. At quick effort it does not call the solver.
 [[nodiscard]] Addressed assign_addresses(const Workload& workload, const Residency& residency, const Memory& memory,
                                          Effort effort, Solver& solver);
+
+/// Rows gathered by index all count as `weights` in its traffic.
+[[nodiscard]] Placement write_placement(const Workload& workload, const Residency& residency,
+                                        const Addressed& addressed);
+
+/// Sets the offset of every spill and fill, and returns the size of the spill buffer. `buffer_of` gives the buffer of
+/// each stay, and the transfers are by issue step.
+std::int64_t assign_spill_offsets(const Workload& workload, const std::vector<std::int32_t>& buffer_of,
+                                  std::vector<Transfer>& transfers);
 
 }  // namespace hexfit::placing

@@ -1,10 +1,10 @@
-#include "planner/address/spill_buffer.h"
-
+// Offsets in the DDR buffer that holds what is spilled.
 #include <algorithm>
 #include <map>
 #include <numeric>
 #include <set>
 
+#include "planner/address/addresses.h"
 #include "planner/residency/timeline.h"
 
 namespace hexfit::placing {

@@ -1,5 +1,4 @@
-#include "planner/address/transfers.h"
-
+// Turns spans and their addresses into a plan's stays and transfers.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -8,7 +7,7 @@
 #include "base/interrupt.h"
 #include "base/stage_clock.h"
 #include "base/text.h"
-#include "planner/address/spill_buffer.h"
+#include "planner/address/addresses.h"
 
 namespace hexfit::placing {
 namespace {

@@ -8,7 +8,6 @@
 #include "base/ranges.h"
 #include "plan/cores.h"
 #include "plan/sizes.h"
-#include "timing/prices.h"
 
 namespace hexfit {
 namespace {

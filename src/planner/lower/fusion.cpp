@@ -1,5 +1,4 @@
-#include "planner/lower/fusion.h"
-
+// Turns chains of elementwise operators into single steps, and those into their producers' epilogues.
 #include <algorithm>
 #include <unordered_map>
 #include <utility>
@@ -8,6 +7,7 @@
 #include "base/ranges.h"
 #include "ir/ops/fused.h"
 #include "ir/ops/program.h"
+#include "planner/lower/lower.h"
 
 namespace hexfit {
 namespace {

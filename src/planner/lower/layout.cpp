@@ -1,9 +1,9 @@
-#include "planner/lower/layout.h"
-
+// Gives each computed tensor a layout, and turns data movement that keeps blocks whole into views.
 #include <algorithm>
 #include <numeric>
 
 #include "ir/constants.h"
+#include "planner/lower/lower.h"
 
 namespace hexfit {
 namespace {

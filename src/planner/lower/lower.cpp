@@ -2,9 +2,6 @@
 
 #include "base/stage_clock.h"
 #include "ir/ops/catalogue.h"
-#include "planner/lower/fusion.h"
-#include "planner/lower/layout.h"
-#include "planner/lower/two_pass.h"
 #include "planner/types/memory.h"
 
 namespace hexfit {

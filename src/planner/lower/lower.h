@@ -1,8 +1,7 @@
 // From a simplified graph to kernels: fused steps over tensors with a layout, and views that cost nothing.
 #pragma once
 
-#include <cstdint>
-
+#include "base/bytes.h"
 #include "ir/graph.h"
 #include "planner/types/policy.h"
 #include "target/target.h"
@@ -16,5 +15,20 @@ struct Lowered {
 
 /// The budget decides which normalisations take two passes.
 [[nodiscard]] Lowered lower(Graph graph, const Machine& machine, const Policy& policy);
+
+/// A normalisation whose rows are too long for VTCM becomes statistics, then an elementwise step.
+[[nodiscard]] Graph split_large_normalizations(Graph graph, Bytes capacity);
+
+struct FusionOptions {
+  bool chains = true;     ///< Elementwise operators whose results feed only one such step join it.
+  bool epilogues = true;  ///< An elementwise step joins the producer that only it reads.
+  bool residuals = true;  ///< Even where that step reads a second computed tensor.
+};
+
+[[nodiscard]] Graph fuse_elementwise(Graph graph, const FusionOptions& options);
+
+/// Inputs, weights and outputs are flat, as they are in DDR. A run of reshapes, transposes and slices that breaks
+/// blocks is one copy, made by its last operator.
+[[nodiscard]] Graph choose_layouts(Graph graph, const Target& target, const Policy& policy);
 
 }  // namespace hexfit

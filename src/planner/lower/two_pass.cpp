@@ -1,9 +1,8 @@
-#include "planner/lower/two_pass.h"
-
 #include <string>
 
 #include "ir/builder.h"
 #include "ir/ops/catalogue.h"
+#include "planner/lower/lower.h"
 
 namespace hexfit {
 namespace {

@@ -1,5 +1,4 @@
-#include "planner/partition/least_peak.h"
-
+// The order of a graph's nodes that holds the fewest bytes at once.
 #include <algorithm>
 #include <numeric>
 #include <random>
@@ -8,6 +7,7 @@
 
 #include "base/interrupt.h"
 #include "base/ranges.h"
+#include "planner/partition/dataflow.h"
 
 namespace hexfit {
 namespace {

@@ -1,9 +1,9 @@
-#include "planner/partition/min_cut.h"
-
+// Where to cut a graph so that the fewest bytes are alive across the cut.
 #include <algorithm>
 #include <limits>
 
 #include "base/error.h"
+#include "planner/partition/dataflow.h"
 
 namespace hexfit {
 namespace {

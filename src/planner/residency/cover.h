@@ -62,4 +62,11 @@ struct Part {
 /// For each store, the number of evicted choices that use it.
 [[nodiscard]] std::vector<std::int32_t> store_users(const Cover& cover, const Evicted& evicted);
 
+/// Adds evictions to `evicted` until every row is met, then takes back those that turn out needless.
+[[nodiscard]] Evicted evict_furthest(const Cover& cover, Evicted evicted);
+
+[[nodiscard]] inline Evicted evict_furthest(const Cover& cover) {
+  return evict_furthest(cover, Evicted(cover.choices.size()));
+}
+
 }  // namespace hexfit::placing

@@ -1,5 +1,4 @@
-#include "planner/residency/eviction.h"
-
+// Furthest-next-use eviction, weighted by what an eviction costs.
 #include <algorithm>
 #include <bit>
 #include <functional>
@@ -7,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/interrupt.h"
+#include "planner/residency/cover.h"
 #include "planner/residency/range_min.h"
 
 namespace hexfit::placing {

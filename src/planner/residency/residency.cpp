@@ -6,7 +6,7 @@
 
 #include "base/parallel.h"
 #include "base/stage_clock.h"
-#include "planner/residency/eviction.h"
+#include "planner/residency/cover.h"
 #include "planner/residency/relaxation.h"
 #include "planner/residency/windows.h"
 

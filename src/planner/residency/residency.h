@@ -13,7 +13,6 @@
 #pragma once
 
 #include <cstdint>
-#include <string>
 
 #include "planner/residency/solver.h"
 #include "planner/residency/timeline.h"

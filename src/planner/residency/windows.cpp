@@ -1,8 +1,6 @@
 #include "planner/residency/windows.h"
 
 #include <algorithm>
-#include <cmath>
-#include <numeric>
 
 #include "planner/residency/relaxation.h"
 

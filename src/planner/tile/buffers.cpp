@@ -1,9 +1,8 @@
-#include "planner/tile/buffers.h"
-
 #include "base/interrupt.h"
 #include "base/ranges.h"
 #include "ir/footprints.h"
 #include "plan/sizes.h"
+#include "planner/tile/tile.h"
 
 namespace hexfit {
 namespace {

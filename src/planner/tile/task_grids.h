@@ -33,4 +33,9 @@ bool cut_to_fit(const TaskNeed& task_need, Slice slice, std::int64_t limit, std:
 /// A task of one element, or of as few as the operator allows, inside `slice`.
 [[nodiscard]] Slice smallest_slice(const Operator& op, Slice slice);
 
+/// Sets `tiles` for every tensor that a kernel writes or reads. A reader's cut is made where it spares that reader
+/// at least `least_gain` bytes, or the tensor is `exact`; it falls between blocks, so it adds no padding.
+void cut_tensors(const Graph& graph, const std::vector<Kernel>& kernels, std::int64_t least_gain, std::int64_t block,
+                 const std::vector<bool>& exact, std::vector<Tiling>& tilings);
+
 }  // namespace hexfit

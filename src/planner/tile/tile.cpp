@@ -6,10 +6,8 @@
 
 #include "base/stage_clock.h"
 #include "base/text.h"
-#include "ir/layer_name.h"
-#include "planner/tile/buffers.h"
+#include "ir/graph.h"
 #include "planner/tile/task_grids.h"
-#include "planner/tile/tile_grids.h"
 
 namespace hexfit {
 namespace {

@@ -24,4 +24,8 @@ struct TaskGraph {
 [[nodiscard]] Planned<TaskGraph> tile(const Kernels& kernels, const Partition& partition, const Memory& memory,
                                       const Policy& policy);
 
+/// Lists the tasks of a tiled graph, with their buffers.
+[[nodiscard]] TaskGraph list_tasks(const Graph& graph, const std::vector<Region>& regions, std::vector<Tiling> tilings,
+                                   std::int64_t block);
+
 }  // namespace hexfit

@@ -1,10 +1,10 @@
-#include "planner/tile/tile_grids.h"
-
+// Cuts each tensor into tiles: where its own tasks end, and where its readers' footprints do.
 #include <algorithm>
 
 #include "base/interrupt.h"
 #include "ir/footprints.h"
 #include "plan/sizes.h"
+#include "planner/tile/task_grids.h"
 
 namespace hexfit {
 namespace {

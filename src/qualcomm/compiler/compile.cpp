@@ -13,7 +13,6 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "qualcomm/compiler/child.h"
-#include "qualcomm/compiler/settings.h"
 
 namespace hexfit {
 namespace {

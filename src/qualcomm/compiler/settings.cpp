@@ -1,11 +1,11 @@
-#include "qualcomm/compiler/settings.h"
-
+// The settings with which Qualcomm's tools compile for a machine.
 #include <fmt/format.h>
 
 #include <algorithm>
 
 #include "base/error.h"
 #include "base/text.h"
+#include "qualcomm/compiler/compile.h"
 #include "qualcomm/deploy/rules.h"
 
 namespace hexfit {

@@ -5,9 +5,8 @@
 #include <optional>
 
 #include "instances.h"
-#include "pack/disjunctive_search.h"
-#include "pack/exact_search.h"
-#include "pack/validate.h"
+#include "pack/method.h"
+#include "pack/pack.h"
 
 namespace hexfit::pack {
 namespace {

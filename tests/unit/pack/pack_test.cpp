@@ -4,8 +4,6 @@
 
 #include "base/error.h"
 #include "instances.h"
-#include "pack/baseline.h"
-#include "pack/validate.h"
 
 namespace hexfit::pack {
 namespace {

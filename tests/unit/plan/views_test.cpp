@@ -1,4 +1,4 @@
-#include "plan/check/views.h"
+#include "plan/check/form.h"
 
 #include <gtest/gtest.h>
 

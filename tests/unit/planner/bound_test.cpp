@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "plan/check/check.h"
-#include "planner/tile/buffers.h"
+#include "planner/tile/tile.h"
 #include "planner/workloads.h"
 
 namespace hexfit::testing {

@@ -6,8 +6,7 @@
 #include <random>
 
 #include "base/error.h"
-#include "planner/partition/least_peak.h"
-#include "planner/partition/min_cut.h"
+#include "planner/partition/dataflow.h"
 
 namespace hexfit {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "planner/address/transfers.h"
+#include "planner/address/addresses.h"
 #include "planner/brute_force.h"
 #include "planner/residency/residency.h"
 #include "planner/workloads.h"

@@ -4,7 +4,7 @@
 
 #include <random>
 
-#include "planner/residency/eviction.h"
+#include "planner/residency/cover.h"
 #include "planner/residency/range_min.h"
 #include "planner/workloads.h"
 

@@ -5,7 +5,7 @@
 #include <initializer_list>
 #include <string>
 
-#include "planner/address/transfers.h"
+#include "planner/address/addresses.h"
 
 namespace hexfit::testing {
 
