@@ -49,6 +49,7 @@ list(FILTER library_sources EXCLUDE REGEX "/src/app/(cli|python)/[^/]*$")
 add_library(hexfit STATIC ${library_sources} embedded.cpp)
 add_library(hexfit::hexfit ALIAS hexfit)
 group_by_folder(hexfit)
+optimise_lightly(hexfit answer commands compiler deploy forecast report study target write)
 target_precompile_headers(hexfit PRIVATE <algorithm> <cmath> <filesystem> <functional> <map> <memory> <numeric>
                                          <optional> <ranges> <set> <span> <unordered_map> <variant> <vector>
                                          <fmt/format.h> <fmt/ranges.h>)
@@ -69,7 +70,8 @@ file(GLOB shell_sources CONFIGURE_DEPENDS src/app/cli/*.cpp)
 list(FILTER shell_sources EXCLUDE REGEX "/main\\.cpp$")
 add_library(hexfit_shell OBJECT ${shell_sources})
 group_by_folder(hexfit_shell)
-target_link_libraries(hexfit_shell PRIVATE hexfit CLI11::CLI11)
+optimise_lightly(hexfit_shell cli)
+target_link_libraries(hexfit_shell PRIVATE hexfit)
 
 add_executable(hexfit_cli src/app/cli/main.cpp)
 set_target_properties(hexfit_cli PROPERTIES OUTPUT_NAME hexfit)

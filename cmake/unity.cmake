@@ -14,3 +14,11 @@ function(group_by_folder target)
     endif()
   endforeach()
 endfunction()
+
+# Gives these folders' units -O1, which compiles a third quicker. For code that runs once in a call.
+function(optimise_lightly target)
+  foreach(group IN LISTS ARGN)
+    set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${target}.dir/Unity/unity_${group}_cxx.cxx
+                                PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
+  endforeach()
+endfunction()

@@ -28,6 +28,15 @@ class Unmet : public Error {
   explicit Unmet(const std::string& cause, std::string fix = {}) : Error(cause, std::move(fix)) {}
 };
 
+/// Calls `work`. If that throws BadInput, `where()` and a colon go before its cause.
+auto with_context(const auto& where, const auto& work) {
+  try {
+    return work();
+  } catch (const BadInput& error) {
+    throw BadInput(where() + ": " + error.what(), error.fix());
+  }
+}
+
 /// A fault in hexfit itself.
 class Bug : public std::logic_error {
  public:

@@ -44,13 +44,8 @@ struct LazyBytes {
 void write_file(const std::string& path, std::string_view bytes);
 
 /// Calls `read`, and puts `path` before the cause of any BadInput.
-template <typename Read>
-auto naming_file(const std::string& path, const Read& read) {
-  try {
-    return read();
-  } catch (const BadInput& error) {
-    throw BadInput(printable(path) + ": " + error.what(), error.fix());
-  }
+auto naming_file(const std::string& path, const auto& read) {
+  return with_context([&] { return printable(path); }, read);
 }
 
 }  // namespace hexfit

@@ -1,4 +1,4 @@
-// What the ways of looking for a packing have in common.
+// The methods that look for a packing, and what they have in common.
 #pragma once
 
 #include <chrono>

@@ -37,11 +37,7 @@ void check_input(std::span<const Buffer> buffers, const Options& options) {
   if (options.capacity.value_or(0) < 0) throw BadInput(fmt::format("the capacity {} is negative", *options.capacity));
   if (options.steps < 0) throw BadInput(fmt::format("the budget of {} steps is negative", options.steps));
   for (std::size_t index = 0; index < buffers.size(); ++index) {
-    try {
-      check_buffer(buffers[index]);
-    } catch (const BadInput& error) {
-      throw BadInput(fmt::format("buffer {}: {}", index, error.what()), error.fix());
-    }
+    with_context([&] { return fmt::format("buffer {}", index); }, [&] { check_buffer(buffers[index]); });
   }
 }
 

@@ -180,12 +180,9 @@ Schedule read_schedule(const Field& file, std::int64_t most_rows) {
                     .exact_views = file.has("exact_views") && file["exact_views"].integer() != 0};
   const Field tensors = file["tensors"];
   for (std::size_t i = 0; i < tensors.size(); ++i) {
-    try {
-      schedule.graph.add(read_tensor(tensors.at(i), schedule.graph));
-      schedule.tilings.push_back(read_tiling(tensors.at(i)));
-    } catch (const BadInput& error) {
-      throw BadInput(fmt::format("tensor {}: {}", i, error.what()));
-    }
+    const auto where = [&] { return fmt::format("tensor {}", i); };
+    schedule.graph.add(with_context(where, [&] { return read_tensor(tensors.at(i), schedule.graph); }));
+    schedule.tilings.push_back(with_context(where, [&] { return read_tiling(tensors.at(i)); }));
   }
   schedule.graph.outputs = file["outputs"].each(
       [](const Field& output) { return Output{output["name"].text(), output["tensor"].integer<TensorId>()}; });

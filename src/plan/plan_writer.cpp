@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 #include <numeric>
 
+#include "base/ranges.h"
 #include "plan/plan_file.h"
 #include "plan/plan_format.h"
 
@@ -101,9 +102,7 @@ template <typename Record>
 std::string write_columns(const std::vector<Record>& records) {
   std::string text;
   fields(std::type_identity<Record>{}, [&](const char* key, auto field) {
-    std::vector<std::int64_t> values;
-    values.reserve(records.size());
-    for (const Record& record : records) values.push_back(static_cast<std::int64_t>(field(record)));
+    const auto values = mapped(records, [&](const Record& record) { return static_cast<std::int64_t>(field(record)); });
     const std::string plain = list(values);
     const std::string packed = write_differences(values);
     // The reader takes no more rows than the file has bytes, which bounds its memory.

@@ -12,6 +12,10 @@ namespace hexfit {
 /// A tile as it lies in VTCM or in the spill buffer: if blocked, its extents are rounded up to whole blocks.
 [[nodiscard]] std::int64_t padded_size(const Tensor& tensor, const Box& box);
 
+/// The same two for a whole tensor.
+[[nodiscard]] inline auto packed_size(const Tensor& tensor) { return packed_size(tensor, Box::whole(tensor.shape)); }
+[[nodiscard]] inline auto padded_size(const Tensor& tensor) { return padded_size(tensor, Box::whole(tensor.shape)); }
+
 /// 8 bytes an element if the kernel's declared type is float64 or an integer of 32 bits or more, otherwise 4.
 [[nodiscard]] std::int64_t accumulator_size(const Tensor& kernel, const Box& out);
 /// Scratch elements have the stored width of the kernel's output, and at least a byte.

@@ -1,4 +1,4 @@
-// Tries several partitions and orders, and keeps the one that moves least under simulated eviction.
+// The search over partitions, orders and cores for the candidate that moves least, and the plan that is made of it.
 #pragma once
 
 #include <functional>

@@ -37,16 +37,16 @@ std::vector<Option> options_for(const Kernels& kernels, const Machine& machine, 
   const UnitPrices prices = prices_of(machine.target);
   const OrderedTasks& order = pooled.order;
   std::vector<Option> options;
-  for (Spread& spread :
-       spread_over_cores({machine, kernels.graph, pooled.tilings, order.steps}, order.workload, memory.capacity)) {
-    placing::Residency residency = placing::quick_residency(spread.workload, memory);
-    const double ms = spread.compute_ms + static_cast<double>(residency.traffic.total()) * prices[Term::kDdrByte] +
-                      static_cast<double>(spread.inter_core) * prices[Term::kLinkByte];
+  for (CoreAssignment& assignment :
+       assign_cores({machine, kernels.graph, pooled.tilings, order.steps}, order.workload, memory.capacity)) {
+    placing::Residency residency = placing::quick_residency(assignment.workload, memory);
+    const double ms = assignment.compute_ms + static_cast<double>(residency.traffic.total()) * prices[Term::kDdrByte] +
+                      static_cast<double>(assignment.inter_core) * prices[Term::kLinkByte];
     options.push_back({{.partition = pooled.partition,
-                        .tilings = std::move(spread.tilings),
-                        .order = {order.steps, std::move(spread.workload)},
+                        .tilings = std::move(assignment.tilings),
+                        .order = {order.steps, std::move(assignment.workload)},
                         .residency = std::move(residency),
-                        .inter_core = spread.inter_core},
+                        .inter_core = assignment.inter_core},
                        ms});
   }
   return options;

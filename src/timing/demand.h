@@ -57,20 +57,22 @@ inline constexpr int kTerms = static_cast<int>(Term::kExtraCopyByte) + 1;
 }
 [[nodiscard]] Resource resource_of(Term term);
 
-/// One number for each term.
-struct PerTerm {
-  std::array<double, kTerms> values{};
-  double& operator[](Term term) { return values[static_cast<int>(term)]; }
-  double operator[](Term term) const { return values[static_cast<int>(term)]; }
-  PerTerm& operator+=(const PerTerm& other) {
-    for (int i = 0; i < kTerms; ++i) values[i] += other.values[i];
+/// One number for each value of an enumeration.
+template <typename Enum, int kCount>
+struct PerValue {
+  std::array<double, kCount> values{};
+
+  double& operator[](Enum key) { return values[static_cast<int>(key)]; }
+  double operator[](Enum key) const { return values[static_cast<int>(key)]; }
+  PerValue& operator+=(const PerValue& other) {
+    for (int i = 0; i < kCount; ++i) values[i] += other.values[i];
     return *this;
   }
-  friend auto operator<=>(const PerTerm&, const PerTerm&) = default;
+  friend auto operator<=>(const PerValue&, const PerValue&) = default;
 };
 
 /// How many of each unit. It depends on the target's layout, never on its speeds.
-using UnitCounts = PerTerm;
+using UnitCounts = PerValue<Term, kTerms>;
 
 [[nodiscard]] inline bool is_depthwise(const Product& product) {
   return product.n == 1 && product.k == product.taps && product.batch > 1;

@@ -6,8 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "ir/model.h"
-#include "plan/plan.h"
+#include "timing/input.h"
 
 namespace hexfit {
 
@@ -46,7 +45,6 @@ struct Estimate {
 /// `caches` names the tensors that travel at the speed of KV caches.
 [[nodiscard]] Estimate estimate(const Plan& plan, std::span<const KvCache> caches = {});
 
-struct TimingInput;
 /// For a timing input of `plan` that the caller has adjusted.
 [[nodiscard]] Estimate estimate(const Plan& plan, const TimingInput& input);
 

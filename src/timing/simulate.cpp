@@ -5,6 +5,8 @@
 #include <initializer_list>
 #include <utility>
 
+#include "base/ranges.h"
+
 namespace hexfit {
 namespace {
 
@@ -15,8 +17,7 @@ class Simulator {
  public:
   Simulator(const TimingInput& input, const UnitPrices& prices)
       : input_(input), waiting_(input.steps.size() + 1, 0), arrived_(input.steps.size() + 1, 0) {
-    busy_.reserve(input.demands.size());
-    for (const UnitCounts& demand : input.demands) busy_.push_back(price(demand, prices));
+    busy_ = mapped(input.demands, [&](const UnitCounts& demand) { return price(demand, prices); });
     for (const TimedTransfer& timed : input.reads) ++waiting_[timed.wait];
     for (const TimedTransfer& timed : input.others) ++waiting_[timed.wait];
     activities_.reserve(3 * (input.steps.size() + input.reads.size() + input.others.size()) + 1);

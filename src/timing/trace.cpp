@@ -5,8 +5,8 @@
 #include <array>
 #include <cmath>
 #include <iterator>
-#include <nlohmann/json.hpp>
 
+#include "base/json.h"
 #include "base/text.h"
 #include "ir/graph.h"
 #include "timing/simulate.h"
@@ -14,7 +14,7 @@
 namespace hexfit {
 namespace {
 
-std::string json_string(const std::string& text) { return nlohmann::json(printable(text)).dump(); }
+std::string json_string(const std::string& text) { return Json(printable(text)).dump(); }
 
 std::string label(const Plan& plan, const Activity& activity) {
   constexpr std::array kVerbs{"load", "gather", "fill", "store", "spill", "move"};

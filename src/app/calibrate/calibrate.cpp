@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/parallel.h"
+#include "base/ranges.h"
 #include "target/keys.h"
 #include "timing/simulate.h"
 
@@ -23,10 +24,7 @@ double count_timings(const Measurements& measurements, const Target& chip) {
 }
 
 std::vector<UnitPrices> prices_by_chip(const Measurements& measurements, const Calibration& calibration) {
-  std::vector<UnitPrices> prices;
-  prices.reserve(measurements.chips.size());
-  for (const Target& chip : measurements.chips) prices.push_back(prices_of(calibration.applied_to(chip)));
-  return prices;
+  return mapped(measurements.chips, [&](const Target& chip) { return prices_of(calibration.applied_to(chip)); });
 }
 
 Latency predict(const Measurements& measurements, const Measurement& row, const std::vector<UnitPrices>& prices) {
@@ -59,10 +57,7 @@ Calibration calibrate(const Measurements& measurements, const std::optional<std:
 
 std::vector<Latency> predictions(const Measurements& measurements, const Calibration& calibration) {
   const std::vector<UnitPrices> prices = prices_by_chip(measurements, calibration);
-  std::vector<Latency> times;
-  times.reserve(measurements.rows.size());
-  for (const Measurement& row : measurements.rows) times.push_back(predict(measurements, row, prices));
-  return times;
+  return mapped(measurements.rows, [&](const Measurement& row) { return predict(measurements, row, prices); });
 }
 
 std::vector<Latency> left_out_predictions(const Measurements& measurements, int threads) {

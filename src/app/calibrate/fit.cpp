@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/interrupt.h"
+#include "base/ranges.h"
 #include "timing/simulate.h"
 
 namespace hexfit {
@@ -135,9 +136,8 @@ class Problem {
       const auto ms = [&](const UnitPrices& at) {
         return std::inner_product(path.values.begin(), path.values.end(), at.values.begin(), 1e-12);
       };
-      std::vector<double> slopes;
-      slopes.reserve(nudged.size());
-      for (const UnitPrices& at : nudged) slopes.push_back((ms(at) / ms(prices) - 1) / kNudge / kNoise);
+      const auto slopes =
+          mapped(nudged, [&](const UnitPrices& at) { return (ms(at) / ms(prices) - 1) / kNudge / kNoise; });
       const double residual = std::log(ms(prices) / timing.ms) / kNoise;
       const double relative = residual * residual / (outlier * outlier);
       result.loss += outlier * outlier * std::log1p(relative) / 2;

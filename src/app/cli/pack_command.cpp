@@ -69,8 +69,8 @@ bool is_optimal(const pack::Result& result) {
 }
 
 std::string summary(const pack::Result& result) {
-  const std::string start = fmt::format("packed {} buffer{} in {} bytes", result.offsets.size(),
-                                        result.offsets.size() == 1 ? "" : "s", result.height);
+  const std::string start =
+      fmt::format("packed {} in {} bytes", count_of(std::ssize(result.offsets), "buffer"), result.height);
   if (is_optimal(result)) return start + ", the least possible";
   const double excess =
       static_cast<double>(result.height - result.lower_bound) / static_cast<double>(result.lower_bound);

@@ -9,6 +9,7 @@
 #include "app/answer/values.h"
 #include "app/cli/pack_command.h"
 #include "base/error.h"
+#include "base/ranges.h"
 #include "base/text.h"
 
 namespace hexfit::cli {
@@ -84,11 +85,6 @@ constexpr auto kFlags = std::to_array<Flag>({
     {"hatless_pruning"},
 });
 
-const Flag* find_flag(std::string_view name) {
-  const auto* flag = std::ranges::find(kFlags, name, &Flag::name);
-  return flag == kFlags.end() ? nullptr : flag;
-}
-
 BadInput unknown_flag(std::string_view name) {
   std::vector<std::string> names;
   for (const Flag& flag : kFlags) {
@@ -108,7 +104,7 @@ std::size_t apply_flag(std::span<const std::string_view> words, PackFlags& flags
   Setting setting{"--" + name, std::string(has_value ? word.substr(equals + 1) : "")};
 
   const bool negated = !has_value && name.starts_with("no");
-  const Flag* flag = find_flag(std::string_view(name).substr(negated ? 2 : 0));
+  const Flag* flag = find_by(kFlags, std::string_view(name).substr(negated ? 2 : 0), &Flag::name);
   if (!flag || (negated && flag->set)) throw unknown_flag(name);
   if (!flag->set) {
     const bool value = has_value ? parse_truth(setting) : !negated;

@@ -7,8 +7,8 @@
 #include <cmath>
 
 #include "app/commands/command.h"
-#include "app/report/layout.h"
 #include "app/report/plan_json.h"
+#include "app/report/terminal.h"
 #include "base/text.h"
 
 namespace hexfit {
@@ -125,8 +125,8 @@ Reply run_calibrate(const Call& call) {
   const auto own = std::ranges::count_if(
       measurements.rows, [&](const Measurement& row) { return measurements.chips[row.chip].name == after.name; });
   const std::vector<std::string> notes = ignored_notes(measurements.ignored_columns);
-  return {.text = paragraph(fmt::format("Fitted {} to {} timing{}, {} of them its own, and wrote {}.", full_name(after),
-                                        fitted.size(), fitted.size() == 1 ? "" : "s", own, output)) +
+  return {.text = paragraph(fmt::format("Fitted {} to {}, {} of them its own, and wrote {}.", full_name(after),
+                                        count_of(std::ssize(fitted), "timing"), own, output)) +
                   "\n" + table(errors, "lrr") + "\n" + values_text(before, after) + skipped_text(measurements.skipped) +
                   note_lines(notes),
           .json = Json::object({{"target", after.name},

@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include "app/commands/command.h"
-#include "app/report/layout.h"
 #include "app/report/plan_json.h"
+#include "app/report/terminal.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "plan/plan_file.h"

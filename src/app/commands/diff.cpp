@@ -5,11 +5,11 @@
 #include <map>
 
 #include "app/answer/answer.h"
-#include "app/answer/culprits.h"
+#include "app/answer/attribution.h"
 #include "app/answer/values.h"
 #include "app/commands/command.h"
-#include "app/report/layout.h"
 #include "app/report/plan_json.h"
+#include "app/report/terminal.h"
 #include "app/study/variants.h"
 #include "base/files.h"
 #include "base/text.h"

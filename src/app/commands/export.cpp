@@ -4,8 +4,8 @@
 
 #include "app/answer/answer.h"
 #include "app/commands/folder.h"
-#include "app/report/layout.h"
 #include "app/report/plan_json.h"
+#include "app/report/terminal.h"
 #include "base/text.h"
 #include "qualcomm/compiler/compile.h"
 

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <new>
 
 #include "base/interrupt.h"
@@ -14,11 +13,7 @@ namespace {
 /// A message may span lines; nothing else in it may steer the terminal.
 std::string indented(std::string_view message) {
   std::string text;
-  for (std::size_t first = 0; first < message.size();) {
-    const std::size_t last = std::min(message.find('\n', first), message.size());
-    text += (first == 0 ? "" : "\n       ") + printable(message.substr(first, last - first));
-    first = last + 1;
-  }
+  while (!message.empty()) text += (text.empty() ? "" : "\n       ") + printable(take_until(message, '\n'));
   return text;
 }
 

@@ -5,8 +5,8 @@
 
 #include "app/answer/answer.h"
 #include "app/commands/command.h"
-#include "app/report/layout.h"
 #include "app/report/plan_json.h"
+#include "app/report/terminal.h"
 #include "base/text.h"
 
 namespace hexfit {

@@ -2,7 +2,7 @@
 #include <fmt/ranges.h>
 
 #include "app/commands/command.h"
-#include "app/report/layout.h"
+#include "app/report/terminal.h"
 #include "onnx/import/translators.h"
 
 namespace hexfit {

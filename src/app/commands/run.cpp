@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "app/commands/plan.h"
-#include "app/report/layout.h"
+#include "app/report/terminal.h"
 #include "base/text.h"
 #include "plan/run/npz.h"
 

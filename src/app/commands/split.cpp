@@ -7,8 +7,8 @@
 
 #include "app/answer/values.h"
 #include "app/commands/folder.h"
-#include "app/report/layout.h"
 #include "app/report/plan_json.h"
+#include "app/report/terminal.h"
 #include "base/text.h"
 #include "qualcomm/deploy/rules.h"
 

@@ -4,17 +4,17 @@
 #include <atomic>
 
 #include "app/answer/answer.h"
-#include "app/answer/culprits.h"
+#include "app/answer/attribution.h"
 #include "app/commands/command.h"
-#include "app/report/layout.h"
 #include "app/report/page.h"
 #include "app/report/plan_json.h"
 #include "app/report/sweep_report.h"
+#include "app/report/terminal.h"
 
 namespace hexfit {
 namespace {
 
-std::string culprit_of(const Answer& answer) {
+std::string most_spilled_layer(const Answer& answer) {
   const Plan& plan = answer.judged_plan();
   for (const TensorTraffic& entry : avoidable_traffic(plan)) {
     if (entry.traffic.spill > 0) return layer_name(plan.graph[entry.tensor]);
@@ -23,7 +23,7 @@ std::string culprit_of(const Answer& answer) {
 }
 
 Reply sweep(const Call& call) {
-  const Sweep grid = parse_sweep(call.settings);
+  const SweepGrid grid = parse_sweep(call.settings);
   const auto csv = call.output("--csv");
   const auto chart = call.output("--chart");
   const auto html = call.output("--html");
@@ -36,7 +36,7 @@ Reply sweep(const Call& call) {
   std::atomic<bool> complete = true;
   const std::vector<VariantFailure> failures =
       answer_variants(model, variants, [&](std::size_t i, const Answer& answer) {
-        points[i] = {judged(answer), plan_json(answer), culprit_of(answer)};
+        points[i] = {judged(answer), plan_json(answer), most_spilled_layer(answer)};
         if (!answer.complete()) complete = false;
       });
   if (std::ranges::none_of(points, [](const SweepPoint& point) { return point.figures.has_value(); })) {

@@ -6,7 +6,8 @@
 
 #include "app/answer/options.h"
 #include "app/commands/option_parser.h"
-#include "app/report/layout.h"
+#include "app/report/terminal.h"
+#include "base/ranges.h"
 #include "base/text.h"
 
 namespace hexfit {
@@ -45,11 +46,8 @@ std::string help(const Command& command) {
 }
 
 const Command& command_named(const std::string& name) {
-  std::vector<std::string> names;
-  for (const Command& command : commands()) {
-    if (command.name == name) return command;
-    names.push_back(command.name);
-  }
+  if (const Command* command = find_by(commands(), name, &Command::name)) return *command;
+  const std::vector<std::string> names = mapped(commands(), &Command::name);
   const bool is_file = name.ends_with(".onnx") || name.ends_with(".json");
   throw BadInput(fmt::format("unknown command \"{}\"", name),
                  is_file          ? fmt::format("try `hexfit plan {}`", name)
@@ -66,8 +64,7 @@ std::vector<Option> options_of(const Command& command) {
 }
 
 BadInput unexpected(const std::vector<std::string>& extras, const Command& command) {
-  std::vector<std::string> names;
-  for (const Option& option : options_of(command)) names.push_back(option.first_name());
+  const std::vector<std::string> names = mapped(options_of(command), &Option::first_name);
   for (const std::string& word : extras) {
     if (word.starts_with("\u2013") || word.starts_with("\u2014") || word.starts_with("\u2212")) {
       return BadInput(fmt::format("\"{}\" starts with a dash from a word processor", word), "type plain hyphens: --");

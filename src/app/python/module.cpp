@@ -11,6 +11,7 @@
 #include "app/cli/shell.h"
 #include "base/error.h"
 #include "base/interrupt.h"
+#include "base/ranges.h"
 #include "hexfit/hexfit.h"
 #include "pack/pack.h"
 
@@ -42,10 +43,7 @@ auto interruptible(Work work) {
 
 /// Paths need not be UTF-8, so words arrive as bytes.
 std::vector<std::string> strings(const std::vector<nb::bytes>& words) {
-  std::vector<std::string> converted;
-  converted.reserve(words.size());
-  for (const nb::bytes& word : words) converted.emplace_back(word.c_str(), word.size());
-  return converted;
+  return mapped(words, [](const nb::bytes& word) { return std::string(word.c_str(), word.size()); });
 }
 
 nb::tuple invoke_words(const std::vector<nb::bytes>& words, const std::optional<nb::bytes>& model) {

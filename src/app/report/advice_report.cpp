@@ -6,8 +6,8 @@
 #include <algorithm>
 
 #include "app/report/first_screen.h"
-#include "app/report/layout.h"
 #include "app/report/plan_json.h"
+#include "app/report/terminal.h"
 #include "app/study/variants.h"
 #include "base/text.h"
 

@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include "app/report/first_screen.h"
-#include "app/report/layout.h"
 #include "app/report/plan_json.h"
+#include "app/report/terminal.h"
 #include "base/text.h"
 
 namespace hexfit {

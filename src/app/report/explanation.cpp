@@ -12,8 +12,6 @@
 namespace hexfit {
 namespace {
 
-std::int64_t whole_size(const Tensor& tensor) { return padded_size(tensor, Box::whole(tensor.shape)); }
-
 class Explainer {
  public:
   Explainer(const Answer& answer, std::size_t most_rows)
@@ -62,13 +60,13 @@ class Explainer {
       const TimeShares time = timed == estimate_.layers.end() ? TimeShares{} : timed->time;
       const std::string layout = tensor.layout.flat() ? "flat" : "blocks of " + to_string(tensor.layout.block);
       rows.push_back({name_of(id), fmt::format("{} {}", to_string(tensor.shape), name(tensor.stored)),
-                      format_bytes(whole_size(tensor)), layout, format_count(tasks),
+                      format_bytes(padded_size(tensor)), layout, format_count(tasks),
                       fmt::format("{} ms, mostly {}", format_figure(time.total()), time.bound())});
       return Json::object({{"layer", name_of(id)},
                            {"tensor", tensor.name},
                            {"shape", Json::list(tensor.shape)},
                            {"dtype", name(tensor.stored)},
-                           {"bytes", whole_size(tensor)},
+                           {"bytes", padded_size(tensor)},
                            {"layout", layout},
                            {"tasks", tasks},
                            {"layer_ms", time.total()},

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "app/answer/answer.h"
-#include "app/report/layout.h"
+#include "app/report/terminal.h"
 #include "base/json.h"
 
 namespace hexfit {

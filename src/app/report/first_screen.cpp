@@ -6,10 +6,10 @@
 #include <algorithm>
 #include <map>
 
-#include "app/answer/culprits.h"
+#include "app/answer/attribution.h"
 #include "app/report/forecast_report.h"
-#include "app/report/layout.h"
 #include "app/report/plan_json.h"
+#include "app/report/terminal.h"
 #include "base/text.h"
 #include "plan/sizes.h"
 
@@ -23,8 +23,7 @@ std::string size_phrase(const Model& model) {
     return fmt::format("{} of {} tokens a call", format_count(model.chunk), format_count(model.context));
   if (model.inputs.empty()) return "no inputs";
   const std::size_t others = model.inputs.size() - 1;
-  return to_string(model.inputs[0].shape) +
-         (others == 0 ? "" : fmt::format(" and {} more input{}", others, others == 1 ? "" : "s"));
+  return to_string(model.inputs[0].shape) + (others == 0 ? "" : " and " + count_of(others, "more input"));
 }
 
 /// Describes the types that most computed elements have.
@@ -115,16 +114,16 @@ std::string traffic_lines(const Plan& plan) {
   return fmt::format("Each run of hexfit's plan moves {}\n", format_bytes(traffic.total())) + table(rows, "lr");
 }
 
-std::string culprit_lines(const Plan& plan, bool of_forecast) {
+std::string spill_lines(const Plan& plan, bool of_forecast) {
   const std::int64_t avoidable = plan.traffic.avoidable() - plan.traffic.inter_core;
   Rows rows;
   for (const TensorTraffic& entry : avoidable_traffic(plan)) {
     if (rows.size() == kNamed) break;
     const Tensor& tensor = plan.graph[entry.tensor];
     const char* fate = entry.traffic.spill > 0 ? "kept until" : "read again for";
-    rows.push_back({format_share(entry.traffic.avoidable(), avoidable), layer_name(tensor),
-                    fmt::format("{}, {} {}", format_bytes(packed_size(tensor, Box::whole(tensor.shape))), fate,
-                                layer_name(plan.graph[entry.last_reader]))});
+    rows.push_back(
+        {format_share(entry.traffic.avoidable(), avoidable), layer_name(tensor),
+         fmt::format("{}, {} {}", format_bytes(packed_size(tensor)), fate, layer_name(plan.graph[entry.last_reader]))});
   }
   if (of_forecast) return "Most of what Qualcomm's compiler is expected to spill\n" + table(rows, "r");
   return fmt::format("Most of the {} that more VTCM would save\n", format_bytes(avoidable)) + table(rows, "r");
@@ -140,10 +139,10 @@ std::string layer_lines(const Plan& plan) {
   return rows.empty() ? "" : "The layers that move most\n" + table(rows, "r");
 }
 
-std::string blame_lines(const Answer& answer) {
-  if (answer.forecast && !answer.forecast->fits()) return culprit_lines(answer.forecast->plan, true);
+std::string attribution_lines(const Answer& answer) {
+  if (answer.forecast && !answer.forecast->fits()) return spill_lines(answer.forecast->plan, true);
   const Plan& plan = answer.plan;
-  return plan.fits() && plan.traffic.reread <= plan.traffic.weights ? layer_lines(plan) : culprit_lines(plan, false);
+  return plan.fits() && plan.traffic.reread <= plan.traffic.weights ? layer_lines(plan) : spill_lines(plan, false);
 }
 
 std::string cast_lines(const Plan& plan) {
@@ -185,8 +184,9 @@ std::string first_screen(const Answer& answer) {
   const Plan& plan = answer.plan;
   const std::string remarks = warning_lines("Incomplete", answer.model.missing) +
                               warning_lines("Warning", answer.warnings) + note_lines(answer.notes);
-  return headline(answer) + "\n" + verdict_lines(answer) + "\n" + traffic_lines(plan) + "\n" + blame_lines(answer) +
-         cast_lines(plan) + "\n" + search_lines(plan, answer.request.policy.effort) + remarks +
+  return headline(answer) + "\n" + verdict_lines(answer) + "\n" + traffic_lines(plan) + "\n" +
+         attribution_lines(answer) + cast_lines(plan) + "\n" + search_lines(plan, answer.request.policy.effort) +
+         remarks +
          "\nEstimated, not measured; the plan is hexfit's, not Qualcomm's.\n"
          "Next: hexfit advise | explain | sweep | compare --compile\n";
 }

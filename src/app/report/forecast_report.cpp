@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "app/report/layout.h"
 #include "app/report/plan_json.h"
+#include "app/report/terminal.h"
 #include "base/text.h"
 #include "timing/llm.h"
 #include "timing/trace.h"

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "app/answer/culprits.h"
+#include "app/answer/attribution.h"
 #include "app/report/forecast_report.h"
 #include "qualcomm/deploy/rules.h"
 
@@ -17,7 +17,7 @@ std::vector<T> first_few(std::vector<T> items) {
   return items;
 }
 
-Json culprits_json(const Plan& plan) {
+Json top_tensors_json(const Plan& plan) {
   return Json::list(first_few(avoidable_traffic(plan)), [&](const TensorTraffic& entry) {
     return Json::object({{"tensor", plan.graph[entry.tensor].name},
                          {"layer", layer_name(plan.graph[entry.tensor])},
@@ -124,7 +124,7 @@ Json plan_json(const Answer& answer) {
                                    {"peak_bytes", plan.schedule_peak_bytes},
                                    {"placed_by", plan.placed_by},
                                    {"address_bytes", plan.address_bytes}});
-  json["top_tensors"] = culprits_json(plan);
+  json["top_tensors"] = top_tensors_json(plan);
   json["top_layers"] = layers_json(plan);
   json["casts"] = casts_json(plan);
   json["warnings"] = warnings_json(answer.model, answer.warnings);

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "app/report/layout.h"
+#include "app/report/terminal.h"
 #include "base/csv.h"
 #include "base/ranges.h"
 #include "base/text.h"
@@ -36,7 +36,7 @@ bool any_has(const std::vector<SweepPoint>& points, std::string_view path) {
   return std::ranges::any_of(points, [&](const SweepPoint& point) { return !cell(member(point.plan, path)).empty(); });
 }
 
-std::vector<std::string> axis_labels(const Sweep& sweep, std::size_t point) {
+std::vector<std::string> axis_labels(const SweepGrid& sweep, std::size_t point) {
   const std::vector<std::size_t> at = sweep.position(point);
   std::vector<std::string> labels(at.size());
   for (std::size_t i = 0; i < at.size(); ++i) labels[i] = sweep.axes[i].labels[at[i]];
@@ -60,7 +60,7 @@ std::vector<std::string> figure_cells(const SweepPoint& point, bool decoder) {
 }
 
 /// For the series that starts at point `first`.
-std::optional<std::size_t> onset_of(const Sweep& sweep, const std::vector<SweepPoint>& points, std::size_t first) {
+std::optional<std::size_t> onset_of(const SweepGrid& sweep, const std::vector<SweepPoint>& points, std::size_t first) {
   std::vector<std::optional<bool>> spills(sweep.series_length());
   for (std::size_t i = 0; i < spills.size(); ++i) {
     if (points[first + i].figures) spills[i] = points[first + i].figures->spilled > 0;
@@ -68,7 +68,7 @@ std::optional<std::size_t> onset_of(const Sweep& sweep, const std::vector<SweepP
   return spill_onset(sweep.axes.back(), spills);
 }
 
-std::string onset_lines(const Sweep& sweep, const std::vector<SweepPoint>& points) {
+std::string onset_lines(const SweepGrid& sweep, const std::vector<SweepPoint>& points) {
   const SweepAxis& axis = sweep.axes.back();
   std::string text;
   for (std::size_t first = 0; !axis.sizes.empty() && first < points.size(); first += sweep.series_length()) {
@@ -78,7 +78,7 @@ std::string onset_lines(const Sweep& sweep, const std::vector<SweepPoint>& point
     const std::string name = sweep.series_name(first);
     text += paragraph((name.empty() ? "It " : "With " + name + " it ") +
                       (onset ? fmt::format("starts to spill at {} {}, mostly {}.", axis.title, axis.labels[*onset],
-                                           points[first + *onset].culprit)
+                                           points[first + *onset].top_layer)
                              : fmt::format("spills at no {} that was planned.", axis.title)));
   }
   return text;
@@ -86,7 +86,7 @@ std::string onset_lines(const Sweep& sweep, const std::vector<SweepPoint>& point
 
 }  // namespace
 
-std::string sweep_text(const Sweep& sweep, const std::vector<SweepPoint>& points, bool of_forecast) {
+std::string sweep_text(const SweepGrid& sweep, const std::vector<SweepPoint>& points, bool of_forecast) {
   const bool decoder = any_has(points, "llm.tokens_per_s");
   Rows rows{mapped(sweep.axes, &SweepAxis::title)};
   rows[0].insert(rows[0].end(), {"time", "spill + fill", "DDR traffic"});
@@ -105,7 +105,7 @@ std::string sweep_text(const Sweep& sweep, const std::vector<SweepPoint>& points
          "\n" + table(rows, alignment) + "\n" + onset_lines(sweep, points) + errors + "Estimated, not measured.\n";
 }
 
-std::string sweep_csv(const Sweep& sweep, const std::vector<SweepPoint>& points) {
+std::string sweep_csv(const SweepGrid& sweep, const std::vector<SweepPoint>& points) {
   std::vector<std::string> paths{"target.name",
                                  "target.vtcm_bytes",
                                  "complete",
@@ -136,14 +136,14 @@ std::string sweep_csv(const Sweep& sweep, const std::vector<SweepPoint>& points)
   for (std::size_t i = 0; i < points.size(); ++i) {
     std::vector<std::string>& row = rows.emplace_back(axis_labels(sweep, i));
     for (const std::string& path : paths) row.push_back(cell(member(points[i].plan, path)));
-    row.insert(row.end(), {points[i].culprit, points[i].error});
+    row.insert(row.end(), {points[i].top_layer, points[i].error});
   }
   std::string csv;
   for (const std::vector<std::string>& row : rows) csv += csv_row(mapped(row, printable));
   return csv;
 }
 
-std::vector<Chart> sweep_charts(const Sweep& sweep, const std::vector<SweepPoint>& points) {
+std::vector<Chart> sweep_charts(const SweepGrid& sweep, const std::vector<SweepPoint>& points) {
   const SweepAxis& axis = sweep.axes.back();
   std::vector<Chart> charts{{"Expected time, ms", axis.title, axis.labels},
                             {"Spill + fill, MiB", axis.title, axis.labels}};
@@ -159,7 +159,7 @@ std::vector<Chart> sweep_charts(const Sweep& sweep, const std::vector<SweepPoint
   return charts;
 }
 
-Json sweep_json(const Sweep& sweep, const std::vector<SweepPoint>& points) {
+Json sweep_json(const SweepGrid& sweep, const std::vector<SweepPoint>& points) {
   const SweepAxis& axis = sweep.axes.back();
   Json::List listed;
   Json::List onsets;

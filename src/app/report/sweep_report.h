@@ -15,13 +15,13 @@ namespace hexfit {
 struct SweepPoint {
   std::optional<Judged> figures;  ///< Nothing if it failed.
   Json plan;                      ///< As `plan --json`.
-  std::string culprit;            ///< The layer that spills most.
+  std::string top_layer;          ///< The layer that spills most.
   std::string error;
 };
 
-[[nodiscard]] std::string sweep_text(const Sweep& sweep, const std::vector<SweepPoint>& points, bool of_forecast);
-[[nodiscard]] std::string sweep_csv(const Sweep& sweep, const std::vector<SweepPoint>& points);
-[[nodiscard]] std::vector<Chart> sweep_charts(const Sweep& sweep, const std::vector<SweepPoint>& points);
-[[nodiscard]] Json sweep_json(const Sweep& sweep, const std::vector<SweepPoint>& points);
+[[nodiscard]] std::string sweep_text(const SweepGrid& sweep, const std::vector<SweepPoint>& points, bool of_forecast);
+[[nodiscard]] std::string sweep_csv(const SweepGrid& sweep, const std::vector<SweepPoint>& points);
+[[nodiscard]] std::vector<Chart> sweep_charts(const SweepGrid& sweep, const std::vector<SweepPoint>& points);
+[[nodiscard]] Json sweep_json(const SweepGrid& sweep, const std::vector<SweepPoint>& points);
 
 }  // namespace hexfit

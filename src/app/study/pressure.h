@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "app/answer/culprits.h"
+#include "app/answer/attribution.h"
 #include "ir/model.h"
 
 namespace hexfit {

@@ -43,26 +43,26 @@ bool is_budget(const SweepAxis& axis) { return axis.settings[0].name == kBudget;
 
 }  // namespace
 
-std::size_t Sweep::points() const {
+std::size_t SweepGrid::points() const {
   std::size_t count = 1;
   for (const SweepAxis& axis : axes) count = std::min(count * axis.labels.size(), kMostPoints + 1);
   return count;
 }
 
-std::vector<std::size_t> Sweep::position(std::size_t point) const {
+std::vector<std::size_t> SweepGrid::position(std::size_t point) const {
   std::vector<std::size_t> at(axes.size());
   for (std::size_t i = axes.size(); i-- > 0; point /= axes[i].labels.size()) at[i] = point % axes[i].labels.size();
   return at;
 }
 
-Settings Sweep::settings(std::size_t point) const {
+Settings SweepGrid::settings(std::size_t point) const {
   Settings all = fixed;
   const std::vector<std::size_t> at = position(point);
   for (std::size_t i = 0; i < axes.size(); ++i) all.push_back(axes[i].settings[at[i]]);
   return all;
 }
 
-std::string Sweep::series_name(std::size_t point) const {
+std::string SweepGrid::series_name(std::size_t point) const {
   const std::vector<std::size_t> at = position(point);
   std::string name;
   for (std::size_t i = 0; i + 1 < axes.size(); ++i) {
@@ -71,8 +71,8 @@ std::string Sweep::series_name(std::size_t point) const {
   return name;
 }
 
-Sweep parse_sweep(const Settings& settings) {
-  Sweep sweep;
+SweepGrid parse_sweep(const Settings& settings) {
+  SweepGrid sweep;
   for (const Setting& setting : settings) {
     if (std::optional<SweepAxis> axis = axis_of(setting)) {
       std::erase_if(sweep.axes, [&](const SweepAxis& earlier) {

@@ -17,7 +17,7 @@ struct SweepAxis {
   std::vector<std::int64_t> sizes;  ///< Empty unless its values are sizes.
 };
 
-struct Sweep {
+struct SweepGrid {
   Settings fixed;
   /// The last varies fastest, and is the one that a chart runs along: the budget if that is swept.
   std::vector<SweepAxis> axes;
@@ -33,7 +33,7 @@ struct Sweep {
 };
 
 /// With no list and no budget, it sweeps the budget. Throws BadInput for a senseless value or too many points.
-[[nodiscard]] Sweep parse_sweep(const Settings& settings);
+[[nodiscard]] SweepGrid parse_sweep(const Settings& settings);
 
 /// Where a series starts to spill, along its sizes: the index of the largest budget, or of the least other size, that
 /// spills. `spills` has nothing for a point that failed.

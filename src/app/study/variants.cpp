@@ -1,41 +1,18 @@
 #include "app/study/variants.h"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <atomic>
-#include <cstdio>
 #include <map>
 #include <mutex>
 
 #include "app/answer/options.h"
 #include "base/error.h"
 #include "base/parallel.h"
+#include "base/progress.h"
 
 namespace hexfit {
 namespace {
-
-class ProgressLine {
- public:
-  explicit ProgressLine(std::size_t total) : total_(total), shown_(total > 1 && ::isatty(STDERR_FILENO) != 0) {
-    show(0);
-  }
-  ProgressLine(const ProgressLine&) = delete;
-  ProgressLine& operator=(const ProgressLine&) = delete;
-  ~ProgressLine() {
-    if (shown_) (void)std::fputs("\r\x1b[K", stderr);
-  }
-  void advance() { show(++done_); }
-
- private:
-  void show(std::size_t done) const {
-    if (shown_) (void)std::fputs(fmt::format("\rPlanned {} of {}", done, total_).c_str(), stderr);
-  }
-
-  std::size_t total_;
-  bool shown_;
-  std::atomic<std::size_t> done_{0};
-};
 
 /// The words of the settings that `load_for_answers` depends on.
 std::vector<std::string> import_words(Settings settings) {
@@ -78,29 +55,30 @@ std::vector<VariantFailure> answer_variants(const ModelSource& model, const std:
     imports[import_words(settings)].expect_user();
   }
   std::vector<VariantFailure> failures(variants.size());
-  ProgressLine progress(variants.size());
+  const ProgressLine progress;
+  std::atomic<std::size_t> done = 0;
+  const auto show_progress = [&] { progress.show(fmt::format("Planned {} of {}", done++, variants.size())); };
+  show_progress();
   parallel_for(variants.size(), requests.empty() ? 1 : requests[0].policy.threads, [&](std::size_t i) {
     try {
       take(i, answer(requests[i], imports.at(import_words(variants[i])).take(requests[i])));
     } catch (const Error& error) {
       failures[i] = {error.what(), std::current_exception()};
     }
-    progress.advance();
+    show_progress();
   });
   return failures;
 }
 
 Judged judged(const Plan& plan, const Estimate& estimate) {
   const Traffic& traffic = plan.traffic;
-  return {estimate.latency.expected, estimate.spill_ms, traffic.read_total() + traffic.write_total(),
-          traffic.spill + traffic.fill};
+  return {estimate.latency.expected, traffic.read_total() + traffic.write_total(), traffic.spill + traffic.fill};
 }
 
 Judged judged(const Answer& answer) {
   const Forecast* forecast = answer.judged_forecast();
   if (forecast == nullptr) return judged(answer.plan, answer.estimate);
-  return {forecast->estimate.latency.expected, forecast->estimate.spill_ms, forecast->traffic.total(),
-          forecast->traffic.spilled()};
+  return {forecast->estimate.latency.expected, forecast->traffic.total(), forecast->traffic.spilled()};
 }
 
 }  // namespace hexfit

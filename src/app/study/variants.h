@@ -25,7 +25,6 @@ std::vector<VariantFailure> answer_variants(const ModelSource& model, const std:
 /// The figures that comparisons judge: the forecast's, or our plan's if the request says so.
 struct Judged {
   double ms = 0;
-  double spill_ms = 0;
   std::int64_t traffic = 0;
   std::int64_t spilled = 0;  ///< Spill and fill.
 };

@@ -133,13 +133,12 @@ class Reader {
 
   template <typename List>
   static Dims read_shape(const List& dims, const std::string& name) {
-    try {
+    const auto read = [&] {
       const Dims shape(std::span<const std::int64_t>(dims.data(), dims.size()));
       checked_elements(shape);
       return shape;
-    } catch (const BadInput& error) {
-      throw BadInput(fmt::format("the weight \"{}\": {}", printable(name), error.what()), error.fix());
-    }
+    };
+    return with_context([&] { return "the weight \"" + printable(name) + '"'; }, read);
   }
 
   Tensor tensor(const TensorProto& proto) {

@@ -57,11 +57,7 @@ void complete_cut_inputs(const file::Model& file, const ImportOptions& options, 
 void add_inputs(Session& session, const std::vector<file::ValueInfo>& inputs, const Binding& binding) {
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     const Port port{inputs[i].name, inputs[i].type.value_or(DType::kFloat32), binding.shapes[i]};
-    try {
-      checked_elements(port.shape);
-    } catch (const BadInput& error) {
-      throw BadInput(fmt::format("the input \"{}\": {}", printable(port.name), error.what()), error.fix());
-    }
+    with_context([&] { return "the input \"" + printable(port.name) + '"'; }, [&] { checked_elements(port.shape); });
     session.model().inputs.push_back(port);
     session.builder().set_layer(port.name, port.name);
     session.define(port.name, Value::of(session.builder().input(port.name, port.shape, port.type)));
@@ -154,11 +150,7 @@ void add_totals(Session& session, const file::Selection& part) {
 
 Encodings read_encodings(const std::string& path) {
   const std::string text = read_text(path);
-  try {
-    return parse_encodings(text);
-  } catch (const BadInput& error) {
-    throw BadInput(fmt::format("{}: {}", printable(path), error.what()), error.fix());
-  }
+  return naming_file(path, [&] { return parse_encodings(text); });
 }
 
 void import_nodes(Session& session, const file::Selection& part, const ImportOptions& options, const Binding& binding) {

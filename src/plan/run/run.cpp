@@ -31,7 +31,7 @@ class Runner {
     for (std::int32_t step = 0; step <= steps; ++step) {
       throw_if_interrupted();
       for (const std::int32_t i : waits[step]) {
-        if (plan_.transfers[i].issue < step || outbound(plan_.transfers[i])) complete(plan_.transfers[i]);
+        if (plan_.transfers[i].issue < step || plan_.transfers[i].is_write()) complete(plan_.transfers[i]);
       }
       end_and_move_stays(lasts[step - 1], issues[step]);
       for (const std::int32_t stay : firsts[step]) vtcm_.begin_stay(stay);
@@ -39,7 +39,7 @@ class Runner {
       for (const std::int32_t i : issues[step]) {
         const Transfer& transfer = plan_.transfers[i];
         gather = gather || transfer.kind == TransferKind::kGather;
-        if (transfer.kind != TransferKind::kLoad && transfer.kind != TransferKind::kFill) continue;
+        if (!transfer.is_read()) continue;
         vtcm_.poison(transfer.stay);
         if (transfer.wait == step) complete(transfer);
       }
@@ -54,10 +54,6 @@ class Runner {
   }
 
  private:
-  static bool outbound(const Transfer& transfer) {
-    return transfer.kind == TransferKind::kStore || transfer.kind == TransferKind::kSpill;
-  }
-
   /// A stay that is moved ends with its move; the others end first, to make room.
   void end_and_move_stays(std::span<const std::int32_t> ending, std::span<const std::int32_t> issued) {
     std::vector<std::int32_t> sources;
@@ -89,7 +85,7 @@ class Runner {
       if (far.data == nullptr) throw Unmet("the plan loads or stores a tensor that has no place in DDR");
       copy_tile(transfer, far);
     }
-    (outbound(transfer) ? result_.write_total : result_.read_total) += bytes;
+    (transfer.is_write() ? result_.write_total : result_.read_total) += bytes;
   }
 
   /// A tile of which every core has a copy leaves from the first, and arrives at all of them by one multicast.
@@ -97,7 +93,7 @@ class Runner {
     const TensorId id = plan_.stays[transfer.stay].buffer.tensor;
     const DType type = plan_.graph[id].stored;
     for (const CoreShare& held : vtcm_.shares(transfer.stay)) {
-      if (!outbound(transfer)) {
+      if (!transfer.is_write()) {
         copy_elements(type, held.box, far, held.stored);
       } else if (held.core == 0 || plan_.tilings[index(id)].stripe_axis >= 0) {
         copy_elements(type, held.box, held.stored, far);
@@ -115,7 +111,7 @@ class Runner {
       const std::int64_t bytes = accumulator_size(plan_.graph[buffer.tensor], out);
       std::byte* near = vtcm_.bytes(transfer.stay, core).data();
       std::byte* far = spill_space(transfer.spill_offset + done, bytes);
-      std::copy_n(outbound(transfer) ? near : far, bytes, outbound(transfer) ? far : near);
+      std::copy_n(transfer.is_write() ? near : far, bytes, transfer.is_write() ? far : near);
       done += bytes;
     }
     return done;

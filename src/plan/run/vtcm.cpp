@@ -15,7 +15,7 @@ Vtcm::Vtcm(const Plan& plan) : plan_(&plan), cores_(plan.machine.cores) {
   for (auto& core : cores_) core.resize(plan.machine.vtcm.count(), kPoison);
   sizes_.reserve(plan.stays.size());
   for (const Stay& stay : plan.stays) {
-    sizes_.push_back(round_up(size_on_core(plan, stay.buffer), plan.machine.target.chip.block.bytes));
+    sizes_.push_back(held_size(plan, stay.buffer));
     if (stay.address < 0 || stay.address > plan.machine.vtcm.count() - sizes_.back()) {
       throw Unmet(
           fmt::format("the plan puts a buffer of \"{}\" outside VTCM", printable(plan.graph[stay.buffer.tensor].name)));

@@ -64,11 +64,10 @@ std::span<const Resident> VtcmState::put_in_holes(std::span<const Resident> arri
 
 std::vector<VtcmState::Hole> VtcmState::list_holes(std::int64_t smallest) const {
   std::vector<Hole> holes;
-  const Resident* const first = residents_.data();
-  for (const Resident *below = first, *const top = &residents_.back(); below != top; ++below) {
-    const std::int64_t size = below[1].address - below->end();
-    if (size < smallest) continue;
-    holes.push_back({below->end(), size, below->last, below[1].last, static_cast<std::size_t>(below + 1 - first)});
+  for (std::size_t above = 1; above < residents_.size(); ++above) {
+    const Resident& below = residents_[above - 1];
+    if (hole_below(above) >= smallest)
+      holes.push_back({below.end(), hole_below(above), below.last, residents_[above].last, above});
   }
   return holes;
 }

@@ -174,7 +174,7 @@ AxisChoice::AxisChoice(const Schedule& schedule) {
     throw_if_interrupted();
     const Tensor& tensor = schedule.graph.tensors[id];
     if (tensor.starts_in_ddr()) {
-      const auto bytes = static_cast<double>(packed_size(tensor, Box::whole(tensor.shape)));
+      const auto bytes = static_cast<double>(packed_size(tensor));
       const double price = prices[Term::kMulticastByte] + (schedule.machine.cores - 1) * prices[Term::kExtraCopyByte];
       time_.nodes[tile_node(static_cast<TensorId>(id))].back() += kLoadWeight * bytes * price;
     }

@@ -19,10 +19,10 @@ void for_each_buffer(const Workload& workload, std::size_t step, Visit&& visit) 
   for (const std::int32_t buffer : workload.creates[step]) visit(buffer);
 }
 
-Spread resized(const Schedule& schedule, const UnitPrices& prices, const Workload& whole) {
+CoreAssignment resized(const Schedule& schedule, const UnitPrices& prices, const Workload& whole) {
   const std::int64_t block = schedule.machine.target.chip.block.bytes;
-  Spread spread{schedule.tilings, {.buffers = whole.buffers, .reads = whole.reads}};
-  std::vector<Buffer>& buffers = spread.workload.buffers;
+  CoreAssignment assignment{schedule.tilings, {.buffers = whole.buffers, .reads = whole.reads}};
+  std::vector<Buffer>& buffers = assignment.workload.buffers;
   std::vector<bool> done(buffers.size());
   std::vector<std::int32_t> created;
   for (std::size_t step = 0; step < whole.tasks(); ++step) {
@@ -30,7 +30,7 @@ Spread resized(const Schedule& schedule, const UnitPrices& prices, const Workloa
       Buffer& buffer = buffers[id];
       if (done[id] || buffer.origin == Origin::kScratch) return;
       done[id] = true;
-      buffer.size = round_up(size_on_core(schedule, buffer.ref), block);
+      buffer.size = held_size(schedule, buffer.ref);
       if (buffer.ref.kind != BufferKind::kTile) buffer.moved = buffer_size(schedule, buffer.ref);
     });
     created.assign(whole.creates[step].begin(), whole.creates[step].end());
@@ -42,12 +42,12 @@ Spread resized(const Schedule& schedule, const UnitPrices& prices, const Workloa
                          Origin::kScratch,
                          round_up(exchange.scratch, block)});
     }
-    spread.workload.creates.add(created);
+    assignment.workload.creates.add(created);
     const Task& task = schedule.steps[step];
-    spread.compute_ms += compute_ms(schedule, prices, task.kernel, core_slice(schedule, task, 0));
-    spread.inter_core += exchange.bytes;
+    assignment.compute_ms += compute_ms(schedule, prices, task.kernel, core_slice(schedule, task, 0));
+    assignment.inter_core += exchange.bytes;
   }
-  return spread;
+  return assignment;
 }
 
 std::vector<std::size_t> oversized_steps(const Workload& workload, Bytes capacity) {
@@ -104,29 +104,29 @@ class SpreadSearch {
         choice_(schedule_),
         charges_{std::vector<double>(schedule_.graph.size()), std::vector<double>(schedule_.graph.size())} {}
 
-  std::vector<Spread> run() {
-    constexpr int kMostSpreads = 4;
-    std::vector<Spread> spreads;
-    while (spreads.size() < kMostSpreads) {
-      std::optional<Spread> spread = fitting_spread();
-      if (!spread) break;
-      spreads.push_back(std::move(*spread));
-      if (!charge_for_copies(spreads.back().workload)) break;
+  std::vector<CoreAssignment> run() {
+    constexpr int kMostAssignments = 4;
+    std::vector<CoreAssignment> assignments;
+    while (assignments.size() < kMostAssignments) {
+      std::optional<CoreAssignment> assignment = fitting_assignment();
+      if (!assignment) break;
+      assignments.push_back(std::move(*assignment));
+      if (!charge_for_copies(assignments.back().workload)) break;
     }
-    return spreads;
+    return assignments;
   }
 
  private:
   /// Makes space dearer to each kernel that has a task too large, until none has.
-  std::optional<Spread> fitting_spread() {
+  std::optional<CoreAssignment> fitting_assignment() {
     constexpr int kMostRaises = 4;
     constexpr double kRaise = 16;
     for (int raises = 0;; ++raises) {
       throw_if_interrupted();
       choice_.choose(charges_, schedule_.tilings);
-      Spread spread = resized(schedule_, prices_, workload_);
-      const std::vector<std::size_t> steps = oversized_steps(spread.workload, capacity_);
-      if (steps.empty()) return spread;
+      CoreAssignment assignment = resized(schedule_, prices_, workload_);
+      const std::vector<std::size_t> steps = oversized_steps(assignment.workload, capacity_);
+      if (steps.empty()) return assignment;
       if (raises == kMostRaises) return with_copies_at(steps);
       std::set<TensorId> kernels;
       for (const std::size_t step : steps) kernels.insert(schedule_.steps[step].kernel);
@@ -140,7 +140,7 @@ class SpreadSearch {
 
   /// The last resort. A task whose tiles are all whole on every core stages nothing, so it needs no more than it
   /// would on one core.
-  std::optional<Spread> with_copies_at(std::vector<std::size_t> steps) {
+  std::optional<CoreAssignment> with_copies_at(std::vector<std::size_t> steps) {
     while (true) {
       bool changed = false;
       for (const std::size_t step : steps) {
@@ -151,9 +151,9 @@ class SpreadSearch {
         });
       }
       if (!changed) return std::nullopt;
-      Spread spread = resized(schedule_, prices_, workload_);
-      steps = oversized_steps(spread.workload, capacity_);
-      if (steps.empty()) return spread;
+      CoreAssignment assignment = resized(schedule_, prices_, workload_);
+      steps = oversized_steps(assignment.workload, capacity_);
+      if (steps.empty()) return assignment;
     }
   }
 
@@ -189,7 +189,7 @@ class SpreadSearch {
 
 }  // namespace
 
-std::vector<Spread> spread_over_cores(Schedule schedule, const Workload& workload, Bytes capacity) {
+std::vector<CoreAssignment> assign_cores(Schedule schedule, const Workload& workload, Bytes capacity) {
   return SpreadSearch(std::move(schedule), workload, capacity).run();
 }
 

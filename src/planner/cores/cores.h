@@ -9,7 +9,7 @@
 
 namespace hexfit {
 
-struct Spread {
+struct CoreAssignment {
   std::vector<Tiling> tilings;  ///< With their core and stripe axes.
   Workload workload;            ///< Each buffer at its size on one core, and scratch for what is staged.
   std::int64_t inter_core = 0;
@@ -18,6 +18,6 @@ struct Spread {
 
 /// A few ways to do it, from the least exchange to the least VTCM, in each of which every task fits in `capacity`.
 /// There is at least one if every task fits on a single core. `workload` is in the order of the steps.
-[[nodiscard]] std::vector<Spread> spread_over_cores(Schedule schedule, const Workload& workload, Bytes capacity);
+[[nodiscard]] std::vector<CoreAssignment> assign_cores(Schedule schedule, const Workload& workload, Bytes capacity);
 
 }  // namespace hexfit

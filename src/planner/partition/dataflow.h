@@ -1,4 +1,4 @@
-// A graph reduced to what its memory use depends on.
+// A graph reduced to what its memory use depends on, with its least peak and its minimum cuts.
 #pragma once
 
 #include <cstdint>

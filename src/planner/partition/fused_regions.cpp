@@ -20,7 +20,7 @@ std::vector<int> number_alike(const Graph& graph, const std::vector<Kernel>& ker
     for (const Access& access : kernel.accesses) {
       const Tensor& source = graph[access.source];
       key.push_back(std::min(longest, position - std::exchange(touched_at[index(access.source)], position)));
-      key.push_back(padded_size(source, Box::whole(source.shape)));
+      key.push_back(padded_size(source));
     }
     touched_at[index(kernel.id)] = position;
     numbers.push_back(known.try_emplace(std::move(key), known.size()).first->second);

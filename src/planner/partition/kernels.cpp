@@ -141,7 +141,7 @@ Kernel summarize(const Graph& graph, TensorId id) {
   const Tensor& tensor = graph[id];
   const Operator& op = *tensor.op;
   Kernel kernel{.id = id,
-                .bytes = static_cast<double>(padded_size(tensor, Box::whole(tensor.shape))),
+                .bytes = static_cast<double>(padded_size(tensor)),
                 .out_rank = tensor.shape.size(),
                 .accesses = whole_accesses(graph, tensor),
                 .fetched_bytes = rows_size(graph, tensor, op.whole())};

@@ -121,7 +121,7 @@ DemandModel::Use DemandModel::use_of(const Kernel& kernel, const Member& member,
 
 void DemandModel::merge(Use& use, const Use& other) const {
   const Tensor& tensor = graph_[use.tensor];
-  use.bytes = std::min(use.bytes + other.bytes, static_cast<double>(padded_size(tensor, Box::whole(tensor.shape))));
+  use.bytes = std::min(use.bytes + other.bytes, static_cast<double>(padded_size(tensor)));
   for (int i = 0; i < depth_; ++i) {
     SlidingWindow& sliding = use.along[i];
     const SlidingWindow& added = other.along[i];

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "base/ranges.h"
+
 namespace hexfit::placing {
 namespace {
 
@@ -64,12 +66,8 @@ std::vector<double> shortfalls(const Cover& cover, const std::vector<double>& sh
 std::vector<double> reduced_costs(const Cover& cover, const std::vector<double>& prices) {
   std::vector<double> sums(prices.size() + 1);
   std::partial_sum(prices.begin(), prices.end(), sums.begin() + 1);
-  std::vector<double> costs;
-  costs.reserve(cover.choices.size());
-  for (const Choice& choice : cover.choices) {
-    costs.push_back(choice.cost - choice.size * (sums[choice.end] - sums[choice.begin]));
-  }
-  return costs;
+  return mapped(cover.choices,
+                [&](const Choice& one) { return one.cost - one.size * (sums[one.end] - sums[one.begin]); });
 }
 
 std::int64_t lagrangian_bound(const Cover& cover, const std::vector<double>& prices) {
@@ -122,8 +120,7 @@ bool Relaxation::choose_rows() {
     if (*worst > 1) rows_.push_back(worst - missing.begin());
     begin = end;
   }
-  std::ranges::sort(rows_);
-  rows_.erase(std::unique(rows_.begin(), rows_.end()), rows_.end());
+  sort_unique(rows_);
   finished_ = rows_.size() == kept;
   return !finished_;
 }

@@ -1,6 +1,7 @@
 #include "planner/residency/timeline.h"
 
 #include <algorithm>
+#include <limits>
 #include <numeric>
 
 #include "base/interrupt.h"
@@ -65,20 +66,7 @@ Timeline make_timeline(const Workload& workload, Bytes capacity) {
 }
 
 std::int64_t peak_without_eviction(const Workload& workload) {
-  std::vector<Span> lives(workload.buffers.size());
-  for (std::int32_t step = 0; step < static_cast<std::int32_t>(workload.tasks()); ++step) {
-    for (const auto& list : {workload.reads[step], workload.creates[step]}) {
-      for (const std::int32_t id : list) {
-        if (lives[id].size == 0) {
-          const Buffer& buffer = workload.buffers[id];
-          lives[id] = {id, step > 0 && starts_in_ddr(buffer) ? step - 1 : step, step, buffer.size};
-        }
-        lives[id].last = step;
-      }
-    }
-  }
-  std::erase_if(lives, [](const Span& life) { return life.size == 0; });
-  return peak_of(lives, workload.tasks());
+  return peak_of(make_timeline(workload, Bytes{std::numeric_limits<std::int64_t>::max()}).lives, workload.tasks());
 }
 
 std::vector<Span> resident_spans(const Workload& workload, const Timeline& timeline, const Evicted& evicted) {

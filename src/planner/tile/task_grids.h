@@ -1,4 +1,4 @@
-// Cuts each kernel's domain into tasks.
+// Cuts each kernel's domain into tasks, and each tensor into tiles.
 #pragma once
 
 #include <cstdint>

@@ -83,7 +83,7 @@ void cut_tensors(const Graph& graph, const std::vector<Kernel>& kernels, std::in
     if (!is_read[i]) continue;
     Grid& tiles = tilings[i].tiles;
     if (tensor.starts_in_ddr()) tiles = Grid::whole(tensor.shape);
-    const std::int64_t bytes = padded_size(tensor, Box::whole(tensor.shape));
+    const std::int64_t bytes = padded_size(tensor);
     // A tile takes whole blocks of VTCM, so more tiles than the tensor has blocks would mostly be waste.
     const std::int64_t most_tiles = std::max(tiles.cells(), ceil_div(bytes, block) * (exact[i] ? 2 : 1));
     const Grid own = tiles;

@@ -7,9 +7,9 @@
 
 #include <chrono>
 #include <csignal>
-#include <cstdio>
 
 #include "base/interrupt.h"
+#include "base/progress.h"
 
 namespace hexfit {
 namespace {
@@ -35,17 +35,16 @@ std::optional<int> run_child(const ChildJob& job) {
   const std::optional<pid_t> child = start(job);
   if (!child) return 127;
   const auto started = std::chrono::steady_clock::now();
-  const bool shows_progress = ::isatty(STDERR_FILENO) != 0;
+  const ProgressLine progress;
   int status = 0;
   bool stopped = false;
   while (::waitpid(*child, &status, WNOHANG) == 0) {
     const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - started).count();
     stopped = seconds > job.seconds || interrupted();
     if (stopped) ::kill(*child, SIGKILL);
-    if (shows_progress) std::fprintf(stderr, "\r%s: %.0f s", job.activity.c_str(), seconds);
+    progress.show(job.activity + ": " + std::to_string(static_cast<int>(seconds)) + " s");
     ::usleep(50'000);
   }
-  if (shows_progress) std::fputs("\r\x1b[K", stderr);
   throw_if_interrupted();
   if (stopped) return std::nullopt;
   return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);

@@ -118,15 +118,13 @@ void note_squares(const Model& model, const SourceIndex& index, Deployment& resu
       norms.size(), printable(norms[0]->name)));
 }
 
-std::int64_t whole_size(const Tensor& tensor) { return packed_size(tensor, Box::whole(tensor.shape)); }
-
 Allocation allocation_of(const Graph& graph, std::int64_t spill_buffer_bytes) {
   Allocation allocation{.spill_buffer = spill_buffer_bytes};
   for (const Tensor& tensor : graph.tensors) {
-    if (tensor.role == Role::kWeight) allocation.weights += whole_size(tensor);
-    if (tensor.role == Role::kInput) allocation.inputs += whole_size(tensor);
+    if (tensor.role == Role::kWeight) allocation.weights += packed_size(tensor);
+    if (tensor.role == Role::kInput) allocation.inputs += packed_size(tensor);
   }
-  for (const Output& output : graph.outputs) allocation.outputs += whole_size(graph[output.tensor]);
+  for (const Output& output : graph.outputs) allocation.outputs += packed_size(graph[output.tensor]);
   return allocation;
 }
 
@@ -140,7 +138,7 @@ StepChain chain_of(const Graph& graph) {
   std::int64_t live = 0;
   for (std::size_t i = 0; i < graph.size(); ++i) {
     const Tensor& tensor = graph.tensors[i];
-    chain.items.push_back({whole_size(tensor), tensor.role == Role::kWeight});
+    chain.items.push_back({packed_size(tensor), tensor.role == Role::kWeight});
     if (tensor.starts_in_ddr()) continue;
     StepChain::Step step{.crossing_bytes = live, .cost = static_cast<double>(live)};
     if (is_output[i]) step.items.push_back(static_cast<int>(i));
@@ -162,7 +160,7 @@ std::int64_t cache_input_bytes(const Model& model) {
   for (const KvCache& cache : model.caches) names.insert(cache.past);
   std::int64_t bytes = 0;
   for (const Tensor& tensor : model.graph.tensors) {
-    if (tensor.role == Role::kInput && names.contains(tensor.name)) bytes += whole_size(tensor);
+    if (tensor.role == Role::kInput && names.contains(tensor.name)) bytes += packed_size(tensor);
   }
   return bytes;
 }

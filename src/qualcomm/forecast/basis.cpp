@@ -28,7 +28,7 @@ std::int64_t depthwise_bytes(const Graph& graph) {
   for (const Tensor& kernel : graph.tensors) {
     if (kernel.role != Role::kComputed || !is_depthwise(kernel.op->work(kernel.op->whole()).products[0])) continue;
     const Tensor& filter = graph[kernel.inputs[1]];
-    if (filter.role == Role::kWeight) bytes += packed_size(filter, Box::whole(filter.shape));
+    if (filter.role == Role::kWeight) bytes += packed_size(filter);
   }
   return bytes;
 }
@@ -52,7 +52,7 @@ std::int64_t overflow_bytes(const Graph& graph, const Machine& machine, const st
     const Tensor& tensor = graph.tensors[i];
     waiting -= freed[i];
     if (tensor.role != Role::kComputed || last_reader[i] == 0 || is_table[i]) continue;
-    const std::int64_t size = padded_size(tensor, Box::whole(tensor.shape));
+    const std::int64_t size = padded_size(tensor);
     waiting += size;
     freed[last_reader[i]] += size;
     overflow += std::clamp<std::int64_t>(waiting - room, 0, size);

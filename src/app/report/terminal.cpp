@@ -1,4 +1,4 @@
-#include "app/report/layout.h"
+#include "app/report/terminal.h"
 
 #include <fmt/format.h>
 

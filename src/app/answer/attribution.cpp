@@ -1,9 +1,10 @@
-#include "app/answer/culprits.h"
+#include "app/answer/attribution.h"
 
 #include <algorithm>
 #include <map>
 #include <set>
 
+#include "base/ranges.h"
 #include "plan/sizes.h"
 
 namespace hexfit {
@@ -39,8 +40,7 @@ std::vector<TensorTraffic> avoidable_traffic(const Plan& plan) {
     }
   }
   std::erase_if(tensors, [](const TensorTraffic& entry) { return entry.traffic.avoidable() == 0; });
-  std::stable_sort(tensors.begin(), tensors.end(),
-                   [](const auto& a, const auto& b) { return a.traffic.avoidable() > b.traffic.avoidable(); });
+  std::ranges::stable_sort(tensors, std::greater{}, [](const auto& entry) { return entry.traffic.avoidable(); });
   return tensors;
 }
 
@@ -51,14 +51,12 @@ std::vector<LayerTraffic> traffic_by_layer(const Plan& plan) {
     const Tensor& moved = plan.graph[plan.stays[transfer.stay].buffer.tensor];
     const std::string& name = layer_name(transfer.is_write() ? moved : plan.graph[kernel_at(plan, transfer.wait)]);
     const std::int64_t bytes = transfer_size(plan, transfer);
-    LayerTraffic& layer = by_name[name];
+    LayerTraffic& layer = by_name.try_emplace(name, name).first->second;
     layer.bytes += bytes;
     if (moved.role == Role::kWeight || transfer.kind == TransferKind::kGather) layer.weight_bytes += bytes;
   }
-  std::vector<LayerTraffic> layers;
-  layers.reserve(by_name.size());
-  for (const auto& [name, layer] : by_name) layers.push_back({name, layer.bytes, layer.weight_bytes});
-  std::stable_sort(layers.begin(), layers.end(), [](const auto& a, const auto& b) { return a.bytes > b.bytes; });
+  std::vector<LayerTraffic> layers = mapped(by_name, [](const auto& entry) { return entry.second; });
+  std::ranges::stable_sort(layers, std::greater{}, &LayerTraffic::bytes);
   return layers;
 }
 
