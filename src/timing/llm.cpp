@@ -1,8 +1,9 @@
-#include "timing/llm.h"
-
+// A decoder's time for one call, as the figures that people quote.
 #include <algorithm>
 #include <map>
 #include <string_view>
+
+#include "timing/estimate.h"
 
 namespace hexfit {
 namespace {

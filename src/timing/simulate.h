@@ -2,8 +2,11 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
+#include <string>
 #include <vector>
 
+#include "plan/plan.h"
 #include "timing/estimate.h"
 #include "timing/input.h"
 #include "timing/prices.h"
@@ -41,5 +44,14 @@ struct Playback {
 /// The units on the chain of activities that sets the duration, which is their price. So this is also the duration's
 /// gradient with respect to the prices.
 [[nodiscard]] UnitCounts critical_demand(const TimingInput& input, const Playback& playback);
+
+struct TracedPlan {
+  std::string title;
+  const Plan* plan = nullptr;
+  const TimingInput* input = nullptr;
+};
+
+/// JSON in the Trace Event format: a process for each plan, and in it a track for each resource.
+[[nodiscard]] std::string trace_json(std::span<const TracedPlan> plans);
 
 }  // namespace hexfit

@@ -1,5 +1,4 @@
-#include "timing/trace.h"
-
+// A plan's simulated timeline, for ui.perfetto.dev.
 #include <fmt/format.h>
 
 #include <array>

@@ -10,9 +10,8 @@
 
 #include "app/answer/answer.h"
 #include "app/calibrate/measurements.h"
-#include "app/report/comparison.h"
-#include "app/report/first_screen.h"
 #include "app/report/plan_json.h"
+#include "app/report/screens.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "onnx/import/decoder_config.h"
@@ -20,7 +19,6 @@
 #include "plan/check/check.h"
 #include "plan/plan_file.h"
 #include "plan/run/npz.h"
-#include "plan/run/zip.h"
 
 namespace hexfit::fuzz {
 namespace {

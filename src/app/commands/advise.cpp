@@ -1,6 +1,6 @@
 #include "app/commands/command.h"
-#include "app/report/advice_report.h"
 #include "app/report/plan_json.h"
+#include "app/report/screens.h"
 
 namespace hexfit {
 namespace {

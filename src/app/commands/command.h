@@ -72,4 +72,13 @@ void protect_named_files(const Settings& settings);
 /// In the order in which help lists them.
 [[nodiscard]] const std::vector<Command>& commands();
 
+struct ParsedWords {
+  const Command* command = nullptr;  ///< Null if the words ask for help or the version.
+  Settings settings;
+  std::string help;
+};
+
+/// Throws BadInput for an unknown command or option, suggesting the nearest, and for a missing or extra word.
+[[nodiscard]] ParsedWords parse_words(const std::vector<std::string>& words);
+
 }  // namespace hexfit

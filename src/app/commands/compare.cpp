@@ -2,7 +2,7 @@
 
 #include "app/answer/values.h"
 #include "app/commands/command.h"
-#include "app/report/comparison.h"
+#include "app/report/screens.h"
 #include "base/files.h"
 
 namespace hexfit {

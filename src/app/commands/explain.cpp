@@ -1,7 +1,7 @@
 #include "app/commands/command.h"
 #include "app/report/explanation.h"
-#include "app/report/first_screen.h"
 #include "app/report/plan_json.h"
+#include "app/report/screens.h"
 
 namespace hexfit {
 namespace {

@@ -1,6 +1,6 @@
 // The public header's functions: a command's reply or exception, as a result.
+#include "app/commands/command.h"
 #include "app/commands/failure.h"
-#include "app/commands/words.h"
 #include "base/call_files.h"
 
 namespace hexfit {

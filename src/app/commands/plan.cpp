@@ -1,10 +1,10 @@
 #include "app/commands/plan.h"
 
 #include "app/answer/values.h"
-#include "app/report/first_screen.h"
 #include "app/report/forecast_report.h"
 #include "app/report/page.h"
 #include "app/report/plan_json.h"
+#include "app/report/screens.h"
 #include "plan/plan_file.h"
 
 namespace hexfit {

@@ -1,10 +1,10 @@
-#include "app/commands/words.h"
-
+// From the words of a command line to a call.
 #include <fmt/format.h>
 
 #include <algorithm>
 
 #include "app/answer/options.h"
+#include "app/commands/command.h"
 #include "app/commands/option_parser.h"
 #include "app/report/terminal.h"
 #include "base/ranges.h"

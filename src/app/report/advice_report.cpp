@@ -1,12 +1,10 @@
-#include "app/report/advice_report.h"
-
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
 
-#include "app/report/first_screen.h"
 #include "app/report/plan_json.h"
+#include "app/report/screens.h"
 #include "app/report/terminal.h"
 #include "app/study/variants.h"
 #include "base/text.h"

@@ -1,9 +1,7 @@
-#include "app/report/comparison.h"
-
 #include <fmt/format.h>
 
-#include "app/report/first_screen.h"
 #include "app/report/plan_json.h"
+#include "app/report/screens.h"
 #include "app/report/terminal.h"
 #include "base/text.h"
 

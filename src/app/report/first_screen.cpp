@@ -1,5 +1,4 @@
-#include "app/report/first_screen.h"
-
+// The first screen of `plan`.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -9,6 +8,7 @@
 #include "app/answer/attribution.h"
 #include "app/report/forecast_report.h"
 #include "app/report/plan_json.h"
+#include "app/report/screens.h"
 #include "app/report/terminal.h"
 #include "base/text.h"
 #include "plan/sizes.h"

@@ -5,8 +5,8 @@
 #include "app/report/plan_json.h"
 #include "app/report/terminal.h"
 #include "base/text.h"
-#include "timing/llm.h"
-#include "timing/trace.h"
+#include "timing/estimate.h"
+#include "timing/simulate.h"
 
 namespace hexfit {
 namespace {

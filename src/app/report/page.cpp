@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "app/report/first_screen.h"
+#include "app/report/screens.h"
 #include "app/study/pressure.h"
 #include "base/markup.h"
 #include "base/text.h"

@@ -3,7 +3,6 @@
 #include <cmath>
 #include <limits>
 
-#include "ir/ops/gemm.h"
 #include "ir/ops/primitive.h"
 #include "ir/ops/registry.h"
 #include "ir/ops/values.h"

@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "ir/ops/catalogue.h"
-#include "ir/ops/gemm.h"
 #include "ir/ops/registry.h"
 #include "ir/ops/values.h"
 #include "ir/ops/window.h"

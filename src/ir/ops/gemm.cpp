@@ -1,6 +1,7 @@
-#include "ir/ops/gemm.h"
-
+// The one matrix product behind every reference kernel.
 #include <Eigen/Core>
+
+#include "ir/ops/values.h"
 
 namespace hexfit::ops {
 

@@ -1,7 +1,6 @@
 // Matrix products: batched, and with the right operand chosen for each row among experts.
 #include <algorithm>
 
-#include "ir/ops/gemm.h"
 #include "ir/ops/primitive.h"
 #include "ir/ops/registry.h"
 #include "ir/ops/values.h"

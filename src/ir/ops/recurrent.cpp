@@ -3,9 +3,9 @@
 #include <cmath>
 
 #include "ir/ops/catalogue.h"
-#include "ir/ops/gemm.h"
 #include "ir/ops/primitive.h"
 #include "ir/ops/registry.h"
+#include "ir/ops/values.h"
 
 namespace hexfit::ops {
 namespace {

@@ -1,6 +1,7 @@
 // Moving values in and out of patches, for the reference kernels.
 #pragma once
 
+#include <cstdint>
 #include <span>
 #include <vector>
 
@@ -49,5 +50,16 @@ void fill_from_rows(std::span<const double> rows, const Dims& axes, Patch& out);
 /// The distinct `wanted` rows, with others from `first` upward added to make `count`, ascending.
 [[nodiscard]] std::vector<std::int64_t> padded_rows(std::vector<std::int64_t> wanted, std::int64_t first,
                                                     std::int64_t count);
+
+/// Row-major, with `stride` values from the start of one row to the next.
+template <typename Value>
+struct StridedMatrix {
+  Value* data;
+  std::int64_t stride;
+};
+
+/// c[m,n] += a[m,k] x b[k,n]; with `transpose_b`, b is [n,k].
+void multiply_add(std::int64_t m, std::int64_t k, std::int64_t n, StridedMatrix<const double> a,
+                  StridedMatrix<const double> b, bool transpose_b, StridedMatrix<double> c);
 
 }  // namespace hexfit::ops

@@ -10,7 +10,6 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "plan/run/elements.h"
-#include "plan/run/zip.h"
 
 namespace hexfit {
 namespace {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "plan/run/run.h"
@@ -16,5 +17,15 @@ namespace hexfit {
 
 /// The bytes of an archive, with each array in its `numpy_type`.
 [[nodiscard]] std::string to_npz(const std::vector<Array>& arrays);
+
+struct ZipMember {
+  std::string name;
+  std::string bytes;
+};
+
+/// Throws BadInput, saying what is wrong with the archive.
+[[nodiscard]] std::vector<ZipMember> unzip(std::string_view archive);
+/// Uncompressed.
+[[nodiscard]] std::string zip(const std::vector<ZipMember>& members);
 
 }  // namespace hexfit

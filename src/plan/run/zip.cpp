@@ -1,5 +1,4 @@
-#include "plan/run/zip.h"
-
+// ZIP archives, as far as NumPy writes them: stored or deflated members, with 64-bit sizes.
 #define MINIZ_NO_ZLIB_COMPATIBLE_NAMES
 #include <fmt/format.h>
 #include <miniz/miniz.h>
@@ -7,6 +6,7 @@
 #include "base/error.h"
 #include "base/interrupt.h"
 #include "base/text.h"
+#include "plan/run/npz.h"
 
 namespace hexfit {
 namespace {
