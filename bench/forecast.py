@@ -88,7 +88,7 @@ class Fit:
 
 
 def spill_terms(table: Table, planned: Array, overflow: Array) -> Array:
-    """The logarithm of spilled_bytes() in src/qualcomm/forecast/forecast.cpp is linear in these. Sizes are in budgets."""
+    """The logarithm of spilled_bytes() in src/qualcomm/forecast/totals.cpp is linear in these, in budgets."""
     budget = np.clip(table.budget / (4 * MIB), 0.5, 2)
     return np.column_stack(
         [np.ones(len(budget)), np.log(1 + planned), np.log(0.3 + overflow), np.log(budget), table.level3]

@@ -9,7 +9,7 @@
 
 namespace hexfit::pack {
 
-/// ItemLists of items, end to end in one array.
+/// Lists of items, end to end in one array.
 class ItemLists {
  public:
   /// `each(add)` calls `add(list, item)` for every entry. It is run twice: to count, then to fill.

@@ -35,7 +35,7 @@ class PartialPacking {
   /// Appends each section that fails on the way to `failed_sections`.
   bool back_up(std::vector<int>& failed_sections);
 
-  /// Of a placed item: above every unplaced one.
+  /// The item's `low`; for a placed item, more than that of every unplaced one.
   [[nodiscard]] std::uint64_t level(int item) const { return static_cast<std::uint64_t>(low_[item]); }
   [[nodiscard]] bool waiting(int item) const { return waits_for_[item] != nullptr; }
   [[nodiscard]] bool finished(int section) const { return sections_[section].unplaced == 0; }

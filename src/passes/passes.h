@@ -4,7 +4,7 @@
 //   1. In a file of this folder, write a rule, `Replacement rule(Rewriter&, TensorId)`: it recognises a pattern that
 //      ends in that tensor (match.h), and builds what replaces it (rewriter.h). identities.cpp is a short one to copy.
 //   2. Declare the pass here, and define it as `Rewriter::sweep(std::move(graph), rule)`.
-//   3. Give it a row in a table of simplify.cpp, which sets its place in the order and the name that disables it.
+//   3. Name it in simplify.cpp: in `kRecognition` if it needs the exporter's order of axes, else in `kCleanUp`.
 #pragma once
 
 #include <optional>

@@ -12,7 +12,7 @@ namespace hexfit {
 [[nodiscard]] Planned<Plan> make_plan(const Model& model, const Machine& machine, const PrecisionOptions& precision,
                                       const Policy& policy);
 
-/// The stages up to a simulated eviction, which tells whether a plan would spill in a small part of its time.
+/// The stages up to a simulated eviction: a quick test of whether a plan would spill.
 [[nodiscard]] Planned<Candidate> best_candidate(const Kernels& kernels, const Machine& machine, const Policy& policy);
 
 }  // namespace hexfit

@@ -1,4 +1,5 @@
-// A chip, as data. targets/defaults.toml says what each value means, and keys.cpp which key fills which field.
+// A chip, as data. To add a value: give it a field here, a row in keys.cpp, which says which key fills which field,
+// and an entry in targets/defaults.toml, which says what it means.
 #pragma once
 
 #include <cmath>
@@ -21,7 +22,7 @@ struct BlockFormat {
   friend auto operator<=>(const BlockFormat&, const BlockFormat&) = default;
 };
 
-/// What it is made of.
+/// What the chip is made of.
 struct Chip {
   std::int64_t arch = 0;       ///< 75 for Hexagon v75.
   std::int64_t soc_model = 0;  ///< 0 if unknown.
@@ -40,7 +41,7 @@ struct Bus {
   double frequency_mhz = 0, efficiency = 0;
 };
 
-/// How fast it works. On one core, no plan depends on these.
+/// How fast the chip works. On one core, no plan depends on these.
 struct Speeds {
   double clock_mhz = 0;
   Bus ddr, dma, on_chip, link;

@@ -1,8 +1,8 @@
 // What a task or a transfer asks of the chip, counted in units that each have one price.
 //
-// To add a cost term: name it in `Term`, among those of its resource; count it in task_demand.cpp or demand.cpp; and
-// price it in prices.cpp. A new speed for that price is a field of `Speeds`, a row in target/keys.cpp, a default in
-// targets/defaults.toml and, if timings may move it, a row in app/calibrate/knobs.cpp.
+// To add a cost term: name it in `Term`, inside its resource's run (see `resource_of`); count it in task_demand.cpp or
+// demand.cpp; and price it in prices.cpp. A new speed for that price is a field of `Speeds`, a row in target/keys.cpp,
+// a default in targets/defaults.toml and, if timings may move it, a row in app/calibrate/knobs.cpp.
 #pragma once
 
 #include <array>

@@ -65,6 +65,4 @@ Estimate estimate(const Plan& plan, const TimingInput& input) {
   return result;
 }
 
-bool is_calibrated(const Target& target) { return target.timings > 0; }
-
 }  // namespace hexfit

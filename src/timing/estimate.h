@@ -50,9 +50,6 @@ struct Estimate {
 /// For a timing input of `plan` that the caller has adjusted.
 [[nodiscard]] Estimate estimate(const Plan& plan, const TimingInput& input);
 
-/// Whether any of the target's speeds was fitted to timings of that chip.
-[[nodiscard]] bool is_calibrated(const Target& target);
-
 struct LlmFigures {
   double tokens_per_s = 0;    ///< Generated, with a chunk of 1; otherwise prompt tokens read.
   double ttft_ms = 0;         ///< The time to the first token, for a prompt of up to one chunk.

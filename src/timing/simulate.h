@@ -1,4 +1,4 @@
-// Plays a timing input on the chip's resources.
+// Simulates a plan's tasks and transfers on the chip's resources.
 #pragma once
 
 #include <cstdint>

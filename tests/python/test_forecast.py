@@ -111,7 +111,8 @@ def assert_plan_and_forecast_agree(*words):
 
 @pytest.mark.parametrize("model", sorted(MODELS.glob("*.onnx")), ids=lambda path: path.stem)
 def test_plan_and_forecast_agree(model):
-    assert_plan_and_forecast_agree(model, "--vtcm", "96KiB")
+    context = ["--context", 128] if "decoder" in model.stem else []
+    assert_plan_and_forecast_agree(model, "--vtcm", "96KiB", *context)
 
 
 def test_plan_and_forecast_agree_where_only_our_passes_postpone_a_broadcast(tmp_path):

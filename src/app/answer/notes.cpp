@@ -50,7 +50,7 @@ std::vector<std::string> notes_for(const Answer& answer) {
         fmt::format("As exported, each call rewrites the whole KV cache; --kv-cache append would save {} of writes.",
                     format_bytes(rewritten)));
   }
-  if (!is_calibrated(answer.plan.machine.target)) {
+  if (answer.plan.machine.target.timings == 0) {
     notes.push_back(
         fmt::format("Times for {} are uncalibrated: we have no timings of it. `hexfit calibrate` fits yours.",
                     full_name(answer.plan.machine.target)));

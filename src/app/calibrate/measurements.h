@@ -1,4 +1,4 @@
-// A table of timings, and the forecast plans that they are taken to be timings of.
+// Measured times, each paired with the forecast's plan, which is assumed to have run.
 #pragma once
 
 #include <cstdint>

@@ -8,7 +8,7 @@
 
 namespace hexfit {
 
-/// The cause, then the fix on a line of its own. Nothing in it can steer a terminal.
+/// The cause, then the fix on a line of its own. It holds no terminal control codes.
 [[nodiscard]] std::string described(const Error& error);
 
 /// For the exception that is being handled.

@@ -9,7 +9,7 @@ namespace hexfit {
 
 struct ChartLine {
   std::string name;
-  std::vector<std::optional<double>> values;  ///< Evenly spaced; nothing leaves a gap.
+  std::vector<std::optional<double>> values;  ///< Evenly spaced; a missing value leaves a gap.
 };
 
 struct Chart {

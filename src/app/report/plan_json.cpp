@@ -119,7 +119,7 @@ Json plan_json(const Answer& answer) {
   if (answer.model.context > 0) json["llm"] = llm_json(answer);
   json["deployment"] = deployment_json(answer.deployment);
   json["time"] = time_json(answer.estimate);
-  json["calibrated"] = is_calibrated(plan.machine.target);
+  json["calibrated"] = plan.machine.target.timings > 0;
   json["schedule"] = Json::object({{"size", schedule_size(plan)},
                                    {"peak_bytes", plan.schedule_peak_bytes},
                                    {"placed_by", plan.placed_by},

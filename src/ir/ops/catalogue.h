@@ -1,6 +1,6 @@
 // The kinds of operator, with their inputs and attributes. Axes are never negative; `?` marks what is optional.
 // Import translates each ONNX operator into one or more of these. Most new ONNX operators need only that: see
-// onnx/import/translators.h. A new elementwise function is one row of ir/ops/scalar_functions.cpp.
+// onnx/import/translators.h. An elementwise one also needs a row in ir/ops/scalar_functions.cpp.
 //
 // To add a kind:
 //   1. Name it here.

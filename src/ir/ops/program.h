@@ -12,7 +12,7 @@
 
 namespace hexfit {
 
-/// A row of the table in ir/ops/scalar_functions.cpp. StridedMatrix are named as ONNX names them where it can ("Add",
+/// A row of the table in ir/ops/scalar_functions.cpp. Functions are named as ONNX names them where it can ("Add",
 /// "Erf", "Where"), and take attributes as further arguments ("LeakyRelu" takes x and alpha).
 struct ScalarFunction {
   std::string_view name;

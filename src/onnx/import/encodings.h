@@ -30,7 +30,7 @@ using Encodings = std::map<std::string, Encoding>;
 /// Versions 0.x, 1.x and 2.x. Throws BadInput, naming the tensor where one is at fault.
 [[nodiscard]] Encodings parse_encodings(const std::string& text);
 
-/// From here on `session` stores each tensor that has an encoding so. Warns of encodings that name no tensor of
+/// From here on `session` stores each tensor as its encoding says. Warns of encodings that name no tensor of
 /// `graph`, and throws BadInput if none names one.
 void apply_encodings(Encodings encodings, const file::Graph& graph, Session& session);
 

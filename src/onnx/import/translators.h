@@ -1,11 +1,11 @@
 // The table from ONNX operators to the functions that translate them into our own.
 //
 // To add an ONNX operator:
-//   1. In its family's file under onnx/import/operators/, write a translator. It reads the node (node_context.h),
-//   builds
-//      the result from our operators (ir/builder.h), and sets the outputs. `flatten` in movement.cpp is a short one.
-//   2. Add it to the table at the end of that file. A new file is also named in operators/families.h.
+//   1. In its family's file under operators/, write a translator. It reads the node (node_context.h), builds the result
+//      from our operators (ir/builder.h), and sets the outputs. `flatten` in operators/movement.cpp is a short one.
+//   2. Add it to the table at the end of that file. A new file is named in operators/families.h and translators.cpp.
 //   3. Only if no kinds of ours can express it, add a kind: see ir/ops/catalogue.h.
+//   4. If the NPU runs it, say so in qualcomm/deploy/rules.toml.
 #pragma once
 
 #include <functional>

@@ -20,7 +20,7 @@ struct CoreShare {
   Stored stored;
 };
 
-/// It takes the plan's addresses on trust, so that buffers which overlap spoil each other, and refuses only what
+/// It takes the plan's addresses on trust, so that buffers which overlap overwrite each other, and refuses only what
 /// would reach outside the memory.
 class Vtcm {
  public:

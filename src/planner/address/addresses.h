@@ -1,4 +1,4 @@
-// Gives every span, a buffer's unbroken time in VTCM, an address. In 4 blocks, placed step by step:
+// Gives every span, a buffer's unbroken time in VTCM, an address. In 4 blocks, where . and ? are free:
 //
 //     address                                  address
 //        3 |  .  .  ?                             3 |  b  b  b
@@ -7,9 +7,9 @@
 //        0 |  a  d  d                             0 |  .  d  d
 //          +--------> step                          +--------> step
 //
-// On the left step 2 is fragmented: it has 2 blocks free, but not side by side, so b would have to move on chip. On the
-// right a packing that sees all the steps needs no move. So the packer, backtracking and the full MILP are tried first,
-// and the sweep, which moves buffers and cannot fail, last.
+// Placed step by step, on the left, the last step is fragmented: its 2 free blocks are apart, so b or d must move. On
+// the right a packing that sees all the steps needs no move. So the packer, backtracking and the full MILP are tried
+// first, and the sweep, which moves buffers and cannot fail, last.
 #pragma once
 
 #include <cstdint>

@@ -7,7 +7,8 @@
 //      0 |  b  b  b  b                     0 |  b  b  b  b
 //        +------------> step                 +------------> step
 //
-// The weight w had to wait for a to leave. It gets another address, which is free from step 0 on. Nothing else changes.
+// The weight w had to wait for a to leave. It gets another address, which is free from step 0 on. No other buffer
+// moves.
 #pragma once
 
 #include "plan/plan.h"

@@ -26,7 +26,7 @@ class AddressSweep {
 
   /// What `make_room` would move.
   [[nodiscard]] std::int64_t bytes_to_move() const { return after_moves_.moved_bytes(); }
-  /// Gets past it by moves, which cannot fail.
+  /// Gets past the fragmented step by moves, which cannot fail.
   void make_room();
 
   /// About `behind` spans before that step and `ahead` after it. It does not reach back past a move.

@@ -26,9 +26,9 @@ struct Chain {
 
 class Fuser {
  public:
-  Fuser(Graph graph, const FusionOptions& options)
+  Fuser(Graph graph, const Policy& policy)
       : graph_(std::move(graph)),
-        options_(options),
+        policy_(policy),
         readers_(readers(graph_)),
         is_output_(output_flags(graph_)),
         chain_of_(graph_.size(), -1) {}
@@ -59,7 +59,7 @@ class Fuser {
 
   void assign_chain(TensorId id) {
     const std::vector<TensorId>& users = readers_[index(id)];
-    int chain = options_.chains && !users.empty() ? chain_of_[index(users.front())] : -1;
+    int chain = policy_.fuse_chains && !users.empty() ? chain_of_[index(users.front())] : -1;
     if (chain < 0 || !can_vanish_into(id, chain) || !has_room(chain, id)) {
       chain = static_cast<int>(chains_.size());
       chains_.emplace_back();
@@ -75,7 +75,7 @@ class Fuser {
 
   /// The operand whose epilogue the chain becomes: the latest, since the step must wait for that one anyway.
   [[nodiscard]] std::optional<TensorId> producer_of(int chain) const {
-    if (!options_.epilogues) return std::nullopt;
+    if (!policy_.fuse_epilogues) return std::nullopt;
     std::optional<TensorId> best;
     int activations = 0;
     for (const TensorId id : chains_[chain].operands) {
@@ -85,7 +85,7 @@ class Fuser {
       if (operand.inputs.size() + chains_[chain].operands.size() > 2 * kMaxOperands) continue;
       if (can_vanish_into(id, chain) && (!best || id > *best)) best = id;
     }
-    return options_.residuals || activations == 1 ? best : std::nullopt;
+    return policy_.fuse_residuals || activations == 1 ? best : std::nullopt;
   }
 
   [[nodiscard]] Program joined_program(const Chain& chain) const {
@@ -124,7 +124,7 @@ class Fuser {
   }
 
   Graph graph_;
-  FusionOptions options_;
+  const Policy& policy_;
   std::vector<std::vector<TensorId>> readers_;
   std::vector<bool> is_output_;
   std::vector<int> chain_of_;  ///< -1 for what is not elementwise.
@@ -133,6 +133,6 @@ class Fuser {
 
 }  // namespace
 
-Graph fuse_elementwise(Graph graph, const FusionOptions& options) { return Fuser(std::move(graph), options).run(); }
+Graph fuse_elementwise(Graph graph, const Policy& policy) { return Fuser(std::move(graph), policy).run(); }
 
 }  // namespace hexfit

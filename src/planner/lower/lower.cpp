@@ -29,7 +29,7 @@ Graph copy_untouched_outputs(Graph graph) {
 Lowered lower(Graph graph, const Machine& machine, const Policy& policy) {
   const StageClock clock(Stage::kLower);
   graph = split_large_normalizations(std::move(graph), memory_of(machine, policy.usable_share).capacity);
-  graph = fuse_elementwise(std::move(graph), {policy.fuse_chains, policy.fuse_epilogues, policy.fuse_residuals});
+  graph = fuse_elementwise(std::move(graph), policy);
   graph = copy_untouched_outputs(std::move(graph));
   return {choose_layouts(std::move(graph), machine.target, policy)};
 }

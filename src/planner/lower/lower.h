@@ -19,13 +19,7 @@ struct Lowered {
 /// A normalisation whose rows are too long for VTCM becomes statistics, then an elementwise step.
 [[nodiscard]] Graph split_large_normalizations(Graph graph, Bytes capacity);
 
-struct FusionOptions {
-  bool chains = true;     ///< Elementwise operators whose results feed only one such step join it.
-  bool epilogues = true;  ///< An elementwise step joins the producer that only it reads.
-  bool residuals = true;  ///< Even where that step reads a second computed tensor.
-};
-
-[[nodiscard]] Graph fuse_elementwise(Graph graph, const FusionOptions& options);
+[[nodiscard]] Graph fuse_elementwise(Graph graph, const Policy& policy);
 
 /// Inputs, weights and outputs are flat, as they are in DDR. A run of reshapes, transposes and slices that breaks
 /// blocks is one copy, made by its last operator.

@@ -6,10 +6,10 @@
 
 namespace hexfit {
 
-/// What one attempt counts on, and what it charges. All in bytes.
+/// What one attempt counts on, and what it charges. In bytes, except `eviction`.
 struct Prices {
   double assumed_room = 0;   ///< The attempt's estimate of the room in VTCM: more or less than the budget.
-  double task = 0;           ///< The charge for one task, in bytes.
+  double task = 0;           ///< The charge for one task.
   double eviction = 2;       ///< For each computed byte that leaves: out, and back in.
   double largest_task = 0;   ///< Larger tasks are discouraged,
   double largest_piece = 0;  ///< and so is taking more than this from DDR for one task.

@@ -1,5 +1,5 @@
-// A region is a run of kernels that advance together, in the passes of one nest of loops. Here two 3x3 convolutions,
-// A and B, make 12 rows under one loop over the rows of B, with a step of 4:
+// A region is a run of kernels that advance together, in the passes of one nest of loops. Here two padded 3x3
+// convolutions, A and B, make 12 rows under one loop over the rows of B, with a step of 4:
 //
 //   input --> A --> B           | pass 0     pass 1     pass 2
 //   ----------------------------+--------------------------------
@@ -8,7 +8,7 @@
 //   B computes rows             | [0, 4)     [4, 8)     [8, 12)
 //
 // Each pass runs A and then B. B is A's leader: A is cut where B's footprints end. The halo, the two rows that
-// neighbouring passes both read, stays in VTCM. So A is never held whole, and no row is computed twice.
+// neighbouring passes both read, stays in VTCM. So A's result is never whole, and no row is computed twice.
 #pragma once
 
 #include <array>

@@ -42,20 +42,20 @@ class DemandModel {
   /// Starts a region of one kernel.
   void start(const Kernel& sink, const Member& member);
   /// Adds the kernel that runs before the present members, with tiles of about `tile_bytes`. Gives nothing, and
-  /// spoils the region, if it can neither feed a member piece by piece nor run beside them.
+  /// invalidates the region, if it can neither feed a member piece by piece nor run beside them.
   [[nodiscard]] std::optional<Member> extend(const Kernel& kernel, double tile_bytes);
   [[nodiscard]] const RegionDemand& demand() const { return demand_; }
 
  private:
   /// The part of a tensor that a pass needs, as one loop slides it along one axis, here the rows. A 3x3 convolution
-  /// whose pass computes rows 4 to 7 reads 4 fresh rows, and a halo of one on either side:
+  /// whose pass computes rows 4 to 7 reads rows 3 to 8. The last pass left 3 and 4, and the others are fresh:
   ///
   ///   input row       2  3  4  5  6  7  8  9
   ///   last pass  ... =========
   ///   this pass         ==================       first_row_needed = -1, last_row_needed = +1
   ///   its output           ============          fresh = 4
   ///
-  /// Both ends count from the same end of the sink's pass. Their difference, rows 3 and 4, stays between passes.
+  /// Both are offsets from the border between two passes, row 4. The rows between them, 3 and 4, stay in VTCM.
   struct SlidingWindow {
     int axis = -1;
     double extent = 1;

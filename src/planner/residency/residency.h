@@ -1,10 +1,10 @@
-// Chooses what leaves VTCM between its uses. With room for 8 blocks:
+// Chooses what leaves VTCM between uses. In 8 blocks, with # for a use and - for a gap, which is evicted whole:
 //
 //     step             0   1   2   3   4   5
-//     a, 4 blocks      #   -   -   -   #   #       #  the step needs it
-//     w, 2 blocks      #   #   -   -   #           -  a gap, which is kept or evicted whole
+//     a, 4 blocks      #   -   -   -   #   #
+//     w, 2 blocks      #   #   -   -   #
 //     b, 4 blocks              #   #
-//     load             6   6  10  10   6   4
+//     held             6   6  10  10   6   4
 //     excess                   2   2
 //
 // Steps 2 and 3 must each shed 2 blocks. Evicting the gap of the weight w costs one reread, 2 blocks of traffic.
@@ -29,7 +29,7 @@ enum class ResidencyStage : std::uint8_t { kNothingEvicted, kFurthestUse, kRound
 
 struct Evictions {
   Evicted evicted;
-  ResidencyStage stage = ResidencyStage::kNothingEvicted;  ///< The last that had a say.
+  ResidencyStage stage = ResidencyStage::kNothingEvicted;  ///< The last that contributed to the choice.
 };
 
 struct Residency {
@@ -43,7 +43,7 @@ struct Residency {
 
 /// Furthest-next-use eviction: quick enough to compare candidates. The workload's tasks are in running order.
 [[nodiscard]] Residency quick_residency(const Workload& workload, const Memory& memory);
-/// Takes what `quick_residency` gave further, with the solver, and proves the floor. At quick effort it only
+/// Improves the result of `quick_residency` with the solver, and proves the floor. At quick effort it only
 /// finds a loose floor, and without a search none.
 [[nodiscard]] Residency improve_residency(const Workload& workload, Residency residency, const Memory& memory,
                                           const Policy& policy, Solver& solver);

@@ -11,7 +11,7 @@ namespace hexfit::placing {
 /// Some choices that may change while the others stay as they are.
 struct Window {
   std::vector<std::int32_t> choices;
-  double loss = 0;  ///< The part of the gap to the bound that arises here.
+  double loss = 0;  ///< This window's part of the cost above the lower bound.
 };
 
 /// The `most` disjoint stretches of rows that lose most, each with the `size` choices of which the `prices` are least

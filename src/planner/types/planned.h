@@ -6,7 +6,7 @@
 
 namespace hexfit {
 
-/// No tile is small enough, or there would be too many. To a search that is a poor try; only `app` makes it an error.
+/// No tile is small enough, or there would be too many. A search tries something else; only `app` makes it an error.
 struct NoPlan {
   std::string cause;
   std::string fix;

@@ -15,10 +15,10 @@ struct Policy {
 
   double usable_share = 1;  ///< Of the VTCM budget.
 
-  bool fuse_chains = true;  ///< See planner/lower/fusion.h.
-  bool fuse_epilogues = true;
-  bool fuse_residuals = true;
-  bool free_views = true;  ///< Otherwise every reshape, transpose and slice that is more than a renaming is a copy.
+  bool fuse_chains = true;     ///< Elementwise operators whose results feed only one such step join it.
+  bool fuse_epilogues = true;  ///< An elementwise step joins the producer that only it reads.
+  bool fuse_residuals = true;  ///< Even where that step reads a second computed tensor.
+  bool free_views = true;      ///< Otherwise every reshape, transpose and slice that is more than a renaming is a copy.
   bool free_concat = true;
   double most_padding = 2;   ///< A tensor that blocks would enlarge by more than this factor is repacked flat.
   bool exact_folds = false;  ///< A token axis folds over height and width only into two whole factors.

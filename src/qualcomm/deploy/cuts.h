@@ -34,7 +34,7 @@ struct ChainPart {
 /// Nothing if no number of parts will do.
 [[nodiscard]] std::optional<int> fewest_parts(const StepChain& chain, std::int64_t max_bytes);
 
-/// Among the divisions whose heaviest part has nearly the least weights, the one whose cuts cost least. Empty if there
+/// Of the divisions that nearly minimise the largest part's weights, the one whose cuts cost least. Empty if there
 /// is none into `parts` of at most `max_bytes`.
 [[nodiscard]] std::vector<ChainPart> balanced_parts(const StepChain& chain, int parts, std::int64_t max_bytes);
 

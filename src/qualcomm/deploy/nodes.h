@@ -1,4 +1,4 @@
-// The file's nodes, as the provider sees them, tied to the tensors that they became.
+// The file's nodes, as ONNX Runtime's QNN provider sees them, tied to the tensors that they became.
 #pragma once
 
 #include <string_view>

@@ -53,7 +53,7 @@ TEST(EarlyReads, AreTimedOnlyWhereThePlanHasThem) {
   late.machine.target.speeds.ddr.efficiency = 0.05;
   const Plan early = start_reads_early(late, 1);
   EXPECT_LT(estimate(early).latency.expected, estimate(late).latency.expected);
-  for (const Plan* plan : {&late, &early}) {
+  for (const Plan* plan : {&std::as_const(late), &early}) {
     for (const TimedTransfer& read : timing_input(*plan).reads) {
       EXPECT_EQ(read.release, plan->transfers[read.transfer].issue);
     }
