@@ -21,8 +21,8 @@ def sources_of(unit: Path) -> set[Path]:
 
 
 def findings(entry: dict[str, str], options: list[str]) -> str:
-    # Clang cannot read the header that GCC precompiled.
-    words = shlex.split(re.sub(r"-Winvalid-pch|-include \S+", "", entry["command"]))
+    # Clang cannot read the header that GCC precompiled, nor does it know the flag that goes with it.
+    words = shlex.split(re.sub(r"-Winvalid-pch|-munroll\S+|-include \S+", "", entry["command"]))
     command = ["clang-tidy", "--quiet", f"--config-file={ROOT / '.clang-tidy'}", *options, entry["file"]]
     done = subprocess.run([*command, "--", *words[1 : words.index("-o")]], capture_output=True, text=True, check=False)
     return "" if done.returncode == 0 else done.stdout or done.stderr or f"clang-tidy failed on {entry['file']}"

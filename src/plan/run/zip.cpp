@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <miniz/miniz.h>
 
+#include <ctime>
+
 #include "base/error.h"
 #include "base/interrupt.h"
 #include "base/text.h"

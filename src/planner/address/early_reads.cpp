@@ -191,6 +191,7 @@ Plan start_reads_early(Plan plan, double share) {
     if (transfer.is_read()) plan.stays[transfer.stay].first = transfer.issue;
   }
   std::vector<placing::Span> spans;
+  spans.reserve(plan.stays.size());
   for (const Stay& stay : plan.stays) spans.push_back({0, stay.first, stay.last, hoister.size(spans.size())});
   plan.peak_vtcm_bytes = placing::peak_of(spans, plan.steps.size());
   sort_again(plan);

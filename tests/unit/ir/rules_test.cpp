@@ -54,7 +54,7 @@ TEST(Reshape, KeepsBlocksOnlyIfHeadsAreWholeBlocks) {
   EXPECT_TRUE(reshape_of({10, 2, 64}, {10, 128})->moved_blocks(0, {32, 1, 32}));
   EXPECT_FALSE(reshape_of({10, 8, 16}, {10, 128})->moved_blocks(0, {32, 1, 32}));
   // Blocks of 8 x 4 positions in rows of 64 end only after every 8 rows.
-  EXPECT_EQ(reshape_of({32, 16, 64}, {32, 1024})->moved_blocks(0, {32, 8, 4}), Dims({32, 8 * 64}));
+  EXPECT_EQ(reshape_of({32, 16, 64}, {32, 1024})->moved_blocks(0, {32, 8, 4}), Dims({32, 512}));
 }
 
 TEST(Concat, KeepsTheBlocksOfPartsThatStartAndEndOnABoundary) {
