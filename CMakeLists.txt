@@ -61,6 +61,7 @@ target_link_libraries(hexfit PUBLIC fmt::fmt tl::expected
                              PRIVATE CLI11::CLI11 Eigen3::Eigen highs::highs Iconv::Iconv nlohmann_json::nlohmann_json
                                      ONNX::onnx_proto protobuf::libprotobuf Threads::Threads
                                      tomlplusplus::tomlplusplus miniz::miniz ${XXHASH_LIBRARY})
+target_compile_definitions(hexfit PRIVATE EIGEN_DONT_VECTORIZE)  # Its intrinsics do not build at -O0.
 # CLI11 takes most of a minute to optimise, and runs once.
 set_source_files_properties(src/app/commands/option_parser.cpp PROPERTIES COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
 set_source_files_properties(src/app/commands/invoke.cpp PROPERTIES COMPILE_DEFINITIONS HEXFIT_VERSION="${PROJECT_VERSION}")

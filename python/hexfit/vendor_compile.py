@@ -15,6 +15,12 @@ from typing import Any
 
 NOT_INSTALLED = 4  # The exit code that sends hexfit on to the next Python.
 PROVIDER = "QNNExecutionProvider"
+ESTIMATE_ROWS = {
+    "low_ms": "Simulated (Accelerator exec time us (lower estimate))",
+    "expected_ms": "Simulated (Accelerator exec time us)",
+    "high_ms": "Simulated (Accelerator exec time us (upper estimate))",
+    "unpriced_ops": "Missing Ops (Number of Ops with no Costs associated)",
+}
 
 
 def bind_dimensions(graph: Any, shapes: dict[str, list[int]]) -> None:
@@ -132,6 +138,15 @@ def describe(compiled: Path) -> dict[str, Any]:
     return {"buffers": buffers, "sdk": sdk, "cpu_ops": on_cpu}
 
 
+def read_estimate(profile: Path) -> "dict[str, float] | None":
+    """The compiler's simulated time, summed over its graphs. A row's name is all that follows its sixth comma."""
+    rows = [line.split(",", 6) for line in profile.read_text().splitlines()] if profile.exists() else []
+    values = {key: [int(row[2]) for row in rows if row[6:] == [name]] for key, name in ESTIMATE_ROWS.items()}
+    if not values["expected_ms"]:
+        return None
+    return {key: sum(found) / 1000 if key.endswith("_ms") else sum(found) for key, found in values.items()}
+
+
 def run_job(job: dict[str, Any], folder: Path) -> dict[str, Any]:
     import onnx
 
@@ -140,8 +155,13 @@ def run_job(job: dict[str, Any], folder: Path) -> dict[str, Any]:
     bind_dimensions(model.graph, job["shapes"])
     absent = gather_weights(model.graph, source.parent, folder)
     onnx.save(model, folder / "bound.onnx")
-    compile_model(folder / "bound.onnx", folder / "compiled.onnx", job["provider_options"])
-    return {"invented_weights": absent, **describe(folder / "compiled.onnx")}
+    compiled, profile = folder / "compiled.onnx", folder / "profile.csv"
+    compiled.unlink(missing_ok=True)  # Of an earlier job; ONNX Runtime would refuse to replace it.
+    profiling = {"profiling_level": "detailed", "profiling_file_path": str(profile)} if job.get("estimate") else {}
+    compile_model(folder / "bound.onnx", compiled, job["provider_options"] | profiling)
+    if not compiled.exists():  # None is written if nothing went to the NPU.
+        compiled = folder / "bound.onnx"
+    return {"invented_weights": absent, "estimate": read_estimate(profile), **describe(compiled)}
 
 
 def main(job_path: Path) -> int:

@@ -1,5 +1,9 @@
 #include "ir/footprints.h"
 
+#include <algorithm>
+
+#include "ir/ops/catalogue.h"
+
 namespace hexfit {
 
 bool fetched_by_index(const Graph& graph, const Tensor& kernel, int input) {
@@ -28,6 +32,13 @@ void task_reads(const Graph& graph, const Tensor& kernel, const Slice& slice, st
     if (fetched_by_index(graph, kernel, input) || (!last && op.read_at_end(input))) continue;
     resolve_views(graph, kernel.inputs[input], op.footprint(input, slice), reads);
   }
+}
+
+bool slides_along_a_line(const Operator& op) {
+  if (op.kind() != kind::kConv && op.kind() != kind::kConvTranspose) return false;
+  const Dims positions = op.shape().sub(2);
+  return op.input(1).sub(2).product() > 1 && positions.product() > 1 &&
+         positions.product() == std::ranges::max(positions);
 }
 
 }  // namespace hexfit

@@ -64,6 +64,8 @@ struct Tensor {
   BlockLayout layout;
 
   [[nodiscard]] bool starts_in_ddr() const { return role == Role::kInput || role == Role::kWeight; }
+  /// Whether its values are rounded to codes of a known scale, which a pass must then preserve.
+  [[nodiscard]] bool rounds() const { return quantization && quantization->scale; }
   /// Whether its operator is of this kind.
   [[nodiscard]] bool is(std::string_view kind) const { return op && op->kind() == kind; }
 };

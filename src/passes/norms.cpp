@@ -29,7 +29,7 @@ Replacement reduce_squares(Rewriter& graph, TensorId id) {
   const bool mean = reduces_by(graph, id, "mean");
   if (!mean && !reduces_by(graph, id, "sum")) return std::nullopt;
   const std::optional<TensorId> x = squared(graph, graph.operand(id));
-  if (!x || !is_float(graph.type(*x)) || graph[graph.operand(id)].quantization) return std::nullopt;
+  if (!x || !is_float(graph.type(*x)) || graph[graph.operand(id)].rounds()) return std::nullopt;
   return graph.reduce(mean ? "mean_square" : "sum_square", *x, dims_attribute(graph, id, "axes"));
 }
 
@@ -61,7 +61,7 @@ Replacement normalized(Rewriter& graph, TensorId id, TensorId x, TensorId radica
   x = before_casts(graph, x);
   if (before_casts(graph, graph.operand(sum.tensor)) != x || graph.shape(x) != graph.shape(id)) return std::nullopt;
   const std::int64_t count = graph.shape(x).product() / graph.shape(sum.tensor).product();
-  if (count > kMaxNormalizedElements || sum.number < 0 || graph[sum.tensor].quantization) return std::nullopt;
+  if (count > kMaxNormalizedElements || sum.number < 0 || graph[sum.tensor].rounds()) return std::nullopt;
 
   const Dims axes = dims_attribute(graph, sum.tensor, "axes");
   const std::optional<TensorId> uncentred = before_centring(graph, x, axes);

@@ -5,6 +5,7 @@
 //      ends in that tensor (match.h), and builds what replaces it (rewriter.h). identities.cpp is a short one to copy.
 //   2. Declare the pass here, and define it as `Rewriter::sweep(std::move(graph), rule)`.
 //   3. Name it in simplify.cpp: in `kRecognition` if it needs the exporter's order of axes, else in `kCleanUp`.
+//   4. Only if there is evidence that Qualcomm's tools do the same, list it in qualcomm/forecast/vendor_graph.cpp.
 #pragma once
 
 #include <optional>
@@ -25,6 +26,8 @@ namespace hexfit {
 [[nodiscard]] Graph merge_duplicates(Graph graph);
 [[nodiscard]] Graph postpone_expansions(Graph graph);
 
+[[nodiscard]] Graph fold_pads(Graph graph);
+[[nodiscard]] Graph recognize_activations(Graph graph);
 [[nodiscard]] Graph recognize_norms(Graph graph);
 [[nodiscard]] Graph recognize_rope(Graph graph);
 [[nodiscard]] Graph recognize_attention(Graph graph);

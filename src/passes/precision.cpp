@@ -155,8 +155,7 @@ class StorageChooser {
     if (!tensor.op->only_moves_data() || tensor.quantization) return false;
     return std::ranges::all_of(tensor.inputs, [&](TensorId id) {
       const Tensor& source = graph_[id];
-      const bool calibrated = source.quantization && source.quantization->scale;
-      return !calibrated && source.type == tensor.type && source.stored == graph_[tensor.inputs.front()].stored;
+      return !source.rounds() && source.type == tensor.type && source.stored == graph_[tensor.inputs.front()].stored;
     });
   }
 

@@ -27,6 +27,8 @@ constexpr std::array kRecognition = {
     Pass{"identities", drop_identities},
     Pass{"reshapes", merge_movements},
     Pass{"duplicates", merge_duplicates},
+    Pass{"pads", fold_pads},
+    Pass{"activations", recognize_activations},
     Pass{"norms", recognize_norms},
     Pass{"rope", recognize_rope},
     Pass{"attention", recognize_attention},

@@ -59,10 +59,14 @@ struct Speeds {
     double speed, factor_int16, factor_fp16, factor_narrow;
   } vector{};
   struct {
-    double simple, transcendental, reduction, rearrange, resample, requantize, ragged, narrow, live_product;
+    double simple, transcendental, reduction, window, softmax, norm, affine, resample, row_copy, rearrange;
+    double requantize, ragged, narrow, convert, softmax_row, live_product;
   } vector_cycles{};
   struct {
-    double call_us, layer_cycles, task_cycles, transfer_cycles;
+    double float_transpose, int16_transpose, repeat, fine_softmax_int8, fine_softmax_int16;
+  } slow_cycles{};
+  struct {
+    double call_us, layer_cycles, step_cycles, task_cycles, transfer_cycles;
   } overhead{};
   double low_margin = 0, high_margin = 0;  ///< Widen a time's range, for the error of all the above.
 };

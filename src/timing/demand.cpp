@@ -1,10 +1,20 @@
 #include "timing/demand.h"
 
+#include <algorithm>
+
 namespace hexfit {
 
 std::string_view name(Resource resource) {
   constexpr std::array<std::string_view, kResources> kNames{"control", "matrix", "vector", "dma", "ddr", "link"};
   return kNames[static_cast<int>(resource)];
+}
+
+Width kernel_width(const Graph& graph, const Tensor& kernel) {
+  const DType read = kernel.inputs.empty() ? kernel.stored : graph[kernel.inputs[0]].stored;
+  const DType type = is_float(kernel.type) && bits(kernel.stored) < bits(read) ? kernel.stored : read;
+  if (is_float(type)) return {Arithmetic::kHalf, std::max(1.0, bits(type) / 16.0)};
+  if (bits(type) <= 8) return {Arithmetic::kInt8, 1};
+  return {Arithmetic::kInt16, bits(type) / 16.0};
 }
 
 Resource resource_of(Term term) {

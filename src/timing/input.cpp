@@ -78,12 +78,18 @@ UnitCounts exchange_of(const Plan& plan, const Task& task) {
 }
 
 void add_steps(const Plan& plan, DemandTable& table, TimingInput& input) {
+  const std::vector<UnitCounts> changes = layout_changes(plan.graph, plan.machine.target.chip.block);
   std::vector<bool> begun(plan.graph.size(), false);
   input.steps.reserve(plan.steps.size());
   for (const Task& task : plan.steps) {
     throw_if_interrupted();
-    UnitCounts demand =
-        task_demand(plan.graph, plan.graph[task.kernel], core_slice(plan, task, 0), plan.machine.target);
+    const Tensor& kernel = plan.graph[task.kernel];
+    const Slice slice = core_slice(plan, task, 0);
+    UnitCounts demand = task_demand(plan.graph, kernel, slice, plan.machine.target);
+    if (kernel.op->ends_chain(slice)) {
+      const double share = static_cast<double>(slice.out.elements()) / static_cast<double>(kernel.shape.product());
+      demand += changes[index(task.kernel)] * share;
+    }
     demand[Term::kLayer] = begun[index(task.kernel)] ? 0 : 1;
     begun[index(task.kernel)] = true;
     if (plan.machine.cores > 1) demand += exchange_of(plan, task);
@@ -130,11 +136,7 @@ TimingInput with_spills_scaled(TimingInput input, double spill_factor) {
     for (TimedTransfer& timed : *queue) {
       if (!timed.spill) continue;
       const auto [entry, is_new] = scaled.try_emplace(timed.demand, static_cast<std::int32_t>(input.demands.size()));
-      if (is_new) {
-        UnitCounts demand = input.demands[timed.demand];
-        for (double& count : demand.values) count *= spill_factor;
-        input.demands.push_back(demand);
-      }
+      if (is_new) input.demands.push_back(input.demands[timed.demand] * spill_factor);
       timed.demand = entry->second;
     }
   }

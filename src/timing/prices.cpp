@@ -18,7 +18,7 @@ void price_overheads(const Speeds& speeds, UnitPrices& prices) {
   prices[Term::kCall] = speeds.overhead.call_us * kMsPerMicrosecond;
   prices[Term::kLayer] = speeds.overhead.layer_cycles * cycle;
   prices[Term::kTask] = speeds.overhead.task_cycles * cycle;
-  prices[Term::kSerialStep] = prices[Term::kLayer];
+  prices[Term::kSerialStep] = speeds.overhead.step_cycles * cycle;
   prices[Term::kTransfer] = speeds.overhead.transfer_cycles * cycle;
 }
 
@@ -37,7 +37,8 @@ void price_vector(const Speeds& speeds, std::int64_t units, UnitPrices& prices) 
   const double lane = cycle / static_cast<double>(speeds.vector.width_bytes);
   const auto& cycles = speeds.vector_cycles;
   const std::array factors{1.0, speeds.vector.factor_int16, speeds.vector.factor_fp16};
-  const std::array by_class{cycles.simple, cycles.transcendental, cycles.reduction, cycles.rearrange, cycles.resample};
+  const std::array by_class{cycles.simple, cycles.transcendental, cycles.reduction, cycles.window,   cycles.softmax,
+                            cycles.norm,   cycles.affine,         cycles.resample,  cycles.row_copy, cycles.rearrange};
   static_assert(by_class.size() == kVectorClasses);
   for (int i = 0; i < kArithmetics; ++i) {
     const auto arithmetic = static_cast<Arithmetic>(i);
@@ -45,12 +46,24 @@ void price_vector(const Speeds& speeds, std::int64_t units, UnitPrices& prices) 
     for (int kind = 0; kind < kVectorClasses; ++kind) {
       prices[Term::kElement + arithmetic + static_cast<VectorClass>(kind)] = element * by_class[kind];
     }
-    if (arithmetic != Arithmetic::kHalf)
-      prices[Term::kElement + arithmetic + VectorClass::kSimple] += lane * cycles.requantize;
+    if (arithmetic != Arithmetic::kHalf) {
+      prices[Term::kElement + arithmetic + VectorClass::kAffine] += lane * cycles.requantize;
+    }
     prices[Term::kNarrowElement + arithmetic] = lane * cycles.narrow * (i == 0 ? 1 : speeds.vector.factor_narrow);
     prices[Term::kRaggedElement + arithmetic] = element * cycles.ragged;
   }
   prices[Term::kLiveProduct] = cycle * cycles.live_product;
+  prices[Term::kSoftmaxRow] = cycle * cycles.softmax_row;
+  prices[Term::kConvertedElement] = lane * cycles.convert;
+}
+
+void price_slow_forms(const Speeds& speeds, UnitPrices& prices) {
+  const auto& slow = speeds.slow_cycles;
+  const std::array by_form{slow.float_transpose, slow.int16_transpose, slow.repeat, slow.fine_softmax_int8,
+                           slow.fine_softmax_int16};
+  static_assert(by_form.size() == kSlowForms);
+  for (int i = 0; i < kSlowForms; ++i)
+    prices[Term::kSlowElement + static_cast<SlowForm>(i)] = cycle_ms(speeds) * by_form[i];
 }
 
 void price_memory(const Speeds& speeds, UnitPrices& prices) {
@@ -73,6 +86,7 @@ UnitPrices prices_of(const Target& target) {
   price_overheads(target.speeds, prices);
   price_matrix(target.speeds, prices);
   price_vector(target.speeds, target.chip.hvx_units, prices);
+  price_slow_forms(target.speeds, prices);
   price_memory(target.speeds, prices);
   return prices;
 }

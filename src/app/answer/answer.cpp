@@ -51,7 +51,7 @@ Answer answer(const Request& request, LoadedModel loaded) {
       request.policy.threads,
       [&] {
         plan = or_unmet(make_plan(model, machine, request.precision, request.policy));
-        time = estimate(*plan, model.caches);
+        time = estimate(*plan, model);
       },
       [&] {
         if (request.forecast) forecasts = forecast_for(request, *loaded.imported, machine);

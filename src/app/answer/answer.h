@@ -74,6 +74,10 @@ struct LoadedModel {
 /// That the target is the default, if the request names none.
 [[nodiscard]] std::vector<std::string> target_notes(const Request& request);
 
+/// Where a time rests on less than usual.
+[[nodiscard]] std::vector<std::string> time_notes(const Request& request, const Machine& machine,
+                                                  const Estimate& estimate);
+
 /// The model's assumptions, then those of this request, and what a cache written in place would save.
 [[nodiscard]] std::vector<std::string> notes_for(const Answer& answer);
 

@@ -1,7 +1,9 @@
 // What a user should know about a plan beside its figures.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "app/answer/answer.h"
+#include "base/ranges.h"
 #include "base/text.h"
 
 namespace hexfit {
@@ -39,6 +41,28 @@ std::vector<std::string> target_notes(const Request& request) {
   return {fmt::format("The target is the default, {}; --target chooses another.", kDefaultTarget)};
 }
 
+std::vector<std::string> time_notes(const Request& request, const Machine& machine, const Estimate& estimate) {
+  const Target& target = machine.target;
+  std::vector<std::string> notes;
+  if (!request.vtcm && target.provenance.at("vtcm_mb").basis == "assumed") {
+    notes.push_back(fmt::format("The VTCM size of {} is not published; {} is assumed, and --vtcm sets another.",
+                                full_name(target), format_bytes(machine.vtcm)));
+  }
+  if (target.timings == 0) {
+    notes.push_back(fmt::format(
+        "Times for {} are uncalibrated: we have no timings of it. `hexfit calibrate` fits yours.", full_name(target)));
+  }
+  constexpr double kNotable = 0.2;
+  const double share = estimate.untimed_share();
+  if (share < kNotable) return notes;
+  const auto named = mapped(
+      estimate.untimed, [](const UntimedWork& work) { return fmt::format("{} (first at {})", work.what, work.layer); });
+  notes.push_back(fmt::format("The time is less sure: {:.0f}% of it is in work that no device timing covers: {}.",
+                              100 * share,
+                              fmt::join(std::span(named).first(std::min<std::size_t>(named.size(), 3)), "; ")));
+  return notes;
+}
+
 std::vector<std::string> notes_for(const Answer& answer) {
   std::vector<std::string> notes = answer.model.notes;
   notes.insert(notes.end(), answer.deployment.notes.begin(), answer.deployment.notes.end());
@@ -50,11 +74,8 @@ std::vector<std::string> notes_for(const Answer& answer) {
         fmt::format("As exported, each call rewrites the whole KV cache; --kv-cache append would save {} of writes.",
                     format_bytes(rewritten)));
   }
-  if (answer.plan.machine.target.timings == 0) {
-    notes.push_back(
-        fmt::format("Times for {} are uncalibrated: we have no timings of it. `hexfit calibrate` fits yours.",
-                    full_name(answer.plan.machine.target)));
-  }
+  for (std::string& note : time_notes(request, answer.plan.machine, answer.device_estimate()))
+    notes.push_back(std::move(note));
   if (answer.forecast) notes.insert(notes.end(), answer.forecast->notes.begin(), answer.forecast->notes.end());
   return notes;
 }

@@ -1,5 +1,5 @@
-// Levenberg-Marquardt. A simulated time is the price of its critical path, so one simulation of each timing gives
-// the whole Jacobian.
+// Levenberg-Marquardt. A simulated time is the price of its critical path, so one simulation of each timing gives the
+// whole Jacobian. Simulating is nearly all of the work, so the paths are kept for a few steps at a time.
 #include "app/calibrate/fit.h"
 
 #include <Eigen/Cholesky>
@@ -16,10 +16,10 @@ namespace hexfit {
 namespace {
 
 /// The log error that counts as much as one spread of a prior. Larger errors count less and less (Cauchy's loss).
-constexpr double kNoise = 0.06;
-constexpr double kOutlier = 3;        ///< In units of the noise.
+constexpr double kNoise = 0.08;
+constexpr double kOutlier = 2;        ///< In units of the noise.
 constexpr double kRangeSlack = 0.01;  ///< How stiffly a value is held in its range.
-constexpr int kMostSteps = 40;
+constexpr int kStepsOnOnePath = 4;
 
 bool is_fixed(const Target& target, const Knob& knob) {
   return target.provenance.find(knob.key)->second.basis == "published" || knob.get(target) <= 0;
@@ -38,10 +38,20 @@ struct Expansion {
   Eigen::MatrixXd curvature;
 };
 
+struct TimedPath {
+  Timing timing;
+  double weight = 1;
+  UnitCounts path;  ///< What its critical path asked for at the last simulation.
+};
+
 class Problem {
  public:
   Problem(std::span<const Target> chips, std::span<const Timing> timings) : chips_(chips), timings_of_(chips.size()) {
-    for (const Timing& timing : timings) timings_of_[timing.chip].push_back(timing);
+    // One plan's errors on several chips are mostly the same error, so together they count as one timing.
+    std::map<const TimingInput*, int> sharing;
+    for (const Timing& timing : timings) ++sharing[timing.timing_input];
+    for (const Timing& timing : timings)
+      timings_of_[timing.chip].push_back({timing, 1.0 / sharing[timing.timing_input]});
     variables_of_.resize(chips.size(), std::vector<std::vector<int>>(knobs().size()));
     for (std::size_t chip = 0; chip < chips.size(); ++chip) {
       if (!timings_of_[chip].empty()) add_variables(chip);
@@ -49,6 +59,17 @@ class Problem {
   }
 
   [[nodiscard]] Eigen::Index size() const { return static_cast<Eigen::Index>(spreads_.size()); }
+
+  void find_paths(const Eigen::VectorXd& shifts) {
+    const Calibration now = calibration(shifts);
+    for (std::size_t chip = 0; chip < chips_.size(); ++chip) {
+      const UnitPrices prices = prices_of(now.applied_to(chips_[chip]));
+      for (auto& [timing, weight, path] : timings_of_[chip]) {
+        throw_if_interrupted();
+        path = critical_demand(*timing.timing_input, simulate(*timing.timing_input, prices));
+      }
+    }
+  }
 
   [[nodiscard]] Expansion expand(const Eigen::VectorXd& shifts, double outlier) const {
     Expansion result{0, Eigen::VectorXd::Zero(size()), Eigen::MatrixXd::Zero(size(), size())};
@@ -130,23 +151,21 @@ class Problem {
       nudged.push_back(prices_of(target));
       knob.set(target, before);
     }
-    for (const Timing& timing : timings_of_[chip]) {
-      throw_if_interrupted();
-      const UnitCounts path = critical_demand(*timing.timing_input, simulate(*timing.timing_input, prices));
+    for (const TimedPath& timed : timings_of_[chip]) {
       const auto ms = [&](const UnitPrices& at) {
-        return std::inner_product(path.values.begin(), path.values.end(), at.values.begin(), 1e-12);
+        return std::inner_product(timed.path.values.begin(), timed.path.values.end(), at.values.begin(), 1e-12);
       };
       const auto slopes =
           mapped(nudged, [&](const UnitPrices& at) { return (ms(at) / ms(prices) - 1) / kNudge / kNoise; });
-      const double residual = std::log(ms(prices) / timing.ms) / kNoise;
+      const double residual = std::log(ms(prices) / timed.timing.ms) / kNoise;
       const double relative = residual * residual / (outlier * outlier);
-      result.loss += outlier * outlier * std::log1p(relative) / 2;
-      add_residual(chip, residual, 1 / (1 + relative), slopes, result);
+      result.loss += timed.weight * outlier * outlier * std::log1p(relative) / 2;
+      add_residual(chip, residual, timed.weight / (1 + relative), slopes, result);
     }
   }
 
   std::span<const Target> chips_;
-  std::vector<std::vector<Timing>> timings_of_;
+  std::vector<std::vector<TimedPath>> timings_of_;
   std::map<std::pair<std::string, std::string>, int> variables_;
   std::vector<double> spreads_;
   std::vector<std::vector<std::vector<int>>> variables_of_;  ///< By chip and knob.
@@ -154,8 +173,8 @@ class Problem {
 
 Eigen::VectorXd descend(const Problem& problem, Eigen::VectorXd shifts, double outlier) {
   Expansion here = problem.expand(shifts, outlier);
-  double damping = 10;
-  for (int step = 0; step < kMostSteps && problem.size() > 0; ++step) {
+  double damping = 2;
+  for (int step = 0; step < kStepsOnOnePath && problem.size() > 0; ++step) {
     Eigen::MatrixXd damped = here.curvature;
     damped.diagonal().array() += damping;
     const Eigen::VectorXd next = shifts - damped.llt().solve(here.gradient);
@@ -195,10 +214,13 @@ Target Calibration::applied_to(Target prior) const {
 }
 
 Calibration fit_timings(std::span<const Target> chips, std::span<const Timing> timings) {
-  const Problem problem(chips, timings);
-  // Far from the answer every timing looks like an outlier, so the first descent discounts almost none.
-  Eigen::VectorXd shifts = descend(problem, Eigen::VectorXd::Zero(problem.size()), 5 * kOutlier);
-  shifts = descend(problem, shifts, kOutlier);
+  Problem problem(chips, timings);
+  Eigen::VectorXd shifts = Eigen::VectorXd::Zero(problem.size());
+  // Far from the answer every timing looks like an outlier, so the first rounds discount almost none.
+  for (const double leniency : {5, 5, 3, 2, 1, 1, 1, 1}) {
+    problem.find_paths(shifts);
+    shifts = descend(problem, shifts, leniency * kOutlier);
+  }
   return problem.calibration(shifts);
 }
 

@@ -1,9 +1,13 @@
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <array>
+
 #include "app/answer/values.h"
 #include "app/commands/command.h"
 #include "app/report/screens.h"
 #include "base/files.h"
+#include "base/ranges.h"
 
 namespace hexfit {
 namespace {
@@ -57,6 +61,28 @@ CompileOptions compile_options(const Call& call, const Request& request) {
   return options;
 }
 
+/// Whether a compile that succeeded shows this warning to be wrong.
+bool is_disproved(const Warning& warning, const Answer& ours, const Compiled& vendor) {
+  constexpr auto kOfFailure = std::to_array<std::string_view>({"no_fp16", "no_bf16", "op_larger_than_vtcm"});
+  constexpr auto kOfFallback =
+      std::to_array<std::string_view>({"cpu_fallback", "rank_limit", "rank_rewritten", "block_quantization",
+                                       "wide_weights", "float_part_without_fp16"});
+  const bool whole = vendor.status == CompileStatus::kWhole;
+  if (contains(kOfFailure, warning.code)) return whole;
+  if (warning.code == "npu_parts") return whole || ours.deployment.fallback.npu_parts != vendor.npu_graphs;
+  if (!contains(kOfFallback, warning.code)) return false;
+  const auto node = std::ranges::find(ours.model.source, warning.node, &SourceNode::name);
+  if (whole || warning.node.empty() || node == ours.model.source.end()) return whole;
+  return !vendor.cpu_ops.contains(node->op_type.substr(node->op_type.rfind('.') + 1));
+}
+
+Unmet failure_of(const Compiled& vendor) {
+  return Unmet("Qualcomm's compiler failed: " + vendor.failure,
+               vendor.status == CompileStatus::kDoesNotFit
+                   ? "make that node's operands smaller, or pass a larger --vtcm if the chip has more"
+                   : "see the warnings above; if the weights are absent, try with the real ones");
+}
+
 Reply compare(const Call& call) {
   const auto log = call.find("--log");
   const auto info = call.find("--context-info");
@@ -72,11 +98,16 @@ Reply compare(const Call& call) {
   Compiled vendor = compiles
                         ? compile_with_vendor(request.model, model.simplified, machine, compile_options(call, request))
                         : Compiled{.graphs = read_files(log, info)};
-  if (const auto chosen = call.find("--graph")) {
+  Answer ours = answer(request, std::move(model));
+  if (compiles && !vendor.failed()) {
+    std::erase_if(ours.warnings, [&](const Warning& warning) { return is_disproved(warning, ours, vendor); });
+  }
+  if (const auto chosen = call.find("--graph"); chosen && !vendor.graphs.empty()) {
     vendor.graphs = {vendor.graphs[parse_integer(*chosen, 1, std::ssize(vendor.graphs)) - 1]};
   }
-  const Answer ours = answer(request, std::move(model));
-  return {comparison_text(ours, vendor), comparison_json(ours, vendor), ours.complete()};
+  Reply reply{comparison_text(ours, vendor), comparison_json(ours, vendor), ours.complete()};
+  if (vendor.failed()) reply.unmet = failure_of(vendor);
+  return reply;
 }
 
 }  // namespace

@@ -10,6 +10,7 @@
 #include "app/commands/command.h"
 #include "app/report/plan_json.h"
 #include "app/report/terminal.h"
+#include "app/report/time_report.h"
 #include "app/study/variants.h"
 #include "base/files.h"
 #include "base/text.h"
@@ -25,6 +26,7 @@ struct Side {
   Judged figures;
   std::int64_t weights = 0;
   std::vector<LayerTraffic> layers;
+  Estimate time;
   bool complete = true;
   Json json;
 };
@@ -42,17 +44,23 @@ Side side_of_plan(const std::string& text, const std::string& path) {
   const Plan plan = parse_plan(text, path);
   check_plan(plan);
   const Estimate time = estimate(plan);
-  return {judged(plan, time), plan.traffic.weights, traffic_by_layer(plan), true,
+  return {judged(plan, time),
+          plan.traffic.weights,
+          traffic_by_layer(plan),
+          time,
+          true,
           Json::object({{"verdict", verdict(plan)},
                         {"traffic", traffic_json(plan.traffic)},
-                        {"latency_ms", latency_json(time.latency)}})};
+                        {"latency_ms", latency_json(time.latency)},
+                        {"time", time_json(time)}})};
 }
 
 Side side_of_model(const std::string& path, Request request) {
   request.model = {path};
   const Answer result = answer(request);
   const Plan& plan = result.judged_plan();
-  return {judged(result), plan.traffic.weights, traffic_by_layer(plan), result.complete(), plan_json(result)};
+  return {judged(result),           plan.traffic.weights, traffic_by_layer(plan),
+          result.judged_estimate(), result.complete(),    plan_json(result)};
 }
 
 double growth(double before, double after) { return after == before ? 0 : 100 * (after - before) / before; }
@@ -118,14 +126,17 @@ Reply diff(const Call& call) {
     rows.push_back({(entry.second > 0 ? "+" : "-") + format_bytes(std::abs(entry.second)), entry.first});
     return Json::object({{"layer", entry.first}, {"bytes", entry.second}});
   });
+  const TimeChanges times = time_changes(a.time, b.time);
   Reply reply{
       paragraph(fmt::format("A is {} and B is {}. The figures are {}.", first, second,
                             of_forecast ? "forecasts for Qualcomm's compiler" : "those of hexfit's own plans")) +
-          "\n" + figures_table(a, b) + (rows.empty() ? "" : "\nTraffic changed most at\n" + table(rows, "r")) +
+          "\n" + figures_table(a, b) + times.text +
+          (rows.empty() ? "" : "\nTraffic changed most at\n" + table(rows, "r")) +
           (first_plan && second_plan ? "" : note_lines(target_notes(request))),
       Json::object({{"judged", of_forecast ? "forecast" : "plan"},
                     {"growth_percent", Json::object({{"traffic", traffic}, {"latency", latency}})},
                     {"layers", std::move(layers)},
+                    {"time", times.json},
                     {"a", a.json},
                     {"b", b.json}}),
       a.complete && b.complete};

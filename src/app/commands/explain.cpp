@@ -25,7 +25,7 @@ Reply explain_model(const Call& call) {
 
 Command explain_command() {
   return {.name = "explain",
-          .summary = "Why does it spill? What is alive where memory is tightest, and what leaves for whom",
+          .summary = "Where does the time go, and why does it spill?",
           .examples = {"explain model.onnx --vtcm 4", "explain model.onnx --layer /down1"},
           .options = {model_argument(), {"--layer", "NAME", "Only this node, tensor or module"}},
           .takes = Takes::kAllOptions,

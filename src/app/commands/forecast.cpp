@@ -16,7 +16,8 @@ Reply run_forecast(const Call& call) {
   const Machine machine = machine_for(request);
   const Model model = import_for(request);
   const Forecast forecast = forecast_for(request, model, machine).at_budget;
-  const std::vector<std::string>& notes = forecast.notes;
+  std::vector<std::string> notes = time_notes(request, machine, forecast.estimate);
+  notes.insert(notes.end(), forecast.notes.begin(), forecast.notes.end());
   const VendorTraffic& traffic = forecast.traffic;
   const Rows rows{{"Time", format_figure(forecast.estimate.latency.expected) + " ms"},
                   {"Spilled", format_bytes(traffic.spill)},

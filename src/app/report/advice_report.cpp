@@ -27,7 +27,8 @@ std::vector<std::string> advice_notes(const Answer& now, const std::vector<Trial
   const auto quantised =
       std::ranges::find(trials, ChangeKind::kPrecision, [](const Trial& trial) { return trial.change.kind; });
   constexpr double kWorthQuantising = 1.1;
-  if (quantised != trials.end() && quantised->speedup < kWorthQuantising && !is_refused(now)) {
+  if (quantised != trials.end() && quantised->speedup < kWorthQuantising && !is_refused(now) &&
+      computes_in_fp16(now.model)) {
     notes.push_back(fmt::format(
         "Quantising would not help much: the best, {}, takes {} ms. The largest part of the time is {}.",
         quantised->change.settings[0].value, format_figure(quantised->ms), now.device_estimate().time.bound()));

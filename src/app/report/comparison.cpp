@@ -1,8 +1,10 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "app/report/plan_json.h"
 #include "app/report/screens.h"
 #include "app/report/terminal.h"
+#include "base/ranges.h"
 #include "base/text.h"
 
 namespace hexfit {
@@ -58,11 +60,11 @@ std::vector<std::string> vendor_notes(const Answer& answer, const Compiled& vend
   note_mismatches(answer, combined(vendor.graphs), notes);
   if (vendor.graphs.size() > 1)
     notes.emplace_back("The graphs' traffic is summed, as if each ran once; --graph N picks one.");
-  if (vendor.graphs.empty()) notes.emplace_back("The compiler put nothing on the NPU.");
-  std::string on_cpu;
-  for (const auto& [type, count] : vendor.cpu_ops)
-    on_cpu += fmt::format("{}{} {}", on_cpu.empty() ? "" : ", ", count, type);
-  if (!on_cpu.empty()) notes.push_back(fmt::format("Left to the CPU, and not in the compiler's figures: {}.", on_cpu));
+  if (!vendor.status) return notes;
+  if (vendor.estimate && vendor.estimate->unpriced_ops > 0) {
+    notes.push_back(fmt::format("The compiler's estimate leaves out {}, so it may be too low.",
+                                count_of(vendor.estimate->unpriced_ops, "operator")));
+  }
   if (!vendor.sdk.empty())
     notes.push_back(fmt::format("Compiled at level {} with SDK {}.", answer.request.vendor_level, vendor.sdk));
   if (vendor.invented_weights > 0) {
@@ -70,6 +72,43 @@ std::vector<std::string> vendor_notes(const Answer& answer, const Compiled& vend
         fmt::format("{} absent weights were given random values for the compile.", vendor.invented_weights));
   }
   return notes;
+}
+
+std::string outcome_sentence(const Compiled& vendor) {
+  if (vendor.failed()) {
+    const bool memory = vendor.status == CompileStatus::kDoesNotFit;
+    return fmt::format("Did not compile{}: {}", memory ? ", as a step does not fit VTCM" : "", vendor.failure);
+  }
+  if (vendor.status == CompileStatus::kWhole) return "Compiled: one graph, all on the NPU.";
+  const auto on_cpu =
+      mapped(vendor.cpu_ops, [](const auto& entry) { return fmt::format("{} {}", entry.second, entry.first); });
+  const std::string where = vendor.graphs.empty() ? "nothing runs" : "as " + count_of(vendor.npu_graphs, "graph");
+  return fmt::format("Compiled, but {} on the NPU{}{}.", where,
+                     on_cpu.empty() ? "" : ". Left to the CPU: ", fmt::join(on_cpu, ", "));
+}
+
+std::string time_lines(const Answer& answer, const Compiled& vendor) {
+  if (!vendor.estimate) return {};
+  const auto row = [](const std::string& whose, double low, double expected, double high, const Target& chip) {
+    return std::vector{whose, format_figure(expected) + " ms",
+                       fmt::format("({} to {})", format_figure(low), format_figure(high)), "on " + full_name(chip)};
+  };
+  const VendorEstimate& theirs = *vendor.estimate;
+  const Target& asked = answer.plan.machine.target;
+  Rows rows{row("The compiler's own estimate", theirs.low_ms, theirs.expected_ms, theirs.high_ms, theirs.chip)};
+  if (theirs.chip.chip.soc_model != asked.chip.soc_model) rows[0].back() += ", the nearest chip that has one";
+  const Latency& ours = answer.device_estimate().latency;
+  rows.push_back(
+      row(answer.forecast ? "hexfit's forecast" : "Best plan hexfit found", ours.low, ours.expected, ours.high, asked));
+  return table(rows, "lr") + "\n";
+}
+
+Json estimate_json(const VendorEstimate& estimate) {
+  return Json::object({{"low_ms", estimate.low_ms},
+                       {"expected_ms", estimate.expected_ms},
+                       {"high_ms", estimate.high_ms},
+                       {"unpriced_ops", estimate.unpriced_ops},
+                       {"soc", estimate.chip.name}});
 }
 
 Json figures_json(const VendorGraph& graph) {
@@ -83,18 +122,22 @@ Json figures_json(const VendorGraph& graph) {
 }  // namespace
 
 std::string comparison_text(const Answer& answer, const Compiled& vendor) {
+  const std::string opening = (vendor.status ? paragraph(outcome_sentence(vendor)) + "\n" : "") + headline(answer);
+  const std::string remarks = warning_lines("Incomplete", answer.model.missing) +
+                              warning_lines("Warning", answer.warnings) + note_lines(vendor_notes(answer, vendor));
+  if (vendor.graphs.empty()) return opening + remarks;
   const Rows meanings{{"spill", "intermediate results pushed out of VTCM to main memory in one run"},
                       {"fill", "the same on their way back; more than the spill if some come back twice"},
                       {"read", "all that a run reads from main memory: weights, inputs and fills"},
                       {"written", "all that it writes there: outputs and spills"},
                       {"buffer", "the room in main memory that spills pass through: a size, not traffic"},
                       {"-", "not in this source"}};
-  return headline(answer) + "\n" + table(figure_rows(answer, vendor.graphs), "lrrrrr") + "\n" + table(meanings) + "\n" +
+  return opening + "\n" + time_lines(answer, vendor) + table(figure_rows(answer, vendor.graphs), "lrrrrr") + "\n" +
+         table(meanings) + "\n" +
          paragraph(
              "A buffer of 0 means no spills, not that the weights stay on chip: they are read from main memory in "
              "every run. The compiler's figures are its own totals, not readings from a device.") +
-         warning_lines("Incomplete", answer.model.missing) + warning_lines("Warning", answer.warnings) +
-         note_lines(vendor_notes(answer, vendor)) + note_lines(answer.notes);
+         remarks + note_lines(answer.notes);
 }
 
 Json comparison_json(const Answer& answer, const Compiled& vendor) {
@@ -108,6 +151,11 @@ Json comparison_json(const Answer& answer, const Compiled& vendor) {
     json["sdk"] = vendor.sdk;
     json["cpu_ops"] = Json::object();
     for (const auto& [type, count] : vendor.cpu_ops) json["cpu_ops"][type] = count;
+  }
+  if (vendor.status) {
+    json["status"] = name(*vendor.status);
+    json["estimate"] = vendor.estimate ? estimate_json(*vendor.estimate) : Json();
+    json["error"] = vendor.failed() ? Json(vendor.failure) : Json();
   }
   json["notes"] = Json::list(vendor_notes(answer, vendor));
   return Json::object({{"plan", plan_json(answer)}, {"vendor", json}});

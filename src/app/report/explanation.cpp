@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "app/report/plan_json.h"
+#include "app/report/time_report.h"
 #include "app/study/pressure.h"
 #include "base/text.h"
 #include "plan/sizes.h"
@@ -30,6 +31,8 @@ class Explainer {
     if (layer) {
       kernels_ = kernels_named(model, plan_, *layer);
       add_kernels();
+    } else {
+      add_time();
     }
     add_tight_spot(layer ? "During that layer, memory" : "Memory");
     add_detours(layer.has_value());
@@ -49,6 +52,15 @@ class Explainer {
     }
     if (section.rows.size() == 1) section.rows.clear();
     result_.sections.push_back(std::move(section));
+  }
+
+  void add_time() {
+    constexpr std::size_t kLayersShown = 8;
+    result_.json["time"] = time_json(estimate_);
+    add({fmt::format("It takes about {} ms. The slowest layers, each with the steps fused into it:",
+                     format_figure(estimate_.latency.expected)),
+         slowest_layer_rows(estimate_, kLayersShown), kTimeAlignment});
+    add({"By type of operator:", operator_rows(estimate_), kTimeAlignment});
   }
 
   void add_kernels() {

@@ -10,6 +10,7 @@
 #include "app/report/plan_json.h"
 #include "app/report/screens.h"
 #include "app/report/terminal.h"
+#include "app/report/time_report.h"
 #include "base/text.h"
 #include "plan/sizes.h"
 
@@ -46,15 +47,10 @@ std::string precision_phrase(const Answer& answer) {
 }
 
 std::string time_sentence(const Estimate& estimate) {
-  const std::map<std::string_view, std::string_view> causes{{"matrix", "matrix products"},
-                                                            {"vector", "vector operations"},
-                                                            {"ddr", "waiting for main memory"},
-                                                            {"link", "traffic between cores"},
-                                                            {"overhead", "overheads"}};
   const Latency& time = estimate.latency;
   return fmt::format("Takes about {} ms ({} to {}; NPU time only); the largest part is {}.",
                      format_figure(time.expected), format_figure(time.low), format_figure(time.high),
-                     causes.at(estimate.time.bound()));
+                     bound_phrase(estimate.time));
 }
 
 std::string verdict_sentences(const Answer& answer) {

@@ -4,6 +4,7 @@
 
 #include "app/report/plan_json.h"
 #include "app/report/terminal.h"
+#include "app/report/time_report.h"
 #include "base/text.h"
 #include "timing/estimate.h"
 #include "timing/simulate.h"
@@ -15,15 +16,6 @@ std::string milliseconds(const Estimate& estimate) { return format_figure(estima
 
 LlmFigures figures_of(const Answer& answer) {
   return llm_figures(answer.model, answer.device_estimate().latency.expected, answer.request.simplify.append_kv_cache);
-}
-
-Json shares_json(const TimeShares& time) {
-  return Json::object({{"bound", time.bound()},
-                       {"matrix_ms", time.matrix},
-                       {"vector_ms", time.vector},
-                       {"ddr_ms", time.ddr},
-                       {"link_ms", time.link},
-                       {"overhead_ms", time.overhead}});
 }
 
 Json budget_json(const Forecast& forecast) {
@@ -99,16 +91,6 @@ Json forecast_json(const Forecast& forecast, const Outlook& outlook) {
   json["borderline"] = outlook.borderline;
   json["smallest_fit_bytes"] = outlook.smallest_fit_bytes;
   json["unconfigured"] = outlook.unconfigured ? budget_json(*outlook.unconfigured) : Json();
-  return json;
-}
-
-Json time_json(const Estimate& estimate) {
-  Json json = shares_json(estimate.time);
-  json["spill_ms"] = estimate.spill_ms;
-  json["compute_path_ms"] = estimate.compute_path_ms;
-  json["layers"] = Json::list(estimate.layers, [](const LayerTime& layer) {
-    return Json::object({{"layer", layer.layer}, {"ms", layer.time.total()}, {"bound", layer.time.bound()}});
-  });
   return json;
 }
 

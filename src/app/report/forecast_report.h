@@ -16,8 +16,6 @@ namespace hexfit {
 [[nodiscard]] Json forecast_json(const Forecast& forecast);
 /// With what other budgets would change.
 [[nodiscard]] Json forecast_json(const Forecast& forecast, const Outlook& outlook);
-/// What bounds the model and its slowest layers.
-[[nodiscard]] Json time_json(const Estimate& estimate);
 /// For a decoder.
 [[nodiscard]] Json llm_json(const Answer& answer);
 

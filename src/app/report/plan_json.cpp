@@ -4,6 +4,7 @@
 
 #include "app/answer/attribution.h"
 #include "app/report/forecast_report.h"
+#include "app/report/time_report.h"
 #include "qualcomm/deploy/rules.h"
 
 namespace hexfit {

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 namespace hexfit {
@@ -26,6 +27,26 @@ void add_chip_changes(const Answer& now, std::vector<Change>& changes) {
   for (int cores = 2 * machine.cores; cores < 2 * target.chip.cores && machine.cores < target.chip.cores; cores *= 2) {
     const int used = std::min<int>(cores, target.chip.cores);
     changes.push_back({ChangeKind::kCores, {{"--cores", std::to_string(used)}}, fmt::format("run on {} cores", used)});
+  }
+}
+
+/// The width that most computed elements are stored in.
+int activation_bits(const Graph& graph) {
+  std::map<int, double> elements;
+  for (const Tensor& tensor : graph.tensors) {
+    if (tensor.role == Role::kComputed && is_float(tensor.type))
+      elements[bits(tensor.stored)] += static_cast<double>(tensor.shape.product());
+  }
+  return elements.empty() ? 0 : std::ranges::max(elements, {}, [](const auto& entry) { return entry.second; }).first;
+}
+
+/// Wider activations are for accuracy, never for speed.
+void add_precision_changes(const Answer& now, std::vector<Change>& changes) {
+  const int width = activation_bits(now.model.graph);
+  for (const Precision precision : {Precision::kW8A16, Precision::kW8A8, Precision::kW4A16}) {
+    if (precision == now.request.precision.precision || (precision != Precision::kW8A8 && width <= 8)) continue;
+    const std::string word(name(precision));
+    changes.push_back({ChangeKind::kPrecision, {{"--precision", word}}, "quantise to " + word, kAccuracy});
   }
 }
 
@@ -72,11 +93,7 @@ void add_size_changes(const Answer& now, std::vector<Change>& changes) {
 std::vector<Change> possible_changes(const Answer& now) {
   std::vector<Change> changes;
   add_chip_changes(now, changes);
-  for (const Precision precision : {Precision::kW8A16, Precision::kW8A8, Precision::kW4A16}) {
-    if (precision == now.request.precision.precision) continue;
-    const std::string word(name(precision));
-    changes.push_back({ChangeKind::kPrecision, {{"--precision", word}}, "quantise to " + word, kAccuracy});
-  }
+  add_precision_changes(now, changes);
   add_decoder_changes(now, changes);
   add_size_changes(now, changes);
   return changes;

@@ -61,9 +61,10 @@ class Attention final : public Primitive {
     const std::int64_t scores = queries(slice.out) * keys.extent(2);
     Work work{
         .products = {Product{batch, m, input(0)[3], keys.extent(2)}, Product{batch, m, keys.extent(2), shape()[3]}}};
-    work[VectorClass::kSimple] = scores * (input_count() == 4 || causal_ ? 2 : 1) + slice.out.elements();
-    work[VectorClass::kTranscendental] = scores * (softcap_ > 0 ? 2 : 1);
-    work[VectorClass::kReduction] = 2 * scores;
+    work[VectorClass::kSimple] = input_count() == 4 || causal_ ? scores : 0;
+    work[VectorClass::kTranscendental] = softcap_ > 0 ? scores : 0;
+    work[VectorClass::kSoftmax] = scores;
+    work.softmax_rows = ends_chain(slice) ? queries(slice.out) : 0;
     return work;
   }
 
@@ -189,7 +190,7 @@ class Rope final : public Primitive {
 
   Work work(const Slice& slice) const override {
     Work work = vector_work(VectorClass::kSimple, 3 * slice.out.elements());
-    work[VectorClass::kRearrange] = slice.out.elements();
+    work[VectorClass::kRowCopy] = slice.out.elements();
     return work;
   }
 

@@ -12,37 +12,19 @@ namespace {
 
 using Source = Instruction::Source;
 
-/// A product does for a division by a constant, and for a square.
-VectorClass cost_of(const Instruction& step, const std::vector<Instruction>& steps) {
-  const Instruction& second = steps[step.arguments[1]];
-  const std::string_view name = step.function->name;
-  const bool product = second.source == Source::kConstant && (name == "Div" || (name == "Pow" && second.constant == 2));
-  return product ? VectorClass::kSimple : step.function->cost;
-}
-
 class WithProgram : public Primitive {
  public:
   [[nodiscard]] const Program& program() const { return program_; }
 
  protected:
   explicit WithProgram(Definition definition)
-      : Primitive(std::move(definition), 1, kAnyCount), program_(Program::from_attributes(attributes())) {
-    for (const Instruction& step : program_.instructions()) {
-      if (step.source == Source::kFunction) ++per_element_[cost_of(step, program_.instructions())];
-    }
-  }
+      : Primitive(std::move(definition), 1, kAnyCount), program_(Program::from_attributes(attributes())) {}
 
   void validate_program(int operands) const {
     for (const Instruction& step : program_.instructions()) {
       require(step.source != Source::kInput || step.input < operands, "its program reads an input that it lacks");
     }
     require_countable(shape().product(), std::ssize(program_.instructions()));
-  }
-
-  [[nodiscard]] Work plus_program(Work work, const Box& out) const {
-    const std::int64_t elements = out.elements();
-    for (int kind = 0; kind < kVectorClasses; ++kind) work.vector[kind] += per_element_.vector[kind] * elements;
-    return work;
   }
 
   /// The program's operands are `out` itself if `first_input > 0`, and then the inputs from that one on.
@@ -96,7 +78,6 @@ class WithProgram : public Primitive {
   }
 
   Program program_;
-  Work per_element_;
 };
 
 class Elementwise final : public WithProgram {
@@ -110,10 +91,7 @@ class Elementwise final : public WithProgram {
 
   Box footprint(int index, const Slice& slice) const override { return broadcast_footprint(input(index), slice.out); }
 
-  Work work(const Slice& slice) const override {
-    const bool only_copies = program().instructions().back().source != Source::kFunction;
-    return plus_program(vector_work(VectorClass::kSimple, only_copies ? slice.out.elements() : 0), slice.out);
-  }
+  Work work(const Slice&) const override { return {}; }
 
   void compute(std::span<const Patch> inputs, const Slice&, std::span<double>, Patch& out) const override {
     run_program(inputs, 0, out);
@@ -159,9 +137,7 @@ class Fused final : public WithProgram {
   bool splittable(int axis) const override { return main_->splittable(axis); }
   std::int64_t state_elements(const Box& out) const override { return main_->state_elements(out); }
   std::int64_t scratch_elements(const Slice& slice) const override { return main_->scratch_elements(slice); }
-  Work work(const Slice& slice) const override {
-    return ends_chain(slice) ? plus_program(main_->work(slice), slice.out) : main_->work(slice);
-  }
+  Work work(const Slice& slice) const override { return main_->work(slice); }
 
   void compute(std::span<const Patch> inputs, const Slice& slice, std::span<double> state, Patch& out) const override {
     main_->compute(inputs.first(main_inputs_), slice, state, out);
@@ -190,6 +166,11 @@ OperatorPtr make_fused(Operator::Definition definition) { return make<Fused>(std
 const Program* program_of(const Operator& op) {
   const auto* elementwise = dynamic_cast<const ops::Elementwise*>(&op);
   return elementwise != nullptr ? &elementwise->program() : nullptr;
+}
+
+const Program* program_or_epilogue(const Operator& op) {
+  const auto* with_program = dynamic_cast<const ops::WithProgram*>(&op);
+  return with_program != nullptr ? &with_program->program() : nullptr;
 }
 
 const Operator& main_operator(const Operator& op) {

@@ -12,6 +12,9 @@ namespace hexfit {
 /// The new operator's inputs are main's, then the extra ones. `main` may itself be fused, or elementwise.
 [[nodiscard]] OperatorPtr fuse_epilogue(const Operator& main, const Program& epilogue, const std::vector<Dims>& extra);
 
+/// The program of an elementwise operator, the epilogue of a fused one, or null.
+[[nodiscard]] const Program* program_or_epilogue(const Operator& op);
+
 /// `op` without its epilogue.
 [[nodiscard]] const Operator& main_operator(const Operator& op);
 

@@ -9,7 +9,7 @@ namespace {
 /// Input 0 is the data and input 1 the indices.
 class Indexing : public Primitive {
  public:
-  Work work(const Slice& slice) const override { return vector_work(VectorClass::kResample, slice.out.elements()); }
+  Work work(const Slice& slice) const override { return vector_work(VectorClass::kRearrange, slice.out.elements()); }
 
  protected:
   using Primitive::Primitive;
@@ -62,7 +62,7 @@ class Gather final : public Indexing {
 
   /// Whole rows move as runs; only a gather along the last axis moves elements one by one.
   Work work(const Slice& slice) const override {
-    return vector_work(axis_ + 1 < rank() ? VectorClass::kRearrange : VectorClass::kResample, slice.out.elements());
+    return vector_work(axis_ + 1 < rank() ? VectorClass::kRowCopy : VectorClass::kRearrange, slice.out.elements());
   }
 
   void compute(std::span<const Patch> inputs, const Slice& slice, std::span<double> state, Patch& out) const override {
@@ -173,7 +173,7 @@ class GatherNd final : public Indexing {
 class Scatter : public Indexing {
  public:
   Work work(const Slice& slice) const final {
-    Work work = vector_work(VectorClass::kResample, footprint(2, slice).elements());
+    Work work = vector_work(VectorClass::kRearrange, footprint(2, slice).elements());
     work[VectorClass::kSimple] = slice.out.elements();
     return work;
   }

@@ -26,11 +26,16 @@ struct Slice {
 enum class VectorClass : std::uint8_t {
   kSimple,          ///< Add, multiply, compare, select, convert.
   kTranscendental,  ///< Exp, erf, tanh, divide, root.
-  kReduction,       ///< One element folded into a sum or maximum; a tap of a pooling window.
-  kRearrange,       ///< One element moved to another place in the layout.
-  kResample,        ///< One tap of an interpolation, or one element moved by index.
+  kReduction,       ///< One element folded into a sum or maximum.
+  kWindow,          ///< One tap of a pooling window.
+  kSoftmax,         ///< One element of a softmax.
+  kNorm,            ///< One element of a layer or RMS norm.
+  kAffine,          ///< A scale and shift by weights that no product absorbs, such as a lone batch norm.
+  kResample,        ///< One tap of an interpolation.
+  kRowCopy,         ///< One element moved together with its neighbours in the channels.
+  kRearrange,       ///< One element moved apart from them.
 };
-inline constexpr int kVectorClasses = 5;
+inline constexpr int kVectorClasses = static_cast<int>(VectorClass::kRearrange) + 1;
 
 /// `batch` products of `m x k` by `k x n`. A convolution is its im2col product, with one batch for each group
 /// (so a depthwise one has `n == 1`), and `taps` of its `k` come from the window.
@@ -46,6 +51,7 @@ struct Product {
 struct Work {
   std::array<Product, 2> products{};  ///< Attention has two; unused ones are zero.
   std::array<std::int64_t, kVectorClasses> vector{};
+  std::int64_t softmax_rows = 0;
   std::int64_t serial_steps = 0;  ///< Steps of a recurrence, each of which waits for the last.
 
   std::int64_t& operator[](VectorClass kind) { return vector[static_cast<int>(kind)]; }
@@ -104,6 +110,7 @@ class Operator {
   [[nodiscard]] virtual std::int64_t state_elements(const Box& out) const { return out.elements(); }
   /// Working space that a task needs beside its operands: a panel of im2col rows, a block of scores.
   [[nodiscard]] virtual std::int64_t scratch_elements(const Slice& /*slice*/) const { return 0; }
+  /// Without that of a program, whose cost depends on which operands are weights: timing/program_work.h counts it.
   [[nodiscard]] virtual Work work(const Slice& slice) const = 0;
 
   /// The reference kernel. Each input covers at least its footprint (`read_at_end` ones only when the chain ends).

@@ -27,7 +27,9 @@ class Pool final : public Windowed {
   Box footprint(int, const Slice& slice) const override { return covered(slice.out); }
 
   Work work(const Slice& slice) const override {
-    return vector_work(VectorClass::kReduction, slice.out.elements() * taps());
+    // Overlapping windows share their loads. One that stands alone is a plain sum or maximum.
+    const bool overlaps = shape().product() * taps() > input(0).product() || taps() <= 4;
+    return vector_work(overlaps ? VectorClass::kWindow : VectorClass::kReduction, slice.out.elements() * taps());
   }
 
   void compute(std::span<const Patch> inputs, const Slice& slice, std::span<double>, Patch& out) const override {

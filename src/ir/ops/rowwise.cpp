@@ -39,6 +39,7 @@ class Rowwise : public Primitive {
 
   /// May overwrite `row`.
   virtual void transform(std::span<double> row, std::span<double> result) const = 0;
+  [[nodiscard]] const Dims& axes() const { return axes_; }
   [[nodiscard]] int first_axis() const { return static_cast<int>(axes_[0]); }
 
  private:
@@ -83,16 +84,14 @@ void layer_norm(std::span<double> row, double epsilon) {
 struct Normalizer {
   std::string_view name;
   void (*apply)(std::span<double> row, double epsilon);
-  int simple;  ///< This and the next two: operations for each element.
-  int transcendental;
-  int reductions;
+  VectorClass cost;
 };
 
 constexpr auto kNormalizers = std::to_array<Normalizer>({
-    {"softmax", softmax, 2, 1, 2},
-    {"log_softmax", log_softmax, 2, 1, 2},
-    {"layer_norm", layer_norm, 3, 0, 2},
-    {"rms_norm", rms_norm, 2, 0, 1},
+    {"softmax", softmax, VectorClass::kSoftmax},
+    {"log_softmax", log_softmax, VectorClass::kSoftmax},
+    {"layer_norm", layer_norm, VectorClass::kNorm},
+    {"rms_norm", rms_norm, VectorClass::kNorm},
 });
 
 class Normalize final : public Rowwise {
@@ -105,10 +104,10 @@ class Normalize final : public Rowwise {
   }
 
   Work work(const Slice& slice) const override {
-    const std::int64_t elements = slice.out.elements();
-    Work work = vector_work(VectorClass::kSimple, elements * normalizer_.simple);
-    work[VectorClass::kTranscendental] = elements * normalizer_.transcendental;
-    work[VectorClass::kReduction] = elements * normalizer_.reductions;
+    Work work = vector_work(normalizer_.cost, slice.out.elements());
+    if (normalizer_.cost == VectorClass::kSoftmax) {
+      work.softmax_rows = slice.out.elements() / std::max<std::int64_t>(1, permuted(shape(), axes()).product());
+    }
     return work;
   }
 

@@ -46,9 +46,8 @@ class Fuser {
   /// Whether nothing is lost if this tensor exists only in the registers of that chain's step.
   [[nodiscard]] bool can_vanish_into(TensorId id, int chain) const {
     const Tensor& tensor = graph_[id];
-    const bool rounds = tensor.quantization && tensor.quantization->scale;
     const std::vector<TensorId>& users = readers_[index(id)];
-    return !is_output_[index(id)] && !rounds && tensor.shape == graph_[chains_[chain].members.front()].shape &&
+    return !is_output_[index(id)] && !tensor.rounds() && tensor.shape == graph_[chains_[chain].members.front()].shape &&
            std::ranges::all_of(users, [&](TensorId user) { return chain_of_[index(user)] == chain; });
   }
 

@@ -3,6 +3,9 @@
 #include <numeric>
 
 #include "ir/constants.h"
+#include "ir/footprints.h"
+#include "ir/ops/catalogue.h"
+#include "ir/ops/fused.h"
 #include "planner/lower/lower.h"
 
 namespace hexfit {
@@ -91,6 +94,23 @@ Dims without_unit_axes(const Dims& shape) {
   return kept;
 }
 
+/// A transpose between channels first and channels last, which cancels against those that a runtime puts in.
+bool moves_only_channels(const Operator& op) {
+  const int rank = op.shape().size();
+  if (op.kind() != kind::kTranspose || rank < 3) return false;
+  const Dims perm(op.attributes().ints("perm"));
+  return perm == joined(joined({0}, axis_range(2, rank)), {1}) ||
+         perm == joined({0, rank - 1}, axis_range(1, rank - 1));
+}
+
+/// The blocks of a line that is not folded: it is their width, and an axis of extent 1 their height.
+Dims line_block(const Tensor& tensor, Dims block, const AxisRoles& roles, const Target& target) {
+  if (block.empty() || roles.height != roles.width || tensor.shape[0] > 1) return block;
+  block[0] = target.chip.block.height;
+  block[roles.width] /= target.chip.block.height;
+  return block;
+}
+
 class LayoutChooser {
  public:
   LayoutChooser(Graph& graph, const Target& target, const Policy& policy)
@@ -126,8 +146,12 @@ class LayoutChooser {
         return;
       }
     }
-    if (is_output_[i] || padding_factor(tensor.shape, block) > policy_.most_padding) return;
-    tensor.layout.block = policy_.exact_folds ? with_exact_fold(tensor.shape, block, as_view.roles, target_) : block;
+    if (is_output_[i]) return;
+    if (!policy_.fold_lines && slides_along_a_line(main_operator(*tensor.op))) {
+      tensor.layout.block = line_block(tensor, block, as_view.roles, target_);
+    } else if (padding_factor(tensor.shape, block) <= policy_.most_padding) {
+      tensor.layout.block = policy_.exact_folds ? with_exact_fold(tensor.shape, block, as_view.roles, target_) : block;
+    }
     facts_[i].block = tensor.layout.block;
     facts_[i].flat = tensor.layout.flat();
   }
@@ -142,7 +166,7 @@ class LayoutChooser {
     const Operator& op = *tensor.op;
     const bool joins = op.input_count() > 1;
     const bool renames = !joins && without_unit_axes(op.input(0)) == without_unit_axes(op.shape());
-    view.broken = joins ? !policy_.free_concat : !policy_.free_views && !renames;
+    view.broken = joins ? !policy_.free_concat : !policy_.free_views && !renames && !moves_only_channels(op);
     for (int input = 0; input < op.input_count() && !view.broken; ++input) {
       const Facts& source = facts_[index(tensor.inputs[input])];
       const std::optional<Dims> moved = source.block.empty() ? Dims{} : op.moved_blocks(input, source.block);

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <filesystem>
 #include <nlohmann/json.hpp>
@@ -11,6 +13,7 @@
 #include "base/embedded.h"
 #include "base/error.h"
 #include "base/files.h"
+#include "base/ranges.h"
 #include "base/text.h"
 #include "qualcomm/compiler/child.h"
 
@@ -50,6 +53,21 @@ void require_compilable(const Machine& machine) {
   }
 }
 
+/// The chips for which the compiler estimates a time.
+constexpr auto kEstimatedChips = std::to_array<std::int64_t>({52, 77, 62, 72});
+
+/// Of those, the one nearest in version that has room for the budget.
+std::optional<Target> estimated_relative(const Machine& machine) {
+  std::vector<Target> chips = builtin_targets();
+  std::erase_if(chips, [&](const Target& one) {
+    return !contains(kEstimatedChips, one.chip.soc_model) || one.chip.vtcm() < machine.vtcm;
+  });
+  if (chips.empty()) return std::nullopt;
+  return std::ranges::min(chips, {}, [&](const Target& one) {
+    return std::pair(std::abs(one.chip.arch - machine.target.chip.arch), one.chip.soc_model);
+  });
+}
+
 std::string job_json(const Model& model, const Machine& machine, int level, const std::string& path) {
   nlohmann::json job{{"model", path}, {"shapes", nlohmann::json::object()}};
   for (const Port& input : model.inputs)
@@ -57,6 +75,7 @@ std::string job_json(const Model& model, const Machine& machine, int level, cons
   job["provider_options"] = {{"soc_model", fmt::format("{}", machine.target.chip.soc_model)},
                              {"vtcm_mb", std::to_string(vendor_vtcm_mb(machine))},
                              {"htp_graph_finalization_optimization_mode", std::to_string(level)}};
+  job["estimate"] = contains(kEstimatedChips, machine.target.chip.soc_model);
   return job.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace);
 }
 
@@ -74,20 +93,16 @@ std::vector<std::string> pythons(const CompileOptions& options) {
   return paths;
 }
 
-/// The exit code of the first Python that has the compiler.
-int run_script(const ScratchFolder& scratch, const CompileOptions& options) {
+/// The exit code of the first Python that has the compiler; nothing if it ran out of time.
+std::optional<int> run_script(const ScratchFolder& scratch, const CompileOptions& options) {
   write_file(scratch / "vendor_compile.py", embedded_text("python/hexfit/vendor_compile.py"));
   for (const std::string& python : pythons(options)) {
     const std::optional<int> code = run_child({{python, scratch / "vendor_compile.py", scratch / "job.json"},
                                                scratch / "log",
                                                options.seconds,
                                                "Running Qualcomm's compiler"});
-    if (!code) {
-      throw Unmet(fmt::format("Qualcomm's compiler was stopped after {} s", options.seconds),
-                  "allow more with --timeout SECONDS");
-    }
     // The script never exits with 1: that is a Python too old to read it.
-    if (*code != kNotInstalled && *code != kDidNotStart && *code != 1) return *code;
+    if (code != kNotInstalled && code != kDidNotStart && code != 1) return code;
   }
   throw BadInput(
       fmt::format("--compile needs a Python with onnx and onnxruntime-qnn, and {}",
@@ -96,20 +111,50 @@ int run_script(const ScratchFolder& scratch, const CompileOptions& options) {
       "That package comes under Qualcomm's own licence, not hexfit's.");
 }
 
-/// The first error of the compiler's passes, which is usually the cause, and the last of its driver.
-std::string logged_errors(std::string_view log) {
-  constexpr std::string_view kPass = "::ERROR:";
-  constexpr std::string_view kDriver = "<E>";
-  std::string errors;
-  for (const auto& [at, mark] : {std::pair(log.find(kPass), kPass), std::pair(log.rfind(kDriver), kDriver)}) {
-    if (at == std::string_view::npos) continue;
-    const std::string_view line = log.substr(at + mark.size(), 300);
-    errors += fmt::format("\n{}", trimmed(line.substr(0, line.find('\n'))));
+/// What the script found, or an `error`.
+nlohmann::json run_job(const ScratchFolder& scratch, const std::string& job, const CompileOptions& options) {
+  write_file(scratch / "job.json", job);
+  const std::optional<int> code = run_script(scratch, options);
+  if (!code) {
+    return {{"error", fmt::format("it was stopped after {} s; allow more with --timeout SECONDS", options.seconds)}};
   }
-  return errors;
+  if (*code != 0) return {{"error", fmt::format("it crashed with exit code {}", *code)}};
+  return nlohmann::json::parse(read_file(scratch / "result.json"));
+}
+
+std::optional<VendorEstimate> estimate_in(const nlohmann::json& result, const Target& chip) {
+  const nlohmann::json figures = result.value("estimate", nlohmann::json());
+  if (figures.is_null()) return std::nullopt;
+  return VendorEstimate{figures.at("low_ms"), figures.at("expected_ms"), figures.at("high_ms"),
+                        figures.at("unpriced_ops"), chip};
+}
+
+Compiled outcome(const nlohmann::json& result, const std::string& log) {
+  if (result.contains("error")) {
+    const CompileFailure failure = logged_failure(log);
+    const auto error = result["error"].get<std::string>();
+    const bool stopped = error.starts_with("it was stopped");
+    return {.status = failure.for_memory && !stopped ? CompileStatus::kDoesNotFit : CompileStatus::kFailed,
+            .failure = failure.line.empty() || stopped ? fmt::format("{:.400}", error) : failure.line};
+  }
+  Compiled compiled{.graphs = parse_compile_log(log, "the compiler's log"),
+                    .cpu_ops = result["cpu_ops"].get<std::map<std::string, int>>(),
+                    .sdk = result["sdk"].get<std::string>(),
+                    .invented_weights = result["invented_weights"].get<int>()};
+  const auto buffers = result["buffers"].get<std::vector<std::int64_t>>();
+  if (compiled.graphs.size() != buffers.size()) compiled.graphs.assign(buffers.size(), {});
+  for (std::size_t i = 0; i < buffers.size(); ++i) compiled.graphs[i].spill_fill_buffer_bytes = buffers[i];
+  compiled.npu_graphs = static_cast<int>(buffers.size());
+  compiled.status = buffers.size() == 1 && compiled.cpu_ops.empty() ? CompileStatus::kWhole : CompileStatus::kSplit;
+  return compiled;
 }
 
 }  // namespace
+
+std::string_view name(CompileStatus status) {
+  constexpr std::array<std::string_view, 4> kNames{"whole", "split", "failed", "does not fit"};
+  return kNames[static_cast<int>(status)];
+}
 
 Compiled compile_with_vendor(const ModelSource& source, const Model& model, const Machine& machine,
                              const CompileOptions& options) {
@@ -119,22 +164,17 @@ Compiled compile_with_vendor(const ModelSource& source, const Model& model, cons
   const bool copied = source.bytes || fs::is_other(source.path, ignored);  // The child cannot read our pipe.
   const std::string path = copied ? scratch / "model.onnx" : source.path;
   if (copied) write_file(path, source.bytes ? std::string_view(*source.bytes) : map_file(source.path).view);
-  write_file(scratch / "job.json", job_json(model, machine, options.level, path));
-  const int code = run_script(scratch, options);
-  const std::string log = plain_log(read_file(scratch / "log"));
-  const nlohmann::json result = code == 0
-                                    ? nlohmann::json::parse(read_file(scratch / "result.json"))
-                                    : nlohmann::json{{"error", fmt::format("it crashed with exit code {}", code)}};
-  if (result.contains("error")) {
-    throw Unmet(
-        fmt::format("Qualcomm's compiler failed: {:.400}{}", result["error"].get<std::string>(), logged_errors(log)),
-        "see the warnings of `hexfit plan`, or try a larger --vtcm; if the weights are absent, try with the real ones");
+  const auto run = [&](const Machine& on) {
+    return run_job(scratch, job_json(model, on, options.level, path), options);
+  };
+
+  const nlohmann::json result = run(machine);
+  Compiled compiled = outcome(result, plain_log(read_file(scratch / "log")));
+  compiled.estimate = estimate_in(result, machine.target);
+  if (compiled.graphs.empty() || contains(kEstimatedChips, machine.target.chip.soc_model)) return compiled;
+  if (const std::optional<Target> relative = estimated_relative(machine)) {
+    compiled.estimate = estimate_in(run({*relative, machine.vtcm}), *relative);
   }
-  Compiled compiled{parse_compile_log(log, "the compiler's log"), result["cpu_ops"].get<std::map<std::string, int>>(),
-                    result["sdk"].get<std::string>(), result["invented_weights"].get<int>()};
-  const auto buffers = result["buffers"].get<std::vector<std::int64_t>>();
-  if (compiled.graphs.size() != buffers.size()) compiled.graphs.assign(buffers.size(), {});
-  for (std::size_t i = 0; i < buffers.size(); ++i) compiled.graphs[i].spill_fill_buffer_bytes = buffers[i];
   return compiled;
 }
 

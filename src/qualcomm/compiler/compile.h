@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -19,15 +20,33 @@ struct CompileOptions {
   int level = 0;
 };
 
-struct Compiled {
-  std::vector<VendorGraph> graphs;
-  std::map<std::string, int> cpu_ops;  ///< Nodes left to the CPU, by operator.
-  std::string sdk;
-  int invented_weights = 0;
+enum class CompileStatus : std::uint8_t { kWhole, kSplit, kFailed, kDoesNotFit };
+[[nodiscard]] std::string_view name(CompileStatus status);
+
+/// The compiler's own simulation of one call, summed over its graphs.
+struct VendorEstimate {
+  double low_ms = 0;
+  double expected_ms = 0;
+  double high_ms = 0;
+  int unpriced_ops = 0;  ///< Operators that it leaves out.
+  Target chip;           ///< It gives one for only a few chips, so this may be a relative of the one asked for.
 };
 
-/// Compiles the file as it is, with the input shapes of `model`.
-/// Throws BadInput if the compiler is not installed or cannot be asked this, and Unmet if it fails or runs out of time.
+struct Compiled {
+  std::vector<VendorGraph> graphs;
+  std::optional<CompileStatus> status;  ///< Nothing if the figures come from files.
+  std::string failure;                  ///< The line of the log that best says why.
+  int npu_graphs = 0;
+  std::map<std::string, int> cpu_ops;  ///< Nodes left to the CPU, by operator.
+  std::optional<VendorEstimate> estimate;
+  std::string sdk;
+  int invented_weights = 0;
+
+  [[nodiscard]] bool failed() const { return status == CompileStatus::kFailed || status == CompileStatus::kDoesNotFit; }
+};
+
+/// Compiles the file as it is, with the input shapes of `model`; and once more, for the estimate, if the chip has none.
+/// Throws BadInput if the compiler is not installed or cannot be asked this.
 [[nodiscard]] Compiled compile_with_vendor(const ModelSource& source, const Model& model, const Machine& machine,
                                            const CompileOptions& options);
 

@@ -77,6 +77,26 @@ std::vector<VendorGraph> parse_compile_log(std::string_view text, const std::str
   return graphs;
 }
 
+CompileFailure logged_failure(std::string_view plain_log) {
+  CompileFailure best;
+  int best_score = 0;
+  for (std::string_view rest = plain_log; !rest.empty();) {
+    const std::string_view line = take_until(rest, '\n');
+    for (const std::string_view mark : {"::ERROR:", "<E>"}) {
+      const std::size_t at = line.find(mark);
+      if (at == std::string_view::npos) continue;
+      const std::string_view error = trimmed(line.substr(at + mark.size(), 400));
+      const auto has = [&](std::string_view word) { return error.find(word) != std::string_view::npos; };
+      if (has("GraphHtpSettings")) continue;  // Every compile logs this one.
+      // The driver's lines start with the model's own name for a node, and a pass's with the compiler's.
+      const int score = 1 + (has("TCM") ? 2 : 0) + (has("bytes") ? 2 : 0) + (error.starts_with('"') ? 1 : 0);
+      if (score > best_score) best = {std::string(error), has("TCM")};
+      best_score = std::max(best_score, score);
+    }
+  }
+  return best;
+}
+
 VendorGraph combined(const std::vector<VendorGraph>& graphs) {
   if (graphs.empty()) return {};
   VendorGraph all = graphs[0];

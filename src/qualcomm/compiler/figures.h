@@ -28,6 +28,13 @@ struct VendorGraph {
 /// Throws BadInput for a value that is no byte count.
 [[nodiscard]] std::vector<VendorGraph> parse_compile_log(std::string_view text, const std::string& origin);
 
+struct CompileFailure {
+  std::string line;  ///< Empty if no error was logged.
+  bool for_memory = false;
+};
+/// The error that says most: one that names a node and the bytes that it needs, if there is one.
+[[nodiscard]] CompileFailure logged_failure(std::string_view plain_log);
+
 /// The graphs of the JSON that `qnn-context-binary-utility` writes. Throws BadInput if there are none.
 [[nodiscard]] std::vector<VendorGraph> parse_context_info(std::string_view text, const std::string& origin);
 

@@ -5,6 +5,7 @@
 
 #include "base/parallel.h"
 #include "qualcomm/forecast/totals.h"
+#include "qualcomm/forecast/vendor_graph.h"
 
 namespace hexfit {
 namespace {
@@ -77,9 +78,8 @@ Planned<Forecasts> with_outlook(const Model& model, const Machine& machine, int 
   return Forecasts{std::move(*forecast), std::move(outlook)};
 }
 
-Planned<Forecasts> forecast_after(const SimplifyOptions& passes, const Model& imported, const Machine& machine,
-                                  const ForecastOptions& options, bool vendors_passes) {
-  const Model model = choose_precision(simplify(imported, passes), options.precision);
+Planned<Forecasts> forecast_of(const Model& model, const Machine& machine, const ForecastOptions& options,
+                               bool vendors_passes) {
   const auto alone = [](Forecast forecast) { return Forecasts{std::move(forecast)}; };
   Planned<Forecasts> result = options.outlook ? with_outlook(model, machine, options.level, options.ours)
                                               : forecast_totals(model, machine, options.level, options.ours).map(alone);
@@ -92,13 +92,11 @@ Planned<Forecasts> forecast_after(const SimplifyOptions& passes, const Model& im
 }  // namespace
 
 Planned<Forecasts> forecast(const Model& imported, const Machine& machine, const ForecastOptions& options) {
-  // The vendor's totals show that it stores attention scores whole, repeats shared heads and broadcast operands, and
-  // runs experts as they were exported.
-  SimplifyOptions theirs = options.simplify;
-  theirs.disabled.insert(theirs.disabled.end(), {"attention", "kv-heads", "broadcasts", "experts"});
-  if (Planned<Forecasts> result = forecast_after(theirs, imported, machine, options, true)) return result;
+  const Model theirs = vendor_graph(imported, options.simplify, options.precision);
+  if (Planned<Forecasts> result = forecast_of(theirs, machine, options, true)) return result;
   // Our own graph stands in where the vendor's has no tile that fits.
-  return forecast_after(options.simplify, imported, machine, options, false);
+  return forecast_of(choose_precision(simplify(imported, options.simplify), options.precision), machine, options,
+                     false);
 }
 
 }  // namespace hexfit

@@ -57,6 +57,7 @@ Policy vendor_policy(const ForecastRules& rules, int threads) {
                          .free_concat = rules.free_concat,
                          .most_padding = rules.most_padding,
                          .exact_folds = rules.exact_folds,
+                         .fold_lines = false,
                          .longest_region = static_cast<int>(rules.longest_region),
                          .region_loops = static_cast<int>(rules.region_loops),
                          .largest_task = rules.largest_task,
@@ -84,7 +85,7 @@ Planned<Forecast> forecast_totals(const Model& model, const Machine& machine, in
   result.spilled_low = times(result.traffic.spilled(), target.forecast.range_low);
   result.spilled_high = times(result.traffic.spilled(), target.forecast.range_high);
   result.timing_input = with_spills_scaled(timing_input(result.plan, model.caches), result.spill_scale);
-  result.estimate = estimate(result.plan, result.timing_input);
+  result.estimate = estimate(result.plan, model, result.timing_input);
   return result;
 }
 
