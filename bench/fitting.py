@@ -44,9 +44,9 @@ def plot(name: str, points: Sequence[tuple[str, float, float]], labels: tuple[st
     axes.fill_between(ends, [end / band for end in ends], [end * band for end in ends], color="0.9")
     for index, family in enumerate(sorted({point[0] for point in points})):
         facts, predictions = zip(*(point[1:] for point in points if point[0] == family), strict=True)
-        axes.plot(facts, predictions, "os"[index // 10 % 2], markersize=4, label=family)
+        axes.plot(facts, predictions, "os^"[index // 10 % 3], markersize=4, label=family)
     axes.set(xscale="log", yscale="log", xlim=ends, ylim=ends, xlabel=labels[0], ylabel=labels[1])
     axes.minorticks_off()
-    figure.legend(loc="outside right upper", frameon=False)
+    figure.legend(loc="outside right upper", frameon=False, fontsize="x-small")
     (ROOT / "docs" / "images").mkdir(exist_ok=True)
     figure.savefig(ROOT / "docs" / "images" / f"{name}.svg", metadata={"Date": None, "Creator": None})

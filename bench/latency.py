@@ -12,22 +12,23 @@ import functools
 import json
 import math
 import tempfile
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
 import onnx
-from fitting import FITTED, family_of, plot
+from fitting import FITTED, plot
 from numpy.typing import NDArray
-from running import MODELS, SHARED, Row, hexfit, model_words, read_rows
+from running import MODELS, SHARED, Row, hexfit, model_words, read_rows, whole_compiles
 from scipy.optimize import nnls
 from scipy.stats import spearmanr
 
 Array = NDArray[np.float64]
 
 HARDWARE = SHARED / "hardware"
-# These rows are fitted to, so that their chips are calibrated, but are not scored.
-STAND_INS = {"QCS8450": "SM8450", "QCS8550": "SM8550"}  # The chips that ran the proxy rows.
-ASSUMED_VTCM_MB = {"SC8480XP": "8"}
+HUB = SHARED / "hub"
+STAND_INS = {"QCS8550": "SM8550"}  # The chip that ran the proxy rows. They calibrate it, but are not scored.
+FEWEST_ROWS = 40  # Of a chip that is fitted.
 
 # From each model's public config.json: hidden size, MLP size, layers, heads, KV heads, vocabulary.
 DECODERS = {
@@ -59,27 +60,28 @@ def chips_of_known_vtcm() -> set[str]:
 
 
 def timing_rows() -> list[Row]:
+    """Each with its `group`: "scored", "assumed" if the chip's VTCM size is not published, or "stand-in"."""
     known = chips_of_known_vtcm()
     rows = []
-    for row in read_rows(HARDWARE / "device_latency.csv"):
+    for row in read_rows(HUB / "timings.csv"):
         stood_in = row["suspect_reason"] == "proxy" and row["soc"] in STAND_INS
-        soc = STAND_INS[row["soc"]] if stood_in else row["soc"]
-        if (row["suspect"] == "0" or stood_in) and (soc in known or soc in ASSUMED_VTCM_MB):
+        if row["suspect"] == "0" or stood_in:
+            group = "stand-in" if stood_in else "scored" if row["soc"] in known else "assumed"
             rows.append(
-                {key: row[key] for key in ("model", "precision", "latency_ms")}
-                | {"soc": soc, "vtcm_mb": ASSUMED_VTCM_MB.get(soc, ""), "family": family_of(row["model"])}
-                | {"scored": "" if stood_in or soc not in known else "yes"}
+                {key: row[key] for key in ("file", "family", "precision", "latency_ms")}
+                | {"soc": STAND_INS.get(row["soc"], row["soc"]), "group": group}
             )
-    return rows
+    count = Counter(row["soc"] for row in rows)
+    return [row for row in rows if count[row["soc"]] >= FEWEST_ROWS]
 
 
 def calibrate(rows: list[Row], folder: Path, output: Path) -> list[dict[str, dict[str, float]]]:
-    table = folder / "device_latency.csv"
+    table = folder / "timings.csv"
     with table.open("w", newline="") as file:
         writer = csv.DictWriter(file, list(rows[0]))
         writer.writeheader()
         writer.writerows(rows)
-    options = ["--models", MODELS / "timed", "--vendor-level", 3, "--shared", "--cross-validate", "-o", output]
+    options = ["--models", HUB, "--vendor-level", 3, "--shared", "--cross-validate", "-o", output]
     answer = hexfit("calibrate", table, *options)
     if answer["skipped"]:
         raise SystemExit("\n".join(answer["skipped"]))
@@ -87,9 +89,9 @@ def calibrate(rows: list[Row], folder: Path, output: Path) -> list[dict[str, dic
 
 
 @functools.cache
-def counts(model: str) -> tuple[float, float, float, float]:
+def counts(file: str) -> tuple[float, float, float, float]:
     """MACs, weights, activations and vector work, the last three in elements."""
-    path = MODELS / "timed" / f"{model}.onnx"
+    path = HUB / file
     graph = onnx.shape_inference.infer_shapes(onnx.load(path, load_external_data=False), data_prop=True).graph
     sizes = {v.name: math.prod(d.dim_value for d in v.type.tensor_type.shape.dim) for v in graph.value_info}
     written = [(node.op_type, sizes.get(node.output[0], 0)) for node in graph.node]
@@ -101,7 +103,7 @@ def counts(model: str) -> tuple[float, float, float, float]:
 def linear_baseline(rows: list[Row], measured: Array) -> Array:
     """For each chip, a non-negative linear fit of relative error, with the row's family left out."""
     widths = {"float": (4, 2, 2, 2), "w8a16": (2, 1, 2, 2), "w8a8": (1, 1, 1, 1)}
-    terms = np.array([[1, *np.multiply(counts(row["model"]), widths[row["precision"]])] for row in rows], float)
+    terms = np.array([[1, *np.multiply(counts(row["file"]), widths[row["precision"]])] for row in rows], float)
     terms /= terms.max(axis=0)
     chips, families = column(rows, "soc"), column(rows, "family")
     predicted = np.zeros(len(rows))
@@ -120,34 +122,57 @@ def error_cells(predicted: Array, measured: Array) -> str:
     return f"{len(errors)} | {np.median(errors):.1%} | {np.percentile(errors, 90):.1%}"
 
 
+def gain_errors(rows: list[Row], ratios: Array) -> Array:
+    """The error of float time over quantised time, wherever one network was timed both ways on one chip."""
+    of_float = {(row["file"], row["soc"]): x for row, x in zip(rows, ratios, strict=True) if row["precision"] == "float"}
+    pairs = [(of_float.get((row["file"], row["soc"])), x) for row, x in zip(rows, ratios, strict=True) if row["precision"] != "float"]
+    return np.array([abs(whole / quantised - 1) for whole, quantised in pairs if whole])
+
+
+def report_compilers_estimate(rows: list[Row], expected: Array, measured: Array) -> None:
+    """On the rows that it has one for: float networks that compiled whole."""
+    compiles = [row for row in whole_compiles() if row["estimate_ms"]]
+    estimates = {((MODELS / row["file"]).resolve(), row["soc"].upper(), "float"): row["estimate_ms"] for row in compiles}
+    theirs = np.array([estimates.get(((HUB / row["file"]).resolve(), row["soc"], row["precision"]), 0) for row in rows], float)
+    both = theirs > 0
+    print(f"| the compiler's own estimate | {error_cells(theirs[both], measured[both])} | |")
+    print(f"| the same rows, left out | {error_cells(expected[both], measured[both])} | |")
+
+
+def report_misses(rows: list[Row], ratios: Array) -> None:
+    cases = np.array([f"{Path(row['file']).stem} {row['precision']}" for row in rows])
+    misses = {case: float(np.median(ratios[cases == case])) for case in set(cases)}
+    worst = sorted(misses, key=lambda case: -abs(math.log(misses[case])))[:16]
+    print("Worst misses, as the median over chips:", ", ".join(f"{case} {misses[case] - 1:+.0%}" for case in worst))
+
+
 def score_fit(folder: Path, write: bool) -> None:
     every_row = timing_rows()
-    FITTED.mkdir(exist_ok=True)
     timings = calibrate(every_row, folder, (FITTED if write else folder) / "latency.toml")
-    rows = [row for row in every_row if row["scored"]]
-    timings = [timing for row, timing in zip(every_row, timings, strict=True) if row["scored"]]
-    measured = column(rows, "latency_ms").astype(float)
-    low, expected, high = (
-        np.array([one["left_out_ms"][end] for one in timings]) for end in ("low", "expected", "high")
-    )
-    fitted = np.array([one["fitted_ms"]["expected"] for one in timings])
+    every_time = np.array([[*(one["left_out_ms"][end] for end in ("low", "expected", "high")), one["fitted_ms"]["expected"], one["measured_ms"]] for one in timings])
+    groups = column(every_row, "group")
+    rows = [row for row in every_row if row["group"] == "scored"]
+    low, expected, high, fitted, measured = every_time[groups == "scored"].T
 
+    print(f"{len(set(column(rows, 'file')))} networks in {len(set(column(rows, 'family')))} families")
     print("| | rows | median | 90th percentile | Spearman |\n| --- | --: | --: | --: | --: |")
     print(f"| each family left out | {error_cells(expected, measured)} | |")
     print(f"| fitted to all | {error_cells(fitted, measured)} | |")
     print(f"| linear baseline, left out | {error_cells(linear_baseline(rows, measured), measured)} | |")
+    report_compilers_estimate(rows, expected, measured)
     for name in ("precision", "soc", "family"):
         for value in sorted(set(column(rows, name))):
             part = column(rows, name) == value
             rank = f"{spearmanr(expected[part], measured[part]).statistic:.3f} " if name == "soc" else ""
             print(f"| {value} | {error_cells(expected[part], measured[part])} | {rank}|")
+    for chip in sorted(set(column(every_row, "soc")[groups == "assumed"])):
+        _, left_out, _, _, true = every_time[column(every_row, "soc") == chip].T
+        print(f"| {chip}, VTCM assumed | {error_cells(left_out, true)} | {spearmanr(left_out, true).statistic:.3f} |")
     print(f"Between low and high: {np.mean((low <= measured) & (measured <= high)):.1%}", end="; ")
     print(f"below {np.mean(measured < low):.1%}; median high / low: {np.median(high / low):.2f}")
-
-    cases = np.array([f"{row['model']} {row['precision']}" for row in rows])
-    misses = {case: float(np.median((expected / measured)[cases == case])) for case in set(cases)}
-    worst = sorted(misses, key=lambda case: -abs(math.log(misses[case])))[:8]
-    print("Worst misses, as the median over chips:", ", ".join(f"{case} {misses[case] - 1:+.0%}" for case in worst))
+    gains = gain_errors(rows, expected / measured)
+    print(f"The gain from quantising, {len(gains)} pairs: within {np.median(gains):.1%} at the median")
+    report_misses(rows, expected / measured)
     if write:
         points = list(zip(column(rows, "family"), measured, expected, strict=True))
         plot("latency", points, ("Measured (ms)", "Expected, family left out (ms)"), 1.25)
@@ -209,8 +234,8 @@ def main() -> None:
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - {"fit", "llm", "plans"}:
         parser.error(f"there is no part called {unknown.pop()}")
-    if not HARDWARE.is_dir():
-        print(f"skipped: the timings are not in {HARDWARE}")
+    if not HUB.is_dir():
+        print(f"skipped: the timings are not in {HUB}")
         return
     with tempfile.TemporaryDirectory() as folder:
         if "fit" in arguments.parts:
