@@ -1,7 +1,8 @@
-"""Models of any size for the scaling benchmark. Their weights are absent, so the files stay small."""
+"""Models of any size for the benchmarks. Their weights are absent, so the files stay small."""
 
 import json
 from pathlib import Path
+from typing import Any
 
 from running import ROOT
 
@@ -30,31 +31,73 @@ def unet(folder: Path, height: int, width: int) -> Path:
     return path
 
 
-def residual_cnn(folder: Path, blocks: int, height: int, width: int) -> Path:
-    """Bottlenecks of 128, 32 and 128 channels."""
-    from onnx import TensorProto, helper
+class Network:
+    """`net.op("Relu", x)` adds a node, and returns the name of its result."""
 
-    nodes, weights = [], []
+    def __init__(self) -> None:
+        self.nodes: list[Any] = []
+        self.weights: list[Any] = []
 
-    def conv(source: str, name: str, dims: list[int]) -> str:
-        weight = TensorProto(name=f"{name}.weight", data_type=TensorProto.FLOAT, dims=dims)
-        weight.data_location = TensorProto.EXTERNAL
-        weight.external_data.add(key="location", value=weight.name)
-        weights.append(weight)
-        nodes.append(helper.make_node("Conv", [source, weight.name], [f"{name}.sum"], pads=[dims[2] // 2] * 4))
-        nodes.append(helper.make_node("Relu", [f"{name}.sum"], [name]))
+    def op(self, kind: str, *inputs: str, **attributes: Any) -> str:
+        from onnx import helper
+
+        self.nodes.append(helper.make_node(kind, inputs, [f"t{len(self.nodes)}"], **attributes))
+        return f"t{len(self.nodes) - 1}"
+
+    def weight(self, *dims: int) -> str:
+        from onnx import TensorProto
+
+        name = f"w{len(self.weights)}"
+        self.weights.append(TensorProto(name=name, data_type=TensorProto.FLOAT, dims=dims, data_location=TensorProto.EXTERNAL))
+        self.weights[-1].external_data.add(key="location", value=name)
         return name
 
-    x = conv("image", "stem", [128, 3, 3, 3])
-    for block in range(blocks):
-        y = x
-        for part, dims in enumerate(([32, 128, 1, 1], [32, 32, 3, 3], [128, 32, 1, 1])):
-            y = conv(y, f"{block}.{part}", dims)
-        nodes.append(helper.make_node("Add", [x, y], [f"{block}.out"]))
-        x = f"{block}.out"
-    ports = [("image", 3), (conv(x, "head", [8, 128, 1, 1]), 8)]
-    image, result = (helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, c, height, width]) for name, c in ports)
-    graph = helper.make_graph(nodes, "residual", [image], [result], weights)
-    path = folder / f"residual-{blocks}-{height}x{width}.onnx"
-    path.write_bytes(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 19)]).SerializeToString())
-    return path
+    def conv(self, x: str, before: int, after: int, size: int, group: int = 1) -> str:
+        weight = self.weight(after, before // group, size, size)
+        return self.op("Relu", self.op("Conv", x, weight, pads=[size // 2] * 4, group=group))
+
+    def reshape(self, x: str, *shape: int) -> str:
+        return self.op("Reshape", x, self.op("Constant", value_ints=shape))
+
+    def save(self, path: Path, shape: list[int], result: str) -> Path:
+        """The input is called x."""
+        from onnx import TensorProto, helper
+
+        ports = [[helper.make_tensor_value_info(name, TensorProto.FLOAT, dims)] for name, dims in (("x", shape), (result, None))]
+        graph = helper.make_graph(self.nodes, path.stem, ports[0], ports[1], self.weights)
+        path.write_bytes(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 20)]).SerializeToString())
+        return path
+
+
+def residual_cnn(folder: Path, blocks: int, height: int, width: int) -> Path:
+    """Bottlenecks of 128, 32 and 128 channels."""
+    net = Network()
+    x = net.conv("x", 3, 128, 3)
+    for _ in range(blocks):
+        x = net.op("Add", x, net.conv(net.conv(net.conv(x, 128, 32, 1), 32, 32, 3), 32, 128, 1))
+    return net.save(folder / f"residual-{blocks}-{height}x{width}.onnx", [1, 3, height, width], net.conv(x, 128, 8, 1))
+
+
+def inverted_cnn(folder: Path, blocks: int, side: int) -> Path:
+    """Depthwise convolutions on 144 channels, between layers of 24."""
+    net = Network()
+    x = net.conv("x", 3, 24, 3)
+    for _ in range(blocks):
+        x = net.op("Add", x, net.conv(net.conv(net.conv(x, 24, 144, 1), 144, 144, 3, 144), 144, 24, 1))
+    return net.save(folder / f"inverted-{blocks}-{side}.onnx", [1, 3, side, side], x)
+
+
+def encoder(folder: Path, layers: int, tokens: int, heads: int = 8) -> Path:
+    net, x, width = Network(), "x", 64 * heads
+
+    def linear(t: str, before: int = width, after: int = width) -> str:
+        return net.op("MatMul", t, net.weight(before, after))
+
+    for _ in range(layers):
+        h = net.op("LayerNormalization", x, net.weight(width))
+        q, keys, v = (net.op("Transpose", net.reshape(linear(h), 1, tokens, heads, 64), perm=order) for order in ([0, 2, 1, 3], [0, 2, 3, 1], [0, 2, 1, 3]))
+        y = net.op("MatMul", net.op("Softmax", net.op("MatMul", q, keys)), v)
+        x = net.op("Add", x, linear(net.reshape(net.op("Transpose", y, perm=[0, 2, 1, 3]), 1, tokens, width)))
+        h = net.op("Gelu", linear(net.op("LayerNormalization", x, net.weight(width)), after=4 * width))
+        x = net.op("Add", x, linear(h, before=4 * width))
+    return net.save(folder / f"encoder-{layers}-{tokens}.onnx", [1, tokens, width], x)
