@@ -75,7 +75,11 @@ def main() -> None:
     if not FORMS.is_dir():
         print(f"skipped: the forms are not in {FORMS}")
         return
-    sets = {"forms/forms.csv": listed_forms(FORMS / "forms.csv"), "stock against patched": patched_forms(), "data/forms.csv": listed_forms(ROOT / "data" / "forms.csv")}
+    sets = {
+        "forms/forms.csv": listed_forms(FORMS / "forms.csv"),
+        "stock against patched": patched_forms(),
+        "data/forms.csv": listed_forms(ROOT / "data" / "forms.csv"),
+    }
     print("| | pairs | ordered alike | cliffs of 3x | shown as 2x |\n| --- | --: | --: | --: | --: |")
     for title, forms in sets.items():
         score(title, forms)

@@ -48,7 +48,9 @@ class Network:
         from onnx import TensorProto
 
         name = f"w{len(self.weights)}"
-        self.weights.append(TensorProto(name=name, data_type=TensorProto.FLOAT, dims=dims, data_location=TensorProto.EXTERNAL))
+        self.weights.append(
+            TensorProto(name=name, data_type=TensorProto.FLOAT, dims=dims, data_location=TensorProto.EXTERNAL)
+        )
         self.weights[-1].external_data.add(key="location", value=name)
         return name
 
@@ -63,7 +65,10 @@ class Network:
         """The input is called x."""
         from onnx import TensorProto, helper
 
-        ports = [[helper.make_tensor_value_info(name, TensorProto.FLOAT, dims)] for name, dims in (("x", shape), (result, None))]
+        ports = [
+            [helper.make_tensor_value_info(name, TensorProto.FLOAT, dims)]
+            for name, dims in (("x", shape), (result, None))
+        ]
         graph = helper.make_graph(self.nodes, path.stem, ports[0], ports[1], self.weights)
         path.write_bytes(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 20)]).SerializeToString())
         return path
@@ -95,7 +100,10 @@ def encoder(folder: Path, layers: int, tokens: int, heads: int = 8) -> Path:
 
     for _ in range(layers):
         h = net.op("LayerNormalization", x, net.weight(width))
-        q, keys, v = (net.op("Transpose", net.reshape(linear(h), 1, tokens, heads, 64), perm=order) for order in ([0, 2, 1, 3], [0, 2, 3, 1], [0, 2, 1, 3]))
+        q, keys, v = (
+            net.op("Transpose", net.reshape(linear(h), 1, tokens, heads, 64), perm=order)
+            for order in ([0, 2, 1, 3], [0, 2, 3, 1], [0, 2, 1, 3])
+        )
         y = net.op("MatMul", net.op("Softmax", net.op("MatMul", q, keys)), v)
         x = net.op("Add", x, linear(net.reshape(net.op("Transpose", y, perm=[0, 2, 1, 3]), 1, tokens, width)))
         h = net.op("Gelu", linear(net.op("LayerNormalization", x, net.weight(width)), after=4 * width))

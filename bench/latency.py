@@ -124,16 +124,26 @@ def error_cells(predicted: Array, measured: Array) -> str:
 
 def gain_errors(rows: list[Row], ratios: Array) -> Array:
     """The error of float time over quantised time, wherever one network was timed both ways on one chip."""
-    of_float = {(row["file"], row["soc"]): x for row, x in zip(rows, ratios, strict=True) if row["precision"] == "float"}
-    pairs = [(of_float.get((row["file"], row["soc"])), x) for row, x in zip(rows, ratios, strict=True) if row["precision"] != "float"]
+    of_float = {
+        (row["file"], row["soc"]): x for row, x in zip(rows, ratios, strict=True) if row["precision"] == "float"
+    }
+    pairs = [
+        (of_float.get((row["file"], row["soc"])), x)
+        for row, x in zip(rows, ratios, strict=True)
+        if row["precision"] != "float"
+    ]
     return np.array([abs(whole / quantised - 1) for whole, quantised in pairs if whole])
 
 
 def report_compilers_estimate(rows: list[Row], expected: Array, measured: Array) -> None:
     """On the rows that it has one for: float networks that compiled whole."""
     compiles = [row for row in whole_compiles() if row["estimate_ms"]]
-    estimates = {((MODELS / row["file"]).resolve(), row["soc"].upper(), "float"): row["estimate_ms"] for row in compiles}
-    theirs = np.array([estimates.get(((HUB / row["file"]).resolve(), row["soc"], row["precision"]), 0) for row in rows], float)
+    estimates = {
+        ((MODELS / row["file"]).resolve(), row["soc"].upper(), "float"): row["estimate_ms"] for row in compiles
+    }
+    theirs = np.array(
+        [estimates.get(((HUB / row["file"]).resolve(), row["soc"], row["precision"]), 0) for row in rows], float
+    )
     both = theirs > 0
     print(f"| the compiler's own estimate | {error_cells(theirs[both], measured[both])} | |")
     print(f"| the same rows, left out | {error_cells(expected[both], measured[both])} | |")
@@ -149,7 +159,16 @@ def report_misses(rows: list[Row], ratios: Array) -> None:
 def score_fit(folder: Path, write: bool) -> None:
     every_row = timing_rows()
     timings = calibrate(every_row, folder, (FITTED if write else folder) / "latency.toml")
-    every_time = np.array([[*(one["left_out_ms"][end] for end in ("low", "expected", "high")), one["fitted_ms"]["expected"], one["measured_ms"]] for one in timings])
+    every_time = np.array(
+        [
+            [
+                *(one["left_out_ms"][end] for end in ("low", "expected", "high")),
+                one["fitted_ms"]["expected"],
+                one["measured_ms"],
+            ]
+            for one in timings
+        ]
+    )
     groups = column(every_row, "group")
     rows = [row for row in every_row if row["group"] == "scored"]
     low, expected, high, fitted, measured = every_time[groups == "scored"].T

@@ -29,9 +29,18 @@ def decoder(folder: Path, chunk: int, context: int) -> Words:
 
 NETWORKS: dict[str, tuple[tuple[int, ...], Callable[[Path, int], Words]]] = {
     "unet": ((128, 160, 208, 256, 304, 384, 448, 512), lambda folder, side: [generated.unet(folder, side, side)]),
-    "residual": ((56, 90, 112, 150, 200, 224, 270, 360), lambda folder, side: [generated.residual_cnn(folder, 4, side, side)]),
-    "inverted": ((56, 90, 112, 150, 200, 224, 270, 360), lambda folder, side: [generated.inverted_cnn(folder, 4, side), "--precision", "w8a8"]),
-    "encoder": ((64, 128, 196, 197, 256, 257, 384, 577, 1024), lambda folder, tokens: [generated.encoder(folder, 2, tokens)]),
+    "residual": (
+        (56, 90, 112, 150, 200, 224, 270, 360),
+        lambda folder, side: [generated.residual_cnn(folder, 4, side, side)],
+    ),
+    "inverted": (
+        (56, 90, 112, 150, 200, 224, 270, 360),
+        lambda folder, side: [generated.inverted_cnn(folder, 4, side), "--precision", "w8a8"],
+    ),
+    "encoder": (
+        (64, 128, 196, 197, 256, 257, 384, 577, 1024),
+        lambda folder, tokens: [generated.encoder(folder, 2, tokens)],
+    ),
     "decode": ((256, 500, 512, 1024, 1500, 2048, 4096, 8192), lambda folder, context: decoder(folder, 1, context)),
     "prefill": ((8, 16, 32, 50, 64, 100, 128, 256), lambda folder, chunk: decoder(folder, chunk, 1024)),
 }
@@ -54,12 +63,18 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         for name in sys.argv[1:] or NETWORKS:
             sizes, words = NETWORKS[name]
-            answers = {(size, budget): hexfit("plan", *words(Path(folder), size), "--vtcm", budget) for size, budget in product(sizes, BUDGETS)}
+            answers = {
+                (size, budget): hexfit("plan", *words(Path(folder), size), "--vtcm", budget)
+                for size, budget in product(sizes, BUDGETS)
+            }
             for whose in ("forecast", "plan"):
                 found = rises({case: one.get(whose, one)["latency_ms"]["expected"] for case, one in answers.items()})
                 most, easy, hard = found[0]
                 over = sum(rise > ALLOWED for rise, _, _ in found)
-                print(f"| {name} | {len(answers)} | {whose} | {len(found)} | {over} | {most - 1:+.1%} | {easy}, {hard} |", flush=True)
+                print(
+                    f"| {name} | {len(answers)} | {whose} | {len(found)} | {over} | {most - 1:+.1%} | {easy}, {hard} |",
+                    flush=True,
+                )
 
 
 if __name__ == "__main__":

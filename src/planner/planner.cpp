@@ -5,6 +5,7 @@
 #include "planner/address/addresses.h"
 #include "planner/address/early_reads.h"
 #include "planner/relax.h"
+#include "planner/stalls.h"
 
 namespace hexfit {
 
@@ -32,7 +33,7 @@ static Planned<Plan> plan_graph(const Graph& graph, const Machine& machine, cons
   if (!best) return tl::unexpected(best.error());
   const Workload& workload = best->order.workload;
   const Residency residency = improve_residency(workload, std::move(best->residency), memory, policy, solver);
-  const Addressed addressed = assign_addresses(workload, residency, memory, policy.effort, solver);
+  const Addressed addressed = assign_addresses(workload, residency, memory_of(machine, 1), policy.effort, solver);
   Placement placement = write_placement(workload, residency, addressed);
   Plan plan = assemble(machine, std::move(kernels), std::move(*best), std::move(placement));
   return start_reads_early(std::move(plan), policy.prefetch_share);
@@ -40,8 +41,9 @@ static Planned<Plan> plan_graph(const Graph& graph, const Machine& machine, cons
 
 Planned<Plan> make_plan(const Model& model, const Machine& machine, const PrecisionOptions& precision,
                         const Policy& policy) {
-  Planned<Plan> plan =
-      plan_with_casts(model.graph, precision, [&](const Graph& graph) { return plan_graph(graph, machine, policy); });
+  Planned<Plan> plan = plan_with_casts(model.graph, precision, [&](const Graph& graph) {
+    return plan_without_stalls(policy, [&](const Policy& rules) { return plan_graph(graph, machine, rules); });
+  });
   if (!plan) return plan;
   plan->model_hash = model.hash;
   assert_valid(*plan);

@@ -8,8 +8,9 @@ import sys
 import numpy as np
 import onnx
 import pytest
+from graphs import Builder
 from hexfit import vendor_compile
-from support import MODELS, hexfit, hexfit_json
+from support import MODELS, hexfit, hexfit_json, saved
 
 CALL = ["compare", MODELS / "mlp.onnx", "--effort", "quick"]
 FIELDS = ["spill", "fill", "read_total", "write_total", "spill_fill_buffer_bytes"]
@@ -97,6 +98,58 @@ def test_a_compile_that_hangs_or_crashes_is_reported(tmp_path):
     assert "too large for TCM" in hexfit(*CALL, "--compile", "--python", crashes, code=1).stderr
 
 
+def fake_compile(folder, model, *options, log=SUMMARY, **result):
+    """A call whose compiler prints this log and reports this result, with an estimate only where it is asked for."""
+    result = {"buffers": [0], "cpu_ops": {}, "sdk": "", "invented_weights": 0} | result
+    estimate = {"low_ms": 1, "expected_ms": 1.25, "high_ms": 2, "unpriced_ops": 3}
+    files = [
+        written(folder / f"{i}.json", json.dumps(result | more)) for i, more in enumerate([{"estimate": estimate}, {}])
+    ]
+    script = f"""cat {written(folder / "log", log)}
+        if grep -q '"estimate":true' $2; then cat {files[0]}; else cat {files[1]}; fi > $(dirname $2)/result.json"""
+    return ["compare", model, "--compile", "--python", fake_python(folder, script), *options]
+
+
+@pytest.mark.parametrize(("chip", "named"), [("sa8775p", False), ("sm8650", True)])
+def test_the_outcome_comes_first_and_the_estimate_says_whose_it_is(tmp_path, chip, named):
+    call = fake_compile(tmp_path, MODELS / "mlp.onnx", "--target", chip)
+    vendor, screen = hexfit_json(*call)["vendor"], hexfit(*call).stdout
+    assert (vendor["status"], vendor["error"]) == ("whole", None)
+    assert vendor["estimate"] == {"low_ms": 1, "expected_ms": 1.25, "high_ms": 2, "unpriced_ops": 3, "soc": "sa8775p"}
+    assert screen.startswith("Compiled: one graph, all on the NPU.")
+    assert ("the nearest chip" in screen) == named
+    assert "leaves out 3 operators" in screen
+
+
+@pytest.mark.parametrize(("cpu_ops", "status", "warns"), [({}, "whole", False), ({"Hardmax": 1}, "split", True)])
+def test_a_warning_stays_unless_the_compile_disproves_it(tmp_path, cpu_ops, status, warns):
+    b = Builder()
+    model = saved(b.model(b.op("Hardmax", b.op("Relu", b.input("x", [4, 8])))), tmp_path)
+    assert "cpu_fallback" in [warning["code"] for warning in hexfit_json("plan", model)["warnings"]]
+    answer = hexfit_json(*fake_compile(tmp_path, model, cpu_ops=cpu_ops))
+    assert answer["vendor"]["status"] == status
+    assert ("cpu_fallback" in [warning["code"] for warning in answer["plan"]["warnings"]]) == warns
+
+
+def test_a_failure_quotes_the_line_with_the_node_and_the_bytes(tmp_path):
+    line = '"Conv_3" generated: Requires 0x2ff0000 bytes of TCM'
+    log = f"a.cc:1::ERROR:could not create op\nb.cc:2::ERROR:{line}\nc.cc:3::ERROR:Graph prepare failed\n"
+    call = fake_compile(tmp_path, MODELS / "mlp.onnx", log=log, error="Failed to finalize")
+    vendor = hexfit_json(*call, code=1)["vendor"]
+    assert (vendor["status"], vendor["error"], vendor["estimate"]) == ("does not fit", line, None)
+    assert hexfit(*call, code=1).stdout.startswith("Did not compile")
+
+
+def test_the_estimates_of_several_graphs_are_summed(tmp_path):
+    names = vendor_compile.ESTIMATE_ROWS.values()
+    rows = [
+        f"0,BACKEND,{value},US,BACKEND,ROOT,{name}\n" for name, value in zip(names, (900, 1000, 1500, 2), strict=True)
+    ]
+    profile = written(tmp_path / "profile.csv", "".join(rows * 2))
+    assert vendor_compile.read_estimate(profile) == {"low_ms": 1.8, "expected_ms": 2, "high_ms": 3, "unpriced_ops": 4}
+    assert vendor_compile.read_estimate(tmp_path / "absent.csv") is None
+
+
 def test_a_what_if_is_not_compiled():
     assert "as it is" in hexfit(*CALL, "--compile", "--precision", "w8a8", code=2).stderr
 
@@ -124,3 +177,4 @@ def test_the_real_compiler_spills_nothing_of_a_small_decoder():
     answer = hexfit_json("compare", MODELS / "decoder_rope_gqa.onnx", "--context", 32, "--compile", "--python", python)
     assert answer["vendor"]["spill"] == answer["vendor"]["spill_fill_buffer_bytes"] == 0
     assert answer["vendor"]["read_total"] > 0
+    assert answer["vendor"]["estimate"]["expected_ms"] > 0

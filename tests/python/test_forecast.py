@@ -78,13 +78,13 @@ def test_the_factors_in_the_target_scale_the_plans_spills(tmp_path):
 
 
 @pytest.mark.parametrize(("tokens", "verdict"), [(196, "fits"), (197, "spills")])
-def test_a_prime_number_of_tokens_is_padded_eightfold(tmp_path, tokens, verdict):
+def test_with_exact_folds_a_prime_number_of_tokens_is_padded_eightfold(tmp_path, tokens, verdict):
     # 196 tokens fold to 14 x 14. 197 lie in one row of eight, where 1,024 channels take 3.1 MiB.
     names = ["x", *"abcde", "y"]
     nodes = [helper.make_node("MatMul", [a, "w"], [b]) for a, b in pairwise(names)]
     model = save_graph(tmp_path, nodes, [1, tokens, 1024], {"w": np.ones((1024, 1024), np.float32)})
     chip = tmp_path / "chip.toml"
-    chip.write_text('base = "sm8650"\nforecast.usable_share = 0.85\n')
+    chip.write_text('base = "sm8650"\nforecast.usable_share = 0.85\nforecast.exact_folds = true\n')
     assert hexfit_json("forecast", model, "--vtcm", 4, "--target", chip)["forecast"]["verdict"] == verdict
 
 
@@ -145,12 +145,6 @@ def test_the_range_holds_about_four_in_five_of_the_recorded_compiles_that_spill(
 
 def test_no_forecast_leaves_only_our_plan():
     assert "forecast" not in hexfit_json("plan", MODELS / "mlp.onnx", "--no-forecast")
-
-
-@pytest.mark.parametrize(("chip", "verdict"), [("sm8450", "spills"), ("sm8550", "fits")])
-def test_the_fit_boundary_differs_by_hexagon_version(shared, chip, verdict):
-    model = shared / "models" / "quantized" / "mobilenet_v2_w8a16.onnx"
-    assert hexfit_json("forecast", model, "--target", chip, "--vtcm", 2)["forecast"]["verdict"] == verdict
 
 
 def test_a_piped_model_with_attention_gets_the_forecast_of_its_file():

@@ -5,7 +5,8 @@ from itertools import pairwise
 
 import pytest
 import tomllib
-from support import MODELS, hexfit, hexfit_json
+from graphs import Builder
+from support import MODELS, hexfit, hexfit_json, saved
 
 CNN = MODELS / "residual_cnn.onnx"
 TIMED = ["residual_cnn", "depthwise_cnn", "mlp", "unet", "inception_cnn", "encoder_attention"]
@@ -94,6 +95,32 @@ def test_only_a_chip_without_timings_says_that_it_is_uncalibrated():
     assert "uncalibrated" not in hexfit("plan", CNN, "--target", "sm8650").stdout
 
 
+def test_an_assumed_vtcm_size_is_named_unless_the_call_gives_one():
+    assert "is not published" in hexfit("plan", CNN, "--target", "sc8480xp").stdout
+    assert "is not published" not in hexfit("plan", CNN, "--target", "sc8480xp", "--vtcm", 8).stdout
+
+
+def test_more_vtcm_does_not_make_a_cnn_slower(tmp_path):
+    b = Builder()
+    x = b.op("Conv", b.input("x", [1, 3, 150, 150]), b.random(128, 3, 1, 1))
+    for _ in range(4):
+        y = b.op("Conv", b.op("Conv", x, b.random(32, 128, 1, 1)), b.random(32, 32, 3, 3), pads=[1] * 4)
+        x = b.op("Add", x, b.op("Conv", y, b.random(128, 32, 1, 1)))
+    model = saved(b.model(b.op("Conv", x, b.random(8, 128, 1, 1))), tmp_path)
+    for less, more in pairwise(hexfit_json("plan", model, "--vtcm", budget) for budget in range(4, 11)):
+        assert more["latency_ms"]["expected"] < 1.1 * less["latency_ms"]["expected"]
+        assert more["forecast"]["latency_ms"]["expected"] < 1.1 * less["forecast"]["latency_ms"]["expected"]
+
+
+def test_a_plan_that_stalls_gets_finer_tiles_for_the_same_traffic(tmp_path):
+    b = Builder()
+    model = saved(b.model(b.op("MatMul", b.input("x", [512, 1024]), b.random(1024, 1024))), tmp_path)
+    first, chosen = (hexfit_json("plan", model, "--no-forecast", "--effort", effort) for effort in ("quick", "normal"))
+    assert chosen["traffic"] == first["traffic"]
+    assert chosen["tasks"] > first["tasks"]
+    assert chosen["latency_ms"]["expected"] < first["latency_ms"]["expected"]
+
+
 def test_calibrate_writes_a_target_that_predicts_the_timings(tmp_path):
     truth = target_file(tmp_path, "clock_mhz = 900\noverhead.call_us = 70\nddr.efficiency = 0.4")
     measured = {model: forecast_ms(model, "--target", truth) for model in TIMED}
@@ -107,7 +134,7 @@ def test_calibrate_writes_a_target_that_predicts_the_timings(tmp_path):
 
 def test_calibrate_reads_a_spreadsheets_export_and_names_the_rows_that_it_skips(tmp_path):
     rows = ["Model;SoC;Precision;Latency ms;Suspect", "mlp;SM8750;float;0,25;0", "mlp;SM8750;w8a8;9;1"]
-    rows += ["gone;SM8750;float;1;0", "mlp;SM7750;w8a8;1;0"]
+    rows += ["gone;SM8750;float;1;0", "mlp;SM8635;w8a8;1;0"]
     (tmp_path / "t.csv").write_text("\r\n".join(rows), encoding="utf-16")
     answer = hexfit_json("calibrate", tmp_path / "t.csv", "--models", MODELS, "-o", tmp_path / "fit.toml")
     assert answer["target"] == "sm8750"

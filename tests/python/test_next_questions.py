@@ -74,6 +74,23 @@ def test_advise_says_when_quantising_would_not_help():
     assert "Quantising would not help" in hexfit("advise", MODELS / "decoy_concat_output.onnx").stdout
 
 
+@pytest.mark.parametrize("call", [[MODELS / "qdq_cnn.onnx"], [MODELS / "unet.onnx", "--precision", "w8a8"]])
+def test_advise_never_tries_wider_activations(call):
+    answer = hexfit_json("advise", *call, *QUICK)
+    tried = [word for advice in answer["advice"] + answer["no_gain"] for word in advice["options"]]
+    assert tried and not [word for word in tried if word.endswith("a16")]
+
+
+def test_explain_gives_the_time_of_the_slowest_layers_and_of_each_type(model):
+    time = hexfit_json("explain", model)["time"]
+    assert time["slowest"][0] == max(time["layers"], key=lambda layer: layer["ms"])
+    for entry in time["operators"]:
+        layers = [layer["ms"] for layer in time["layers"] if layer["op"] == entry["op"]]
+        assert (entry["layers"], entry["ms"]) == (len(layers), pytest.approx(sum(layers)))
+    assert {entry["op"] for entry in time["operators"]} == {layer["op"] for layer in time["layers"]} >= {"Conv"}
+    assert "By type of operator" in hexfit("explain", model).stdout
+
+
 def test_a_sweep_plans_every_combination_and_finds_where_spilling_starts(model, tmp_path):
     files = ["--csv", tmp_path / "s.csv", "--chart", tmp_path / "s.svg"]
     answer = hexfit_json(

@@ -37,7 +37,9 @@ int activation_bits(const Graph& graph) {
     if (tensor.role == Role::kComputed && is_float(tensor.type))
       elements[bits(tensor.stored)] += static_cast<double>(tensor.shape.product());
   }
-  return elements.empty() ? 0 : std::ranges::max_element(elements, {}, [](const auto& entry) { return entry.second; })->first;
+  return elements.empty()
+             ? 0
+             : std::ranges::max_element(elements, {}, [](const auto& entry) { return entry.second; })->first;
 }
 
 /// Wider activations are for accuracy, never for speed.

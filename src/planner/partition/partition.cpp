@@ -181,7 +181,7 @@ Partition partition(const Kernels& kernels, const Attempt& attempt, const Memory
                       .task = static_cast<double>(policy.task_charge),
                       .eviction = attempt.eviction,
                       .largest_task = policy.largest_task > 0 ? policy.largest_task * budget : budget,
-                      .largest_piece = budget * attempt.room * attempt.piece};
+                      .largest_piece = budget * attempt.room * attempt.piece / policy.fineness};
   return PartitionSearch(kernels.graph, kernels.summaries, *attempt.sequence, prices, policy).run();
 }
 

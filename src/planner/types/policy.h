@@ -28,6 +28,7 @@ struct Policy {
   int longest_region = 48;  ///< In kernels; 1 runs layer by layer.
   int region_loops = 2;     ///< Axes along which a region of several kernels may be cut.
   double largest_task = 1;  ///< The share of VTCM above which a task's operands are cut further, where they can be.
+  double fineness = 1;      ///< Divides the most that one task should take from DDR.
   std::int64_t task_charge = 2048;  ///< The bytes of traffic that one more task must save.
   double prefetch_share = 1;        ///< Of the budget: the most that may hold reads which start early.
 };

@@ -29,7 +29,7 @@ double spilled_bytes(const ForecastBasis& basis, const Machine& machine, int lev
          (level == 3 ? rules.level3_gain : 1);
 }
 
-/// Where overflow alone says that it spills, a plan without fusion, in the working share, shows what and when.
+/// Where the plan has few of the spills to expect, one without fusion, in the working share, shows what and when.
 Plan with_spills(const Model& model, const Machine& machine, Plan plan, int threads) {
   Policy policy = vendor_policy(machine.target.forecast, threads);
   policy.longest_region = 1;
@@ -75,7 +75,8 @@ Planned<Forecast> forecast_totals(const Model& model, const Machine& machine, in
   const double spilled = expected_to_fit(machine, result.basis) ? 0 : spilled_bytes(result.basis, machine, level);
   result.traffic = vendor_traffic(result.basis, target, spilled);
   ForecastBasis shown = result.basis;
-  if (spilled > 0 && result.basis.spill == 0) {
+  constexpr double kMostScale = 2;  // A few transfers, made much larger, would stall the tasks that wait for them.
+  if (spilled > kMostScale * static_cast<double>(shown.spill + shown.fill)) {
     result.plan = with_spills(model, machine, std::move(result.plan), ours.threads);
     shown = forecast_basis(result.plan);
   }

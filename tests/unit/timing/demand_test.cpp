@@ -18,12 +18,20 @@ class TaskDemand : public testing::Test {
     graph_[id].layout.block = block;
     return task_demand(graph_, graph_[id], graph_[id].op->whole(), round_chip());
   }
+  /// Summed over the graph.
+  UnitCounts changes() {
+    UnitCounts sum;
+    for (const UnitCounts& counts : layout_changes(graph_, round_chip().chip.block)) sum += counts;
+    return sum;
+  }
   TensorId conv(const Dims& image, const Dims& filter, std::int64_t group) {
     return build_.apply(kind::kConv, Attributes().set("group", Attributes::Ints{group}),
                         {input(image, kHalf), weight(filter, kHalf)});
   }
 
   static constexpr DType kHalf = DType::kFloat16;
+  static constexpr Term kRearranged = Term::kElement + Arithmetic::kHalf + VectorClass::kRearrange;
+  static constexpr Term kRowsCopied = Term::kElement + Arithmetic::kHalf + VectorClass::kRowCopy;
   const Dims image_block_{1, 32, 8, 4};
   Graph graph_;
   Builder build_{graph_};
@@ -36,9 +44,9 @@ TEST_F(TaskDemand, OneRowCostsAWholeBlockOfRows) {
 }
 
 TEST_F(TaskDemand, AConvolutionPaysForPaddedPositionsAndChannels) {
-  // 7 x 7 positions fill 8 x 8, 3 input channels fill 32, and 40 output channels fill 64.
+  // 7 x 7 positions fill 8 x 8, 3 input channels fill 4, and 40 output channels fill 64.
   const UnitCounts demand = whole(conv({1, 3, 9, 9}, {40, 3, 3, 3}, 1), image_block_);
-  EXPECT_DOUBLE_EQ(demand[Term::kMac + Arithmetic::kHalf], 8 * 8 * 9 * 32 * 64);
+  EXPECT_DOUBLE_EQ(demand[Term::kMac + Arithmetic::kHalf], 8 * 8 * 9 * 4 * 64);
 }
 
 TEST_F(TaskDemand, DepthwiseWorkHasItsOwnPrice) {
@@ -54,17 +62,30 @@ TEST_F(TaskDemand, NarrowGroupsShareABlockOfChannels) {
 }
 
 TEST_F(TaskDemand, AProductOfTwoComputedOperandsPacksOneForEachBatch) {
-  const TensorId scores = build_.matmul(input({6, 32, 32}, kHalf), input({6, 32, 32}, kHalf));
-  EXPECT_EQ(whole(scores)[Term::kLiveProduct], 6);
+  (void)build_.matmul(input({6, 32, 32}, kHalf), input({6, 32, 64}, kHalf));
+  EXPECT_EQ(changes()[Term::kLiveProduct], 6);
+  EXPECT_EQ(changes()[kRearranged], 6 * 32 * 64);
 }
 
-TEST_F(TaskDemand, ALayoutChangeCostsMoreWhereItLeavesBlocksUnfilled) {
-  const auto turned = [&](std::int64_t rows) {
-    return whole(build_.transpose(input({32, rows}, kHalf), {1, 0}), {32, 32});
-  };
-  EXPECT_EQ(turned(64)[Term::kElement + Arithmetic::kHalf + VectorClass::kRearrange], 64 * 32);
-  EXPECT_EQ(turned(64)[Term::kRaggedElement + Arithmetic::kHalf], 0);
-  EXPECT_DOUBLE_EQ(turned(49)[Term::kRaggedElement + Arithmetic::kHalf], 64 * 32);
+TEST_F(TaskDemand, ATransposeToTheOrderThatAnImageHasIsFree) {
+  const TensorId image = conv({1, 32, 8, 8}, {64, 32, 1, 1}, 1);
+  const double of_input = changes()[kRearranged];
+  EXPECT_EQ(of_input, 32 * 8 * 8 * 4);  // Rows of 8 fill a quarter of the lanes.
+  (void)build_.matmul(build_.transpose(image, {0, 2, 3, 1}), weight({64, 32}, kHalf));
+  EXPECT_EQ(changes()[kRearranged], of_input);
+}
+
+TEST_F(TaskDemand, AProductOverTheWidthOfAnImageRearrangesItUnasked) {
+  const TensorId image = conv({1, 32, 8, 32}, {64, 32, 1, 1}, 1);
+  const double of_input = changes()[kRearranged];
+  (void)build_.matmul(image, weight({32, 32}, kHalf));
+  EXPECT_EQ(changes()[kRearranged] - of_input, 64 * 8 * 32);
+}
+
+TEST_F(TaskDemand, ATransposeThatKeepsTheInnermostAxisCopiesRows) {
+  (void)build_.matmul(build_.transpose(input({1, 10, 4, 64}, kHalf), {0, 2, 1, 3}), weight({64, 32}, kHalf));
+  EXPECT_EQ(changes()[kRowsCopied], 10 * 4 * 64);
+  EXPECT_EQ(changes()[kRearranged], 0);
 }
 
 TEST_F(TaskDemand, ProductsArePricedByTheirArithmetic) {
