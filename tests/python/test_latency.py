@@ -114,7 +114,7 @@ def test_more_vtcm_does_not_make_a_cnn_slower(tmp_path):
 
 def test_a_plan_that_stalls_gets_finer_tiles_for_the_same_traffic(tmp_path):
     b = Builder()
-    model = saved(b.model(b.op("MatMul", b.input("x", [512, 1024]), b.random(1024, 1024))), tmp_path)
+    model = saved(b.model(b.op("MatMul", b.input("x", [1024, 512]), b.random(512, 512))), tmp_path)
     first, chosen = (hexfit_json("plan", model, "--no-forecast", "--effort", effort) for effort in ("quick", "normal"))
     assert chosen["traffic"] == first["traffic"]
     assert chosen["tasks"] > first["tasks"]

@@ -3,7 +3,6 @@
 #include <numeric>
 
 #include "ir/constants.h"
-#include "ir/footprints.h"
 #include "ir/ops/catalogue.h"
 #include "ir/ops/fused.h"
 #include "planner/lower/lower.h"
@@ -147,7 +146,7 @@ class LayoutChooser {
       }
     }
     if (is_output_[i]) return;
-    if (!policy_.fold_lines && slides_along_a_line(main_operator(*tensor.op))) {
+    if (main_operator(*tensor.op).attributes().integer(kPlainBlocksAttribute, 0) != 0) {
       tensor.layout.block = line_block(tensor, block, as_view.roles, target_);
     } else if (padding_factor(tensor.shape, block) <= policy_.most_padding) {
       tensor.layout.block = policy_.exact_folds ? with_exact_fold(tensor.shape, block, as_view.roles, target_) : block;

@@ -8,6 +8,9 @@
 
 namespace hexfit {
 
+/// An operator with this attribute keeps its result in blocks however they pad it, and a line in one row of each.
+inline constexpr const char* kPlainBlocksAttribute = "plain_blocks";
+
 /// Every tensor has its layout, and every output that has elements is computed.
 struct Lowered {
   Graph graph;

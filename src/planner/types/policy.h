@@ -22,7 +22,6 @@ struct Policy {
   bool free_concat = true;
   double most_padding = 2;   ///< A tensor that blocks would enlarge by more than this factor is repacked flat.
   bool exact_folds = false;  ///< A token axis folds over height and width only into two whole factors.
-  bool fold_lines = true;    ///< Otherwise the result of a 1-D convolution fills one row of each block.
 
   bool search = true;       ///< Otherwise one partition, Priority BFS and furthest-next-use eviction.
   int longest_region = 48;  ///< In kernels; 1 runs layer by layer.

@@ -57,7 +57,6 @@ Policy vendor_policy(const ForecastRules& rules, int threads) {
                          .free_concat = rules.free_concat,
                          .most_padding = rules.most_padding,
                          .exact_folds = rules.exact_folds,
-                         .fold_lines = false,
                          .longest_region = static_cast<int>(rules.longest_region),
                          .region_loops = static_cast<int>(rules.region_loops),
                          .largest_task = rules.largest_task,

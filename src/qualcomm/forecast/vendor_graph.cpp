@@ -2,12 +2,15 @@
 #include "qualcomm/forecast/vendor_graph.h"
 
 #include <algorithm>
+#include <map>
 
 #include "base/ranges.h"
+#include "ir/footprints.h"
 #include "ir/operator_types.h"
 #include "ir/ops/catalogue.h"
 #include "passes/rewriter.h"
-#include "timing/slow_forms.h"
+#include "planner/lower/lower.h"
+#include "timing/demand.h"
 
 namespace hexfit {
 namespace {
@@ -20,11 +23,13 @@ constexpr auto kVendorPasses = std::to_array<std::string_view>(
 constexpr double kFinestScale8 = 6e-5;
 constexpr double kFinestScale16 = 2.7e-6;
 
-void mark(Tensor& tensor, SlowForm form) {
+void set_attribute(Tensor& tensor, const char* name, std::int64_t value) {
   Attributes attributes = tensor.op->attributes();
-  attributes.set_int(kSlowFormAttribute, static_cast<int>(form));
+  attributes.set_int(name, value);
   tensor.op = make_operator(tensor.op->kind(), std::move(attributes), tensor.op->definition().inputs);
 }
+
+void mark(Tensor& tensor, SlowForm form) { set_attribute(tensor, kSlowFormAttribute, static_cast<int>(form)); }
 
 void mark_fine_softmaxes(Graph& graph) {
   for (Tensor& tensor : graph.tensors) {
@@ -77,6 +82,59 @@ void mark_slow_moves(Model& model) {
   }
 }
 
+/// An instance norm needs its operand in blocks, and so does a convolution of more than a few channels.
+bool reads_an_input_in_blocks(const Graph& graph, const Tensor& kernel) {
+  if (kernel.role != Role::kComputed || kernel.inputs.empty() || graph[kernel.inputs[0]].role != Role::kInput)
+    return false;
+  const Dims& image = kernel.op->input(0);
+  if (image.size() < 3 || image.sub(2).product() == 1) return false;
+  if (kernel.is(kind::kConv)) return image[1] > kFewChannels;
+  return kernel.is(kind::kReduce) && image.size() == 4 && kernel.op->attributes().text("function") == "variance";
+}
+
+/// The runtime turns such an input first, and the copy takes room like any other result. A pool of one pixel stands
+/// for that copy, as it makes an image of its operand.
+Graph with_inputs_turned(Graph graph) {
+  Builder builder(graph);
+  std::map<TensorId, TensorId> copies;
+  const std::size_t count = graph.size();
+  for (std::size_t i = 0; i < count; ++i) {
+    if (!reads_an_input_in_blocks(graph, graph.tensors[i])) continue;
+    const Tensor reader = graph.tensors[i];  // Adding a tensor may move it.
+    const TensorId input = reader.inputs[0];
+    if (!copies.contains(input)) {
+      builder.set_layer(reader.layer, graph[input].name);
+      const Attributes::Ints pixel(graph[input].shape.size() - 2, 1);
+      const TensorId copy =
+          builder.apply(kind::kPool, Attributes().set("function", "max").set("kernel", pixel), {input});
+      graph[copy].stored = bits(reader.stored) < bits(graph[input].stored) ? reader.stored : graph[input].stored;
+      if (reader.is(kind::kReduce) || slides_along_a_line(*reader.op))
+        set_attribute(graph[copy], kPlainBlocksAttribute, 1);
+      copies[input] = copy;
+    }
+  }
+  for (std::size_t i = 0; i < count; ++i) {
+    for (TensorId& input : graph.tensors[i].inputs) input = copies.contains(input) ? copies[input] : input;
+  }
+  return copies.empty() ? std::move(graph) : tidy(std::move(graph));
+}
+
+/// As in the decoding of boxes, where [1, boxes, 4] is cut into centres and sizes.
+bool cuts_within_a_block(const Tensor& tensor) {
+  constexpr std::int64_t kBlockChannels = 32;
+  return tensor.is(kind::kSlice) && tensor.shape.size() == 3 && tensor.shape[2] < tensor.op->input(0)[2] &&
+         tensor.op->input(0)[2] <= kBlockChannels;
+}
+
+void mark_unfolded_lines(Graph& graph) {
+  for (Tensor& tensor : graph.tensors) {
+    if (tensor.role != Role::kComputed || !(slides_along_a_line(*tensor.op) || cuts_within_a_block(tensor))) continue;
+    set_attribute(tensor, kPlainBlocksAttribute, 1);
+    Tensor& source = graph[tensor.inputs[0]];
+    if (tensor.is(kind::kSlice) && source.role == Role::kComputed) set_attribute(source, kPlainBlocksAttribute, 1);
+  }
+}
+
 }  // namespace
 
 Model vendor_graph(Model model, SimplifyOptions passes, const PrecisionOptions& precision) {
@@ -87,6 +145,8 @@ Model vendor_graph(Model model, SimplifyOptions passes, const PrecisionOptions& 
   drop_scales(model.graph);
   model = choose_precision(simplify(std::move(model), passes), precision);
   mark_slow_moves(model);
+  mark_unfolded_lines(model.graph);
+  model.graph = with_inputs_turned(std::move(model.graph));
   return model;
 }
 
