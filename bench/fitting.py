@@ -1,33 +1,39 @@
 """What the two fitting benchmarks share: the families of networks, and the plots."""
 
+import functools
 from collections.abc import Sequence
+from pathlib import Path
 
-from running import ROOT
+from running import ROOT, SHARED, read_rows
 
 FITTED = ROOT / "targets" / "fitted"
 
-# Only for leaving relatives out of a fit together. The first family with a word in the model's name takes it.
+# Only for leaving relatives out of a fit together. Most networks have theirs in the tables of hub/; for the others, the
+# first family with a word in the file's path takes it.
 FAMILIES = {
-    "video ResNets": ["resnet_2plus1d", "resnet_mixed"],
-    "ResNet": ["resnet", "resnext", "regnet"],
-    "LeViT and MobileViT": ["levit", "mobile_vit"],
-    "BERT": ["bert"],
-    "MobileNet": ["mobilenet", "mnasnet"],
-    "EfficientNet": ["efficientnet"],
-    "DenseNet": ["densenet"],
-    "GoogLeNet and SqueezeNet": ["googlenet", "squeezenet"],
-    "ShuffleNet": ["shufflenet"],
-    "ConvNeXt": ["convnext"],
-    "Swin": ["swin"],
-    "ViT": ["vit", "whisper"],
-    "U-Net": ["unet"],
-    "super-resolution": ["superres"],
+    "whisper": ["whisper"],
     "decoders": ["language/"],
+    "resnet": ["resnet"],
+    "mobilenet": ["mobilenet"],
+    "efficientnet": ["efficientnet"],
+    "densenet": ["densenet"],
+    "unet": ["unet"],
+    "srvgg": ["superres"],
+    "vit": ["vit"],
+    "convnext": ["convnext"],
+    "swin": ["swin"],
+    "bert": ["bert"],
 }
 
 
-def family_of(model: str) -> str:
-    return next((family for family, words in FAMILIES.items() if any(word in model for word in words)), model)
+@functools.cache
+def listed_families() -> dict[str, str]:
+    return {Path(row["file"]).name: row["family"] for row in read_rows(SHARED / "hub" / "timings.csv")}
+
+
+def family_of(file: str) -> str:
+    guess = next((family for family, words in FAMILIES.items() if any(word in file for word in words)), file)
+    return listed_families().get(Path(file).name, guess)
 
 
 def plot(name: str, points: Sequence[tuple[str, float, float]], labels: tuple[str, str], band: float) -> None:

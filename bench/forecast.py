@@ -80,7 +80,6 @@ class Table:
 @dataclass(frozen=True)
 class Fit:
     share: float
-    old_limit: float  # The overflow limit of the old versions; for the others it is 1.
     spill: Array  # Coefficients of `spill_terms`.
     read: Array  # Coefficients of `read_terms`.
     spilled: Array  # The forecast for every row.
@@ -108,10 +107,7 @@ def robust_fit(terms: Array, wanted: Array, scale: float) -> Array:
 def fit_factors(table: Table, rows: Mask, share: float) -> Fit:
     plans = table.plans(share)
     planned, overflow = (plans["spill"] + plans["fill"]) / table.budget, plans["overflow"] / table.budget
-    # The old versions have few rows, so they get one value: a limit just low enough to miss none of their spills.
-    missed = rows & table.old & ~table.fits & (planned == 0)
-    old_limit = min(1.0, 0.98 * overflow[missed].min(initial=np.inf))
-    says_spills = (planned > 0) | (overflow > np.where(table.old, old_limit, 1))
+    says_spills = (planned > 0) | (overflow > 1)
     both = rows & table.spills & says_spills
     terms = spill_terms(table, planned, overflow)
     spill = robust_fit(terms[both], np.log(table.spilled[both] / table.budget[both]), 0.2)
@@ -121,7 +117,7 @@ def fit_factors(table: Table, rows: Mask, share: float) -> Fit:
     quiet = rows & table.fits
     relative = read_terms(table, plans) / table.total[:, None]
     read = robust_fit(relative[quiet], (1 - other / table.total)[quiet], 0.02)
-    return Fit(share, old_limit, spill, read, spilled, read_terms(table, plans) @ read + other + spilled)
+    return Fit(share, spill, read, spilled, read_terms(table, plans) @ read + other + spilled)
 
 
 def fit_all(table: Table, rows: Mask) -> Fit:
@@ -180,7 +176,7 @@ def fitted_toml(table: Table, fit: Fit, ratios: Array) -> str:
         "range_low": np.percentile(ratios, 10),
         "range_high": np.percentile(ratios, 90),
     }
-    of_old = {"overflow_limit": fit.old_limit, "depthwise_padding": fit.read[1]}
+    of_old = {"depthwise_padding": fit.read[1]}
     compiles = Counter(row["soc"] for row in table.rows)
     sections = [("all", shared), *((version, of_old) for version in OLD_VERSIONS)]
     sections += [(soc, {"compiles": count}) for soc, count in sorted(compiles.items())]

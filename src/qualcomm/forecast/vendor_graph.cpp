@@ -107,7 +107,9 @@ Graph with_inputs_turned(Graph graph) {
       const Attributes::Ints pixel(graph[input].shape.size() - 2, 1);
       const TensorId copy =
           builder.apply(kind::kPool, Attributes().set("function", "max").set("kernel", pixel), {input});
-      graph[copy].stored = bits(reader.stored) < bits(graph[input].stored) ? reader.stored : graph[input].stored;
+      const DType narrower =
+          std::ranges::min(reader.stored, graph[input].stored, {}, [](DType type) { return bits(type); });
+      graph[copy].stored = bits(narrower) > 16 ? DType::kFloat16 : narrower;
       if (reader.is(kind::kReduce) || slides_along_a_line(*reader.op))
         set_attribute(graph[copy], kPlainBlocksAttribute, 1);
       copies[input] = copy;
