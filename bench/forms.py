@@ -40,9 +40,9 @@ def patched_forms() -> list[Form]:
     for row in read_rows(SHARED / "stock" / "stock.csv"):
         stock = SHARED / "stock" / row["file"]
         patched = SHARED / "hub" / "models" / stock.name
-        if row["by_hand_ms"] and patched.exists():
+        if (by_hand := row["by_hand_ms"] or row["by_hand_new_io_ms"]) and patched.exists():
             forms.append(Form(stock.stem, "stock", stock, float(row["estimate_ms"]), int(row["unpriced_ops"])))
-            forms.append(Form(stock.stem, "patched", patched, float(row["by_hand_ms"]), 0))
+            forms.append(Form(stock.stem, "patched", patched, float(by_hand), 0))
     return forms
 
 

@@ -102,8 +102,12 @@ bool moves_only_channels(const Operator& op) {
          perm == joined({0, rank - 1}, axis_range(1, rank - 1));
 }
 
-/// The blocks of a line that is not folded: it is their width, and an axis of extent 1 their height.
-Dims line_block(const Tensor& tensor, Dims block, const AxisRoles& roles, const Target& target) {
+/// Nothing is folded. A line is the width of its blocks, and an axis of extent 1 their height. Above rank 4, the last
+/// three axes are the height, the width and the channels.
+Dims plain_block(const Tensor& tensor, const AxisRoles& roles, const Target& target) {
+  const int rank = tensor.shape.size();
+  if (rank > 4 && tensor.op->only_moves_data()) return block_of(tensor, {rank - 1, rank - 3, rank - 2}, target);
+  Dims block = block_of(tensor, roles, target);
   if (block.empty() || roles.height != roles.width || tensor.shape[0] > 1) return block;
   block[0] = target.chip.block.height;
   block[roles.width] /= target.chip.block.height;
@@ -136,7 +140,8 @@ class LayoutChooser {
     facts_[i].roles = as_view.roles = tensor.op->roles(roles);
     const Dims block = block_of(tensor, as_view.roles, target_);
 
-    if (!is_output_[i] && may_be_view(tensor, as_view)) {
+    const bool plain = main_operator(*tensor.op).attributes().integer(kPlainBlocksAttribute, 0) != 0;
+    if (!is_output_[i] && !plain && may_be_view(tensor, as_view)) {
       as_view = with_blocks_moved(tensor, as_view);
       if (!as_view.broken || only_moved_again(i)) {
         tensor.role = Role::kView;
@@ -146,8 +151,8 @@ class LayoutChooser {
       }
     }
     if (is_output_[i]) return;
-    if (main_operator(*tensor.op).attributes().integer(kPlainBlocksAttribute, 0) != 0) {
-      tensor.layout.block = line_block(tensor, block, as_view.roles, target_);
+    if (plain) {
+      tensor.layout.block = plain_block(tensor, as_view.roles, target_);
     } else if (padding_factor(tensor.shape, block) <= policy_.most_padding) {
       tensor.layout.block = policy_.exact_folds ? with_exact_fold(tensor.shape, block, as_view.roles, target_) : block;
     }

@@ -8,7 +8,7 @@
 
 namespace hexfit {
 
-/// An operator with this attribute keeps its result in blocks however they pad it, and a line in one row of each.
+/// An operator with this attribute stores its result in blocks as its shape gives them, however they pad it.
 inline constexpr const char* kPlainBlocksAttribute = "plain_blocks";
 
 /// Every tensor has its layout, and every output that has elements is computed.

@@ -4,6 +4,8 @@
 #include <vector>
 
 #include "ir/footprints.h"
+#include "ir/ops/catalogue.h"
+#include "ir/ops/fused.h"
 #include "plan/sizes.h"
 #include "timing/demand.h"
 
@@ -33,6 +35,22 @@ std::int64_t depthwise_bytes(const Graph& graph) {
   return bytes;
 }
 
+/// Tensors that are never whole: pieces of an input, which are read when they are needed, and the scores of an
+/// attention whose queries and keys fill whole blocks.
+std::vector<bool> streamed_flags(const Graph& graph, const BlockFormat& block) {
+  std::vector<bool> flags(graph.size(), false);
+  for (std::size_t i = 0; i < graph.size(); ++i) {
+    const Tensor& tensor = graph.tensors[i];
+    if (tensor.role != Role::kComputed) continue;
+    flags[i] = tensor.is(kind::kSlice) && graph[tensor.inputs[0]].role == Role::kInput;
+    const int rank = tensor.shape.size();
+    if (main_operator(*tensor.op).attributes().text("function", "") != "softmax" || rank < 2) continue;
+    if (tensor.shape[rank - 1] % block.channels != 0 || tensor.shape[rank - 2] % block.channels != 0) continue;
+    flags[i] = flags[index(tensor.inputs[0])] = true;
+  }
+  return flags;
+}
+
 std::int64_t overflow_bytes(const Graph& graph, const Machine& machine, const std::vector<bool>& is_table) {
   std::vector<std::size_t> last_reader(graph.size(), 0);
   std::vector<Read> reads;
@@ -45,13 +63,14 @@ std::int64_t overflow_bytes(const Graph& graph, const Machine& machine, const st
   }
   const auto room = static_cast<std::int64_t>(static_cast<double>(machine.vtcm.count()) * machine.cores *
                                               machine.target.forecast.working_share);
+  const std::vector<bool> is_streamed = streamed_flags(graph, machine.target.chip.block);
   std::vector<std::int64_t> freed(graph.size(), 0);
   std::int64_t waiting = 0;
   std::int64_t overflow = 0;
   for (std::size_t i = 0; i < graph.size(); ++i) {
     const Tensor& tensor = graph.tensors[i];
     waiting -= freed[i];
-    if (tensor.role != Role::kComputed || last_reader[i] == 0 || is_table[i]) continue;
+    if (tensor.role != Role::kComputed || last_reader[i] == 0 || is_table[i] || is_streamed[i]) continue;
     const std::int64_t size = padded_size(tensor);
     waiting += size;
     freed[last_reader[i]] += size;

@@ -128,12 +128,21 @@ bool cuts_within_a_block(const Tensor& tensor) {
          tensor.op->input(0)[2] <= kBlockChannels;
 }
 
-void mark_unfolded_lines(Graph& graph) {
+bool moves_floats_at_rank_5(const Graph& graph, const Tensor& tensor) {
+  if (tensor.shape.size() != 5 || !is_float(tensor.stored)) return false;
+  return slow_form(*tensor.op) == SlowForm::kRepeat ||
+         (tensor.is(kind::kTranspose) && !is_fused_shuffle(graph, tensor));
+}
+
+void mark_plain_blocks(Graph& graph) {
+  const auto mark_plain = [](Tensor& tensor) {
+    if (tensor.role == Role::kComputed) set_attribute(tensor, kPlainBlocksAttribute, 1);
+  };
   for (Tensor& tensor : graph.tensors) {
-    if (tensor.role != Role::kComputed || !(slides_along_a_line(*tensor.op) || cuts_within_a_block(tensor))) continue;
-    set_attribute(tensor, kPlainBlocksAttribute, 1);
-    Tensor& source = graph[tensor.inputs[0]];
-    if (tensor.is(kind::kSlice) && source.role == Role::kComputed) set_attribute(source, kPlainBlocksAttribute, 1);
+    if (tensor.role != Role::kComputed) continue;
+    const bool moves = cuts_within_a_block(tensor) || moves_floats_at_rank_5(graph, tensor);
+    if (moves) mark_plain(graph[tensor.inputs[0]]);
+    if ((moves && !tensor.is(kind::kTranspose)) || slides_along_a_line(*tensor.op)) mark_plain(tensor);
   }
 }
 
@@ -147,7 +156,7 @@ Model vendor_graph(Model model, SimplifyOptions passes, const PrecisionOptions& 
   drop_scales(model.graph);
   model = choose_precision(simplify(std::move(model), passes), precision);
   mark_slow_moves(model);
-  mark_unfolded_lines(model.graph);
+  mark_plain_blocks(model.graph);
   model.graph = with_inputs_turned(std::move(model.graph));
   return model;
 }
