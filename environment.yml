@@ -45,3 +45,4 @@ dependencies:
   # Fits and their plots
   - matplotlib-base=3.11
   - scipy=1.17
+  - sympy  # For the quantiser of ONNX Runtime.

@@ -9,6 +9,7 @@ import hashlib
 import json
 from collections import Counter
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 from fitting import FITTED, family_of, plot
@@ -22,6 +23,7 @@ Mask = NDArray[np.bool_]
 CLEAR_SPILL = 2 * MIB  # Less than this, and the vendor's own verdict turns on chip and level.
 SHARES = (0.8, 0.9)
 REGION = 2
+LIMITS = list(product((1, 2, 3, 4, 6, 10), (1, 1.2, 1.5, 2)))  # Of overflow, and of the bytes that wait.
 OLD_VERSIONS = ("v68", "v69")  # v68 compiled nothing whole, and borrows from v69.
 CACHE = ROOT / "build" / "forecast"
 
@@ -80,17 +82,18 @@ class Table:
 @dataclass(frozen=True)
 class Fit:
     share: float
+    limits: tuple[float, float]
     spill: Array  # Coefficients of `spill_terms`.
     read: Array  # Coefficients of `read_terms`.
     spilled: Array  # The forecast for every row.
     total: Array
 
 
-def spill_terms(table: Table, planned: Array, overflow: Array) -> Array:
+def spill_terms(table: Table, planned: Array, waiting: Array) -> Array:
     """The logarithm of spilled_bytes() in src/qualcomm/forecast/totals.cpp is linear in these, in budgets."""
     budget = np.clip(table.budget / (4 * MIB), 0.5, 2)
     return np.column_stack(
-        [np.ones(len(budget)), np.log(1 + planned), np.log(0.3 + overflow), np.log(budget), table.level3]
+        [np.ones(len(budget)), np.log(1 + planned), np.log(0.3 + waiting), np.log(budget), table.level3]
     )
 
 
@@ -106,10 +109,13 @@ def robust_fit(terms: Array, wanted: Array, scale: float) -> Array:
 
 def fit_factors(table: Table, rows: Mask, share: float) -> Fit:
     plans = table.plans(share)
-    planned, overflow = (plans["spill"] + plans["fill"]) / table.budget, plans["overflow"] / table.budget
-    says_spills = (planned > 0) | (overflow > 1)
+    planned = (plans["spill"] + plans["fill"]) / table.budget
+    overflow, waiting = plans["overflow"] / table.budget, plans["most_waiting"] / table.budget
+    verdicts = {pair: (planned > 0) | (overflow > pair[0]) | (waiting > pair[1]) for pair in LIMITS}
+    limits = max(LIMITS, key=lambda pair: table.accuracy(verdicts[pair], rows))
+    says_spills = verdicts[limits]
     both = rows & table.spills & says_spills
-    terms = spill_terms(table, planned, overflow)
+    terms = spill_terms(table, planned, waiting)
     spill = robust_fit(terms[both], np.log(table.spilled[both] / table.budget[both]), 0.2)
     spilled = says_spills * table.budget * np.exp(terms @ spill)
 
@@ -117,7 +123,7 @@ def fit_factors(table: Table, rows: Mask, share: float) -> Fit:
     quiet = rows & table.fits
     relative = read_terms(table, plans) / table.total[:, None]
     read = robust_fit(relative[quiet], (1 - other / table.total)[quiet], 0.02)
-    return Fit(share, spill, read, spilled, read_terms(table, plans) @ read + other + spilled)
+    return Fit(share, limits, spill, read, spilled, read_terms(table, plans) @ read + other + spilled)
 
 
 def fit_all(table: Table, rows: Mask) -> Fit:
@@ -164,12 +170,14 @@ def report_misses(table: Table, spilled: Array) -> None:
 
 
 def fitted_toml(table: Table, fit: Fit, ratios: Array) -> str:
-    gain, spill_exponent, overflow_exponent, budget_exponent, level3 = fit.spill
+    gain, spill_exponent, waiting_exponent, budget_exponent, level3 = fit.spill
     shared = {
         "usable_share": fit.share,
+        "overflow_limit": fit.limits[0],
+        "waiting_limit": fit.limits[1],
         "spill_gain": np.exp(gain),
         "spill_exponent": spill_exponent,
-        "overflow_exponent": overflow_exponent,
+        "waiting_exponent": waiting_exponent,
         "budget_exponent": budget_exponent,
         "level3_gain": np.exp(level3),
         "depthwise_padding": max(0, fit.read[0]),

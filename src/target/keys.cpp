@@ -97,6 +97,8 @@ constexpr std::pair<const char*, TargetKey::Field (*)(Target&)> kFields[] = {
     {"forecast.exact_folds", HEXFIT_FIELD(forecast.exact_folds)},
     {"forecast.fuse_residuals", HEXFIT_FIELD(forecast.fuse_residuals)},
     {"forecast.working_share", HEXFIT_FIELD(forecast.working_share)},
+    {"forecast.waiting_limit", HEXFIT_FIELD(forecast.waiting_limit)},
+    {"forecast.waiting_exponent", HEXFIT_FIELD(forecast.waiting_exponent)},
     {"forecast.overflow_limit", HEXFIT_FIELD(forecast.overflow_limit)},
     {"forecast.spill_gain", HEXFIT_FIELD(forecast.spill_gain)},
     {"forecast.spill_exponent", HEXFIT_FIELD(forecast.spill_exponent)},

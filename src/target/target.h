@@ -79,7 +79,7 @@ struct ForecastRules {
   std::int64_t longest_region = 0, region_loops = 0;
   bool free_views = false, free_concat = false, exact_folds = false, fuse_residuals = false;
   // From that plan to the compiler's totals.
-  double working_share = 0, overflow_limit = 0;
+  double working_share = 0, overflow_limit = 0, waiting_limit = 0, waiting_exponent = 0;
   double spill_gain = 0, spill_exponent = 0, overflow_exponent = 0, budget_exponent = 0, level3_gain = 0;
   double weight_gain = 0, depthwise_padding = 0, range_low = 0, range_high = 0;
   friend auto operator<=>(const ForecastRules&, const ForecastRules&) = default;

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "planner/planner.h"
+#include "qualcomm/forecast/pressure.h"
 
 namespace hexfit {
 
@@ -11,9 +12,7 @@ namespace hexfit {
 struct ForecastBasis {
   std::int64_t spill = 0;  ///< Without tables that are read by index: those live in DDR, and are not called spills.
   std::int64_t fill = 0;
-  /// Summed over kernels: the part of its result by which the tensors then waiting to be read exceed the working
-  /// share of VTCM. It sees the pressure that a plan's fusion hides and the vendor's often does not.
-  std::int64_t overflow = 0;
+  VtcmPressure pressure;
   std::int64_t weights = 0;
   std::int64_t depthwise = 0;  ///< The part of `weights` that belongs to depthwise convolutions.
   std::int64_t other_reads = 0;

@@ -24,7 +24,8 @@ double spilled_bytes(const ForecastBasis& basis, const Machine& machine, int lev
   const auto budget = static_cast<double>(machine.vtcm.count());
   return budget * rules.spill_gain *
          std::pow(1 + static_cast<double>(basis.spill + basis.fill) / budget, rules.spill_exponent) *
-         std::pow(0.3 + static_cast<double>(basis.overflow) / budget, rules.overflow_exponent) *
+         std::pow(0.3 + static_cast<double>(basis.pressure.overflow) / budget, rules.overflow_exponent) *
+         std::pow(0.3 + static_cast<double>(basis.pressure.most_waiting) / budget, rules.waiting_exponent) *
          std::pow(std::clamp(machine.vtcm.mib() / 4, 0.5, 2.0), rules.budget_exponent) *
          (level == 3 ? rules.level3_gain : 1);
 }
