@@ -193,7 +193,10 @@ def test_the_targets_agree_with_the_table_of_chips(shared):
     for chip in chips:
         target = targets[chip["soc"].lower()]
         assert target["arch"] == chip["hexagon_arch"]
-        assert target["vtcm_bytes"] == (int(chip["vtcm_mb"]) << 20 if chip["vtcm_mb"] else None)
+        if chip["vtcm_mb"]:
+            assert target["vtcm_bytes"] == int(chip["vtcm_mb"]) << 20
+        elif target["vtcm_bytes"]:
+            assert target["facts"]["vtcm_mb"]["basis"] == "assumed"
         assert set(chip["aliases"].split(";")) <= {target["title"], *target["aliases"]}
         if chip["ddr_gb_s"]:
             channels, bits, mhz = (

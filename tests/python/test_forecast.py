@@ -63,17 +63,22 @@ def test_an_unconfigured_compile_gets_4_mib_or_all_of_a_smaller_chip(tmp_path):
     assert small["forecast"]["unconfigured"]["vtcm_bytes"] == 2 * MIB
 
 
-def test_the_factors_in_the_target_scale_the_plans_spills(tmp_path):
+@pytest.mark.parametrize("waiting_exponent", [None, 0.25], ids=["unset", "set"])
+def test_the_factors_in_the_target_scale_the_plans_spills(tmp_path, waiting_exponent):
     chip = tmp_path / "chip.toml"
     chip.write_text(
         'base = "sm8650"\n[forecast]\nspill_gain = 3\nspill_exponent = 0.5\noverflow_exponent = 1\n'
         "budget_exponent = -1\nlevel3_gain = 5\n"
+        + (f"waiting_exponent = {waiting_exponent}" if waiting_exponent else "")
     )
     options = ["--target", chip, "--vtcm", 2, "--vendor-level", 3]
     forecast = hexfit_json("forecast", conv_chain(tmp_path, 256), *options)["forecast"]
     basis = forecast["basis"]
-    assert basis["overflow"] == 5 * 3 * MIB  # Five tensors of 4 MiB wait in half of the budget.
-    budgets = 3 * math.sqrt(1 + (basis["spill"] + basis["fill"]) / (2 * MIB)) * (0.3 + 7.5) * 2 * 5
+    # The turned input and five results, of 4 MiB each, wait in turn in half of the budget. The weights are small.
+    overflow, waiting = (basis[key] / (2 * MIB) for key in ("overflow", "most_waiting"))
+    assert (overflow, waiting) == pytest.approx((6 * 1.5, 2), rel=0.02)
+    budgets = 3 * math.sqrt(1 + (basis["spill"] + basis["fill"]) / (2 * MIB)) * (0.3 + overflow) * 2 * 5
+    budgets *= (0.3 + waiting) ** (waiting_exponent or 0)
     assert forecast["traffic"]["spill"] + forecast["traffic"]["fill"] == pytest.approx(budgets * 2 * MIB, abs=2)
 
 
