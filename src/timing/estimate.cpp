@@ -31,13 +31,13 @@ bool is_timed(const Operator& op) {
 }
 
 /// A copy that makes a slow view real goes by that view's name.
-const Tensor& to_blame(const Graph& graph, const Tensor& kernel) {
-  for (const Tensor* at = &kernel; at->op->only_moves_data() && !slow_form(*at->op);) {
+const Tensor& to_blame(const Graph& graph, TensorId kernel) {
+  for (const Tensor* at = &graph[kernel]; at->op->only_moves_data() && !slow_form(*at->op);) {
     at = &graph[at->inputs[0]];
     if (at->role != Role::kView) break;
     if (slow_form(*at->op)) return *at;
   }
-  return kernel;
+  return graph[kernel];
 }
 
 /// Charges every activity on the critical path to its task's layer, or to the layer that waited for it.
@@ -48,7 +48,7 @@ class Attribution {
     std::unordered_map<std::string_view, std::size_t> rows;
     row_of_step_.reserve(plan.steps.size());
     for (const Task& task : plan.steps) {
-      const Tensor& kernel = to_blame(plan.graph, plan.graph[task.kernel]);
+      const Tensor& kernel = to_blame(plan.graph, task.kernel);
       const auto [row, is_new] = rows.try_emplace(layer_name(kernel), rows.size());
       if (is_new) result.layers.push_back({layer_name(kernel), types_.of(kernel), {}});
       row_of_step_.push_back(row->second);
