@@ -11,6 +11,7 @@
 
 #include "base/interrupt.h"
 #include "base/stage_clock.h"
+#include "ir/ops/catalogue.h"
 #include "plan/cores.h"
 #include "plan/sizes.h"
 
@@ -90,7 +91,8 @@ void add_steps(const Plan& plan, DemandTable& table, TimingInput& input) {
       const double share = static_cast<double>(slice.out.elements()) / static_cast<double>(kernel.shape.product());
       demand += changes[index(task.kernel)] * share;
     }
-    demand[Term::kLayer] = begun[index(task.kernel)] ? 0 : 1;
+    // A reshape has no kernel to start: it costs only the data that it moves.
+    demand[Term::kLayer] = begun[index(task.kernel)] || kernel.is(kind::kReshape) ? 0 : 1;
     begun[index(task.kernel)] = true;
     if (plan.machine.cores > 1) demand += exchange_of(plan, task);
     input.steps.push_back(table.add(demand));

@@ -85,6 +85,16 @@ class LayoutCounter {
            static_cast<double>(std::max<std::int64_t>(extent, 1));
   }
 
+  /// A block spans the two axes outside the innermost as well, so 12 heads there are read as 16.
+  [[nodiscard]] double row_padding(const Dims& shape, const AxisOrder& axes) const {
+    double factor = 1;
+    for (int i = std::max(0, axes.size() - 3); i + 1 < axes.size(); ++i) {
+      const std::int64_t extent = shape[static_cast<int>(axes[i])];
+      factor *= static_cast<double>(round_up(extent, block_.height)) / static_cast<double>(extent);
+    }
+    return factor;
+  }
+
   void charge(TensorId payer, Term term, double count) {
     const Width width = kernel_width(graph_, graph_[payer]);
     counts_[index(payer)][term + width.arithmetic] += count;
@@ -101,7 +111,8 @@ class LayoutCounter {
     const std::int64_t before = tensor.shape[static_cast<int>(from.back())];
     const std::int64_t after = tensor.shape[static_cast<int>(to.back())];
     if (from.back() == to.back()) {
-      charge(payer, Term::kElement + VectorClass::kRowCopy, elements(id) * lane_padding(after));
+      charge(payer, Term::kElement + VectorClass::kRowCopy,
+             elements(id) * lane_padding(after) * row_padding(tensor.shape, from));
     } else if (std::min(before, after) <= kFewChannels) {
       charge(payer, Term::kRaggedElement, elements(id));
     } else {
@@ -175,7 +186,8 @@ class LayoutCounter {
       const double packed = static_cast<double>(product.batch * product.k * product.n) * lane_padding(product.k) *
                             lane_padding(product.n);
       charge(VectorClass::kRearrange, i == 0 && turned ? 2 * packed : packed);
-      counts_[index(at_)][Term::kLiveProduct] += static_cast<double>(product.batch);
+      // A lone product's start is that of its kernel, which is counted already.
+      if (product.batch > 1) counts_[index(at_)][Term::kLiveProduct] += static_cast<double>(product.batch);
     }
   }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <initializer_list>
 #include <utility>
 
@@ -120,7 +121,8 @@ Latency latency_range(const Playback& playback) {
 }
 
 Latency with_margins(Latency latency, const Target& target) {
-  latency.low *= target.speeds.low_margin;
+  // Tasks wait for each other, so no plan overlaps perfectly: the low end starts halfway there, as a ratio.
+  latency.low = std::sqrt(latency.low * latency.expected) * target.speeds.low_margin;
   latency.high *= target.speeds.high_margin;
   return latency;
 }

@@ -38,7 +38,7 @@ struct Playback {
 /// `low` is the call plus the busiest resource, as if all overlapped perfectly; `high` has nothing overlap.
 [[nodiscard]] Latency latency_range(const Playback& playback);
 
-/// Widens the range by the target's margins for the error of its speeds.
+/// The range that a device's time should lie in, from `latency_range` and the target's margins for its speeds' error.
 [[nodiscard]] Latency with_margins(Latency latency, const Target& target);
 
 /// The units on the chain of activities that sets the duration, which is their price. So this is also the duration's

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
+#include <map>
 #include <set>
 
 #include "base/parallel.h"
@@ -48,9 +50,14 @@ Target without_fitted_speeds(Target chip) {
 }
 
 Calibration calibrate(const Measurements& measurements, const std::optional<std::string>& left_out) {
+  // Networks of one family err alike, so a family with four times the rows counts only twice as much.
+  std::map<std::string, double> rows_of;
+  for (const Measurement& row : measurements.rows) ++rows_of[row.family];
+  const double mean_rows = static_cast<double>(measurements.rows.size()) / static_cast<double>(rows_of.size());
   std::vector<Timing> timings;
   for (const Measurement& row : measurements.rows) {
-    if (row.family != left_out) timings.push_back({row.timing_input.get(), row.chip, row.ms});
+    if (row.family == left_out) continue;
+    timings.push_back({row.timing_input.get(), row.chip, row.ms, std::sqrt(mean_rows / rows_of[row.family])});
   }
   return fit_timings(measurements.chips, timings);
 }

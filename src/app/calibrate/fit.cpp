@@ -51,7 +51,7 @@ class Problem {
     std::map<const TimingInput*, int> sharing;
     for (const Timing& timing : timings) ++sharing[timing.timing_input];
     for (const Timing& timing : timings)
-      timings_of_[timing.chip].push_back({timing, 1.0 / sharing[timing.timing_input]});
+      timings_of_[timing.chip].push_back({timing, timing.weight / sharing[timing.timing_input]});
     variables_of_.resize(chips.size(), std::vector<std::vector<int>>(knobs().size()));
     for (std::size_t chip = 0; chip < chips.size(); ++chip) {
       if (!timings_of_[chip].empty()) add_variables(chip);

@@ -17,6 +17,7 @@ struct Timing {
   const TimingInput* timing_input = nullptr;
   std::size_t chip = 0;
   double ms = 0;
+  double weight = 1;
 };
 
 /// The name under which `chip` shares a factor: "all", "v75" or "sm8650".

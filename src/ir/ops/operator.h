@@ -24,9 +24,9 @@ struct Slice {
 
 /// Vector work by what it costs.
 enum class VectorClass : std::uint8_t {
-  kSimple,          ///< Add, multiply, compare, select, convert.
+  kSimple,          ///< Add, multiply, compare, select, convert; a term of a plain sum.
   kTranscendental,  ///< Exp, erf, tanh, divide, root.
-  kReduction,       ///< One element folded into a sum or maximum.
+  kReduction,       ///< One element folded into a maximum, a vector norm or a running sum.
   kWindow,          ///< One tap of a pooling window.
   kSoftmax,         ///< One element of a softmax.
   kNorm,            ///< One element of a layer or RMS norm.

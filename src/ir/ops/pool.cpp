@@ -29,7 +29,8 @@ class Pool final : public Windowed {
   Work work(const Slice& slice) const override {
     // Overlapping windows share their loads. One that stands alone is a plain sum or maximum.
     const bool overlaps = shape().product() * taps() > input(0).product() || taps() <= 4;
-    return vector_work(overlaps ? VectorClass::kWindow : VectorClass::kReduction, slice.out.elements() * taps());
+    const VectorClass alone = function_ == Function::kAverage ? VectorClass::kSimple : VectorClass::kReduction;
+    return vector_work(overlaps ? VectorClass::kWindow : alone, slice.out.elements() * taps());
   }
 
   void compute(std::span<const Patch> inputs, const Slice& slice, std::span<double>, Patch& out) const override {

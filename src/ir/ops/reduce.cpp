@@ -127,6 +127,7 @@ class Reduce final : public Primitive {
 
   Work work(const Slice& slice) const override {
     const std::int64_t elements = slice.out.elements() * slice.reduce.elements();
+    if (reducer_.fold == fold_each<add>) return vector_work(VectorClass::kSimple, elements);
     Work work = vector_work(VectorClass::kReduction, elements * (reducer_.state_size > 1 ? 2 : 1));
     if (reducer_.fold == fold_exponentials) work[VectorClass::kTranscendental] = elements;
     return work;

@@ -67,6 +67,23 @@ TEST_F(TaskDemand, AProductOfTwoComputedOperandsPacksOneForEachBatch) {
   EXPECT_EQ(changes()[kRearranged], 6 * 32 * 64);
 }
 
+TEST_F(TaskDemand, ALoneProductHasNoStartBesideItsKernels) {
+  (void)build_.matmul(input({32, 32}, kHalf), input({32, 64}, kHalf));
+  EXPECT_EQ(changes()[Term::kLiveProduct], 0);
+  EXPECT_EQ(changes()[kRearranged], 32 * 64);
+}
+
+TEST_F(TaskDemand, AMeanIsPlainAdditionAndAMaximumIsNot) {
+  const auto reduced = [&](const char* function) {
+    const Attributes attributes = Attributes().set("function", function).set("axes", Attributes::Ints{1});
+    return whole(build_.apply(kind::kReduce, attributes, {input({4, 64}, kHalf)}));
+  };
+  const Term element = Term::kElement + Arithmetic::kHalf;
+  EXPECT_EQ(reduced("mean")[element + VectorClass::kSimple], 4 * 64);
+  EXPECT_EQ(reduced("mean")[element + VectorClass::kReduction], 0);
+  EXPECT_EQ(reduced("max")[element + VectorClass::kReduction], 4 * 64);
+}
+
 TEST_F(TaskDemand, ATransposeToTheOrderThatAnImageHasIsFree) {
   const TensorId image = conv({1, 32, 8, 8}, {64, 32, 1, 1}, 1);
   const double of_input = changes()[kRearranged];
@@ -84,7 +101,7 @@ TEST_F(TaskDemand, AProductOverTheWidthOfAnImageRearrangesItUnasked) {
 
 TEST_F(TaskDemand, ATransposeThatKeepsTheInnermostAxisCopiesRows) {
   (void)build_.matmul(build_.transpose(input({1, 10, 4, 64}, kHalf), {0, 2, 1, 3}), weight({64, 32}, kHalf));
-  EXPECT_EQ(changes()[kRowsCopied], 10 * 4 * 64);
+  EXPECT_DOUBLE_EQ(changes()[kRowsCopied], 16 * 8 * 64);  // 10 x 4 rows lie in blocks of 8 x 8.
   EXPECT_EQ(changes()[kRearranged], 0);
 }
 

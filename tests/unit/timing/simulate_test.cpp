@@ -54,6 +54,16 @@ TEST(Simulate, LowIsTheBusiestResourceAndHighIsTheSum) {
   EXPECT_NEAR(latency.high, 2 + 5 + 3 + 1 + 4, kTolerance);
 }
 
+TEST(Simulate, TheMarginsStartHalfwayToPerfectOverlapAndFromNoOverlap) {
+  Target chip = round_chip();
+  chip.speeds.low_margin = 0.5;
+  chip.speeds.high_margin = 2;
+  const Latency latency = with_margins({4, 9, 10}, chip);
+  EXPECT_NEAR(latency.low, 6 * 0.5, kTolerance);
+  EXPECT_NEAR(latency.expected, 9, kTolerance);
+  EXPECT_NEAR(latency.high, 10 * 2, kTolerance);
+}
+
 TEST(Simulate, PerfectOverlapReachesLow) {
   const Latency latency = Sketch().task(4).read(3, 0, 1).task(2).on(round_chip());
   EXPECT_NEAR(latency.expected, 4 + 2, kTolerance);
