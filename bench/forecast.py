@@ -102,7 +102,7 @@ def read_terms(table: Table, plans: dict[str, Array]) -> Array:
 
 
 def robust_fit(terms: Array, wanted: Array, scale: float) -> Array:
-    """Nearly least absolute error, since the vendor's totals are erratic."""
+    """Errors above `scale` count linearly, not squared, since the vendor's totals are erratic."""
     start = np.zeros(terms.shape[1])
     return np.array(least_squares(lambda x: terms @ x - wanted, start, loss="soft_l1", f_scale=scale).x)
 
@@ -116,7 +116,7 @@ def fit_factors(table: Table, rows: Mask, share: float) -> Fit:
     says_spills = verdicts[limits]
     both = rows & table.spills & says_spills
     terms = spill_terms(table, planned, waiting)
-    spill = robust_fit(terms[both], np.log(table.spilled[both] / table.budget[both]), 0.2)
+    spill = robust_fit(terms[both], np.log(table.spilled[both] / table.budget[both]), 1)
     spilled = says_spills * table.budget * np.exp(terms @ spill)
 
     other = plans["weights"] + plans["other_reads"] + plans["other_writes"]
