@@ -164,3 +164,11 @@ def test_calibrate_refuses_a_senseless_table_and_writes_nothing(tmp_path, text, 
     done = hexfit("calibrate", tmp_path / "t.csv", "--models", MODELS, "-o", tmp_path / "fit.toml", code=2)
     assert complaint in done.stderr
     assert not (tmp_path / "fit.toml").exists()
+
+
+def test_only_rows_marked_suspect_are_ignored(tmp_path):
+    table = tmp_path / "timings.csv"
+    marks = ["", "0", "0.0", "FALSE", "1", "1.0", "yes"]
+    table.write_text("model,latency_ms,suspect\n" + "".join(f"{CNN},{i + 1},{mark}\n" for i, mark in enumerate(marks)))
+    answer = hexfit_json("calibrate", table, "--target", "sm8650", "-o", tmp_path / "mine.toml")
+    assert [timing["measured_ms"] for timing in answer["timings"]] == [1, 2, 3, 4]

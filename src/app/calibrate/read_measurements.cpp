@@ -55,7 +55,9 @@ class TableReader {
     while (csv_.next()) {
       protect_row();
       const std::string suspect = lower_case(cell(suspect_));
-      if (suspect.empty() || suspect == "0" || suspect == "false" || suspect == "no") add_row();
+      const bool blank_or_zero =
+          suspect.find_first_not_of("0.,") == std::string::npos;  // Also 0.0, as pandas saves it.
+      if (blank_or_zero || suspect == "false" || suspect == "no") add_row();
     }
     result_.ignored_columns = csv_.ignored_columns();
     return std::move(result_);
