@@ -47,6 +47,11 @@ bool takes_any_order(const Operator& op) {
   return contains(kKinds, op.kind());
 }
 
+/// How many times larger an axis grows when it is padded to a multiple.
+double padding_factor(std::int64_t extent, std::int64_t multiple) {
+  return static_cast<double>(round_up(extent, multiple)) / static_cast<double>(std::max<std::int64_t>(extent, 1));
+}
+
 class LayoutCounter {
  public:
   LayoutCounter(const Graph& graph, const BlockFormat& block) : graph_(graph), block_(block), counts_(graph.size()) {
@@ -80,18 +85,13 @@ class LayoutCounter {
     const int rank = graph_[id].shape.size();
     return rank > 2 && order(id) == with_innermost(rank, 1);
   }
-  [[nodiscard]] double lane_padding(std::int64_t extent) const {
-    return static_cast<double>(round_up(extent, block_.channels)) /
-           static_cast<double>(std::max<std::int64_t>(extent, 1));
-  }
+  [[nodiscard]] double lane_padding(std::int64_t extent) const { return padding_factor(extent, block_.channels); }
 
   /// A block spans the two axes outside the innermost as well, so 12 heads there are read as 16.
   [[nodiscard]] double row_padding(const Dims& shape, const AxisOrder& axes) const {
     double factor = 1;
-    for (int i = std::max(0, axes.size() - 3); i + 1 < axes.size(); ++i) {
-      const std::int64_t extent = shape[static_cast<int>(axes[i])];
-      factor *= static_cast<double>(round_up(extent, block_.height)) / static_cast<double>(extent);
-    }
+    for (int i = std::max(0, axes.size() - 3); i + 1 < axes.size(); ++i)
+      factor *= padding_factor(shape[static_cast<int>(axes[i])], block_.height);
     return factor;
   }
 

@@ -40,7 +40,6 @@ struct Expansion {
 
 struct TimedPath {
   Timing timing;
-  double weight = 1;
   UnitCounts path;  ///< What its critical path asked for at the last simulation.
 };
 
@@ -50,8 +49,10 @@ class Problem {
     // One plan's errors on several chips are mostly the same error, so together they count as one timing.
     std::map<const TimingInput*, int> sharing;
     for (const Timing& timing : timings) ++sharing[timing.timing_input];
-    for (const Timing& timing : timings)
-      timings_of_[timing.chip].push_back({timing, timing.weight / sharing[timing.timing_input]});
+    for (Timing timing : timings) {
+      timing.weight /= sharing[timing.timing_input];
+      timings_of_[timing.chip].push_back({timing});
+    }
     variables_of_.resize(chips.size(), std::vector<std::vector<int>>(knobs().size()));
     for (std::size_t chip = 0; chip < chips.size(); ++chip) {
       if (!timings_of_[chip].empty()) add_variables(chip);
@@ -64,7 +65,7 @@ class Problem {
     const Calibration now = calibration(shifts);
     for (std::size_t chip = 0; chip < chips_.size(); ++chip) {
       const UnitPrices prices = prices_of(now.applied_to(chips_[chip]));
-      for (auto& [timing, weight, path] : timings_of_[chip]) {
+      for (auto& [timing, path] : timings_of_[chip]) {
         throw_if_interrupted();
         path = critical_demand(*timing.timing_input, simulate(*timing.timing_input, prices));
       }
@@ -159,8 +160,8 @@ class Problem {
           mapped(nudged, [&](const UnitPrices& at) { return (ms(at) / ms(prices) - 1) / kNudge / kNoise; });
       const double residual = std::log(ms(prices) / timed.timing.ms) / kNoise;
       const double relative = residual * residual / (outlier * outlier);
-      result.loss += timed.weight * outlier * outlier * std::log1p(relative) / 2;
-      add_residual(chip, residual, timed.weight / (1 + relative), slopes, result);
+      result.loss += timed.timing.weight * outlier * outlier * std::log1p(relative) / 2;
+      add_residual(chip, residual, timed.timing.weight / (1 + relative), slopes, result);
     }
   }
 
