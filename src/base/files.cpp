@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <iconv.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <array>
 #include <cerrno>
@@ -65,6 +66,12 @@ FileBytes read_pipe(const std::string& path, std::int64_t limit) {
 
 }  // namespace
 
+void FileBytes::release() const {
+  if (!mapped || view.empty()) return;
+  const auto into_page = reinterpret_cast<std::uintptr_t>(view.data()) % ::getpagesize();
+  ::madvise(const_cast<char*>(view.data()) - into_page, view.size() + into_page, MADV_DONTNEED);
+}
+
 FileBytes owned_bytes(std::string bytes) {
   auto owner = std::make_shared<const std::string>(std::move(bytes));
   return {*owner, owner};
@@ -85,7 +92,12 @@ FileBytes map_file(const std::string& path) {
   void* address = no_size ? MAP_FAILED : ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, open_input(path).get(), 0);
   if (address == MAP_FAILED) return read_pipe(path, kMostFileBytes);
   return {{static_cast<const char*>(address), size},
-          std::shared_ptr<void>(address, [size](void* mapped) { ::munmap(mapped, size); })};
+          std::shared_ptr<void>(address, [size](void* mapped) { ::munmap(mapped, size); }), true};
+}
+
+FileBytes map_replaced_file(const std::string& path) {
+  const CallFiles unrecorded;
+  return map_file(path);
 }
 
 std::string decode_text(std::string bytes) {

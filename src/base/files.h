@@ -17,6 +17,13 @@ inline constexpr std::int64_t kMostFileBytes = std::int64_t{1} << 31;
 struct FileBytes {
   std::string_view view;
   std::shared_ptr<const void> owner;
+  bool mapped = false;
+
+  [[nodiscard]] FileBytes part(std::int64_t offset, std::int64_t size) const {
+    return {view.substr(offset, size), owner, mapped};
+  }
+  /// Gives the pages of a mapped file back to the system. They are read again if they are used again.
+  void release() const;
 };
 [[nodiscard]] FileBytes owned_bytes(std::string bytes);
 
@@ -35,6 +42,8 @@ struct LazyBytes {
 [[nodiscard]] std::string read_file(const std::string& path, std::int64_t limit = kMostFileBytes);
 /// The same without a copy, so that only what is used costs memory. A regular file may have any size.
 [[nodiscard]] FileBytes map_file(const std::string& path);
+/// The same for a file that the call is to replace by a longer one, and which is therefore no input.
+[[nodiscard]] FileBytes map_replaced_file(const std::string& path);
 
 /// A text file as UTF-8, without a byte-order mark; UTF-16 with a mark is converted.
 [[nodiscard]] std::string read_text(const std::string& path, std::int64_t limit = std::int64_t{1} << 30);

@@ -54,8 +54,16 @@ Descriptor open_nameless([[maybe_unused]] const fs::path& folder) {
 }
 
 void write_pieces(const Descriptor& file, const OutputFile& output) {
-  const auto write = [&](const LazyBytes& piece) { return write_all(file.get(), piece.load().view); };
-  if (!file || !std::ranges::all_of(output.pieces, write)) throw cannot_write(output.path);
+  constexpr std::int64_t kStep = 16 << 20;
+  if (!file) throw cannot_write(output.path);
+  for (const LazyBytes& piece : output.pieces) {
+    const FileBytes bytes = piece.load();
+    for (std::int64_t at = 0; at < std::ssize(bytes.view); at += kStep) {
+      const FileBytes step = bytes.part(at, kStep);
+      if (!write_all(file.get(), step.view)) throw cannot_write(output.path);
+      step.release();
+    }
+  }
 }
 
 /// A new file beside the one that it is to replace.

@@ -44,4 +44,7 @@ using Settings = std::vector<Setting>;
 /// As they would be typed: "--vtcm", "8".
 [[nodiscard]] std::vector<std::string> words(const Settings& settings);
 
+/// "hexfit optimize model.onnx --vtcm 8", quoted for a shell. --json is left out.
+[[nodiscard]] std::string typed_command(std::string_view command, const Settings& settings);
+
 }  // namespace hexfit

@@ -4,7 +4,7 @@
 #include <array>
 
 #include "app/answer/values.h"
-#include "app/commands/command.h"
+#include "app/commands/plan.h"
 #include "app/report/screens.h"
 #include "base/files.h"
 #include "base/ranges.h"
@@ -52,13 +52,6 @@ void require_file_as_it_is(const Request& request, const Model& model) {
   refuse(!request.import.from.empty() || !request.import.to.empty(), "--from or --to",
          "write that part to a file of its own");
   refuse(request.cores > 1, "--cores", "leave it out");
-}
-
-CompileOptions compile_options(const Call& call, const Request& request) {
-  CompileOptions options{.level = request.vendor_level};
-  if (const auto python = call.find("--python")) options.python = python->value;
-  if (const auto timeout = call.find("--timeout")) options.seconds = parse_number(*timeout, "s");
-  return options;
 }
 
 /// Whether a compile that succeeded shows this warning to be wrong.
@@ -121,8 +114,7 @@ Command compare_command() {
                       {"--log", "FILE", "A compile log that has a DDR bandwidth summary"},
                       {"--context-info", "FILE", "The JSON that qnn-context-binary-utility writes"},
                       {"--compile", "", "Run the compiler now; needs onnxruntime-qnn, but no weights"},
-                      {"--python", "PATH", "The Python that has it (default: $HEXFIT_PYTHON, then the PATH)"},
-                      {"--timeout", "SECONDS", "Stop the compile after this long (default 600)"},
+compiler_options()[0], compiler_options()[1],
                       {"--graph", "N", "Of several graphs, only this one, counted from 1"}},
           .takes = Takes::kAllOptions,
           .run = compare};

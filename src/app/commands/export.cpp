@@ -7,6 +7,7 @@
 #include "app/report/plan_json.h"
 #include "app/report/terminal.h"
 #include "base/text.h"
+#include "onnx/write/fold_constants.h"
 #include "qualcomm/compiler/compile.h"
 
 namespace hexfit {
@@ -44,14 +45,14 @@ Reply export_model(const Call& call) {
   const Machine machine = machine_for(request);
   refuse_what_ifs(request, machine);
   request.model = with_document(request.model);
-  const StaticModel source = make_static(request.model, request.import);
+  const StaticModel source = fold_constants(make_static(request.model, request.import));
   const Model model = choose_precision(load_model(request), {});
   const Deployment deployment = check_deployment(model, machine, 0);
   const std::vector<Warning> warnings = warnings_for(model, deployment);
   const Json config = backend_config(machine, request.vendor_level);
   const Json options = provider_options(machine, request.vendor_level);
   std::vector<std::string> notes = export_notes(request, model, machine);
-  std::vector<OutputFile> files = part_files(source, kGraphName, source.whole);
+  std::vector<OutputFile> files = part_document(source, kGraphName, source.whole).files(kGraphName);
   const std::size_t model_index = files.size() - 1;
   files.emplace_back("htp.json", config.dump() + "\n");
   files.emplace_back("provider_options.json", options.dump() + "\n");

@@ -41,9 +41,25 @@ std::vector<Option> plan_options() {
   return options;
 }
 
-Answer answer_call(const Call& call) {
+std::vector<Option> compiler_options() {
+  return {{"--python", "PATH", "The Python that has the compiler (default: $HEXFIT_PYTHON, then the PATH)"},
+          {"--timeout", "SECONDS", "Stop a compile after this long (default 600)"}};
+}
+
+CompileOptions compile_options(const Call& call, const Request& request) {
+  CompileOptions options{.level = request.vendor_level};
+  if (const auto python = call.find("--python")) options.python = python->value;
+  if (const auto timeout = call.find("--timeout")) options.seconds = parse_number(*timeout, "s");
+  return options;
+}
+
+void check_plan_options(const Call& call) {
   (void)gates_of(call);
   for (const PlanFile& file : plan_files()) (void)call.output(file.option.first_name());
+}
+
+Answer answer_call(const Call& call) {
+  check_plan_options(call);
   return answer(call.request());
 }
 

@@ -59,7 +59,7 @@ Reply split(const Call& call) {
   std::vector<OutputFile> files;
   for (std::size_t i = 0; i < parts.size(); ++i) {
     const std::string name = fmt::format("part_{:0{}}_of_{}", i + 1, count.size(), count);
-    std::ranges::move(part_files(source, name, parts[i].graph), std::back_inserter(files));
+    std::ranges::move(part_document(source, name, parts[i].graph).files(name), std::back_inserter(files));
   }
   std::vector<std::string> notes = split_notes(parts, options);
   const std::vector<std::string> paths = write_folder(call, source, files, notes);

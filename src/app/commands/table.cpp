@@ -13,7 +13,9 @@ Command forecast_command();
 Command compare_command();
 Command inspect_command();
 Command operators_command();
+Command optimize_command();
 Command plan_command();
+Command rewrites_command();
 Command run_command();
 Command split_command();
 Command targets_command();
@@ -21,6 +23,7 @@ Command targets_command();
 const std::vector<Command>& commands() {
   static const std::vector<Command> kCommands{
       plan_command(),
+      optimize_command(),
       inspect_command(),
       explain_command(),
       advise_command(),
@@ -33,6 +36,7 @@ const std::vector<Command>& commands() {
       compare_command(),
       targets_command(),
       operators_command(),
+      rewrites_command(),
       forecast_command(),
       calibrate_command(),
       // It keeps MiniMalloc's flags, so the command line hands it its words unparsed.

@@ -140,7 +140,7 @@ std::string comparison_text(const Answer& answer, const Compiled& vendor) {
          remarks + note_lines(answer.notes);
 }
 
-Json comparison_json(const Answer& answer, const Compiled& vendor) {
+Json vendor_json(const Answer& answer, const Compiled& vendor) {
   Json json = figures_json(combined(vendor.graphs));
   json["graphs"] = Json::list(vendor.graphs, [](const VendorGraph& graph) {
     Json entry = figures_json(graph);
@@ -158,7 +158,11 @@ Json comparison_json(const Answer& answer, const Compiled& vendor) {
     json["error"] = vendor.failed() ? Json(vendor.failure) : Json();
   }
   json["notes"] = Json::list(vendor_notes(answer, vendor));
-  return Json::object({{"plan", plan_json(answer)}, {"vendor", json}});
+  return json;
+}
+
+Json comparison_json(const Answer& answer, const Compiled& vendor) {
+  return Json::object({{"plan", plan_json(answer)}, {"vendor", vendor_json(answer, vendor)}});
 }
 
 }  // namespace hexfit

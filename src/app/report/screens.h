@@ -23,5 +23,7 @@ namespace hexfit {
 /// Qualcomm's compiler's own figures beside ours.
 [[nodiscard]] std::string comparison_text(const Answer& answer, const Compiled& vendor);
 [[nodiscard]] Json comparison_json(const Answer& answer, const Compiled& vendor);
+/// The member `vendor` of that.
+[[nodiscard]] Json vendor_json(const Answer& answer, const Compiled& vendor);
 
 }  // namespace hexfit

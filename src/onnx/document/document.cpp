@@ -4,9 +4,9 @@
 #include <onnx/onnx_pb.h>
 #include <xxhash.h>
 
-#include <set>
 #include <unordered_set>
 
+#include "base/ranges.h"
 #include "onnx/document/skim.h"
 #include "onnx/document/topology.h"
 
@@ -15,18 +15,26 @@ namespace {
 
 constexpr std::int64_t kIrWithoutWeightInputs = 4;  // Before it, each initializer had to be an input too.
 
-int element_type(DType type) {
-  for (int number = 0; number <= onnx::TensorProto::DataType_MAX; ++number) {
-    if (dtype_of(number) == type) return number;
-  }
-  throw Bug(fmt::format("ONNX has no element type for {}", name(type)));
+/// The first version of the file format that has this opset.
+std::int64_t ir_version_for(int opset) { return opset < 15 ? 7 : opset < 19 ? 8 : opset < 21 ? 9 : opset < 23 ? 10 : 11; }
+
+template <typename List>
+void erase_items(List& list, const auto& unwanted) {
+  list.erase(std::remove_if(list.begin(), list.end(), unwanted), list.end());
 }
 
-onnx::NodeProto node_proto(const NewNode& node) {
+onnx::NodeProto node_proto(const NewNode& node, const onnx::GraphProto& graph) {
   onnx::NodeProto proto;
-  proto.set_name(node.name);
-  proto.set_domain(node.domain);
-  proto.set_op_type(node.op_type);
+  if (node.copy_of) {
+    proto = graph.node(*node.copy_of);
+    erase_items(*proto.mutable_attribute(), [&](const onnx::AttributeProto& old) {
+      return find_named(node.attributes, old.name()) != nullptr || contains(node.dropped_attributes, old.name());
+    });
+  } else {
+    proto.set_domain(node.domain);
+    proto.set_op_type(node.op_type);
+  }
+  if (!node.name.empty()) proto.set_name(node.name);
   proto.mutable_input()->Assign(node.inputs.begin(), node.inputs.end());
   proto.mutable_output()->Assign(node.outputs.begin(), node.outputs.end());
   for (const auto& [name, value] : node.attributes) {
@@ -44,6 +52,16 @@ onnx::NodeProto node_proto(const NewNode& node) {
       attribute.mutable_floats()->Add(all->begin(), all->end());
   }
   return proto;
+}
+
+/// Every name that a node reads or writes, in its subgraphs too.
+void add_names(const onnx::NodeProto& node, std::unordered_set<std::string>& names) {
+  names.insert(node.input().begin(), node.input().end());
+  names.insert(node.output().begin(), node.output().end());
+  for (const onnx::AttributeProto& attribute : node.attribute()) {
+    for (const onnx::NodeProto& inner : attribute.g().node()) add_names(inner, names);
+    for (const onnx::ValueInfoProto& output : attribute.g().output()) names.insert(output.name());
+  }
 }
 
 std::unordered_map<std::string_view, const onnx::ValueInfoProto*> declarations_of(const onnx::GraphProto& graph) {
@@ -82,25 +100,46 @@ onnx::ModelProto& Document::edit() {
   return *proto_;
 }
 
-void Document::replace_nodes(const std::vector<const Node*>& removed, const std::vector<NewNode>& added) {
-  auto& nodes = *edit().mutable_graph()->mutable_node();
-  std::set<int, std::greater<>> positions;
-  for (const Node* node : removed) positions.insert(node->position);
-  for (const int position : positions) nodes.DeleteSubrange(position, 1);
-  for (const NewNode& node : added) nodes.Add(node_proto(node));
-  google::protobuf::RepeatedPtrField<onnx::NodeProto> sorted;
-  for (const Node& node : read_model(*proto_, weights_).graph.nodes) sorted.Add(std::move(nodes[node.position]));
-  nodes = std::move(sorted);
+void Document::set_nodes(const std::vector<NewNode>& nodes) {
+  onnx::GraphProto& graph = *edit().mutable_graph();
+  google::protobuf::RepeatedPtrField<onnx::NodeProto> protos;
+  std::unordered_set<std::string> used;
+  for (const NewNode& node : nodes) add_names(*protos.Add() = node_proto(node, graph), used);
+  *graph.mutable_node() = std::move(protos);
+  for (const onnx::ValueInfoProto& output : graph.output()) used.insert(output.name());
+  const auto is_gone = [&](const auto& item) { return !used.contains(item.name()); };
+  erase_items(*graph.mutable_initializer(), is_gone);
+  erase_items(*graph.mutable_sparse_initializer(), [&](const auto& sparse) { return is_gone(sparse.values()); });
+  erase_items(*graph.mutable_value_info(), is_gone);
 }
 
-void Document::add_initializer(const Port& port, ConstantPtr values) {
+void Document::add_initializers(const std::vector<Tensor>& tensors) {
   auto& all = *edit().mutable_graph()->mutable_initializer();
-  all.erase(std::remove_if(all.begin(), all.end(), [&](auto& old) { return old.name() == port.name; }), all.end());
-  onnx::TensorProto& tensor = *all.Add();
-  tensor.set_name(port.name);
-  tensor.set_data_type(element_type(port.type));
-  tensor.mutable_dims()->Add(port.shape.begin(), port.shape.end());
-  weights_.add(tensor, std::move(values));
+  std::unordered_set<std::string_view> names;
+  for (const Tensor& tensor : tensors) names.insert(tensor.name);
+  erase_items(all, [&](const onnx::TensorProto& old) { return names.contains(old.name()); });
+  for (const Tensor& tensor : tensors) {
+    onnx::TensorProto& proto = *all.Add();
+    proto.set_name(tensor.name);
+    proto.set_data_type(element_type(tensor.type.value()));
+    proto.mutable_dims()->Add(tensor.shape.begin(), tensor.shape.end());
+    weights_.add(proto, tensor.constant);
+  }
+}
+
+void Document::copy_to_initializers(const std::vector<const Node*>& constants) {
+  onnx::GraphProto& graph = *edit().mutable_graph();
+  for (const Node* node : constants) {
+    (*graph.add_initializer() = graph.node(node->position).attribute(0).t()).set_name(node->outputs[0]);
+  }
+}
+
+void Document::raise_opset(int version) {
+  onnx::ModelProto& model = edit();
+  model.set_ir_version(std::max(model.ir_version(), ir_version_for(version)));
+  for (onnx::OperatorSetIdProto& entry : *model.mutable_opset_import()) {
+    if (entry.domain().empty() || entry.domain() == "ai.onnx") entry.set_version(version);
+  }
 }
 
 void Document::set_interface(const std::vector<std::string>& inputs, const std::vector<std::string>& outputs) {
@@ -178,6 +217,6 @@ Document Document::part(const std::string& name, const Part& part) const {
   return result;
 }
 
-std::vector<OutputFile> Document::files(const std::string& name) const { return weights_.files(*proto_, name); }
+std::vector<OutputFile> Document::files(const std::string& name, std::optional<DataFile> shared) const { return weights_.files(*proto_, name, std::move(shared)); }
 
 }  // namespace hexfit::file

@@ -17,6 +17,10 @@ struct NewNode {
   Named<Attribute> attributes;
   std::string name;
   std::string domain;
+  /// The position of a node of the document, from which it takes all but its inputs and outputs. A name or an attribute
+  /// that is given here replaces that node's.
+  std::optional<int> copy_of;
+  std::vector<std::string> dropped_attributes;  ///< Of that node.
 };
 
 /// Some of a graph's nodes, in running order, and the tensors at their border.
@@ -32,13 +36,18 @@ class Document {
   /// External data is looked for in `folder`; without one it is absent. Throws BadInput if this is no ONNX model.
   [[nodiscard]] static Document parse(const FileBytes& bytes, const std::optional<std::string>& folder);
 
-  /// A snapshot. Its nodes identify those of this document and of its copies, until `replace_nodes`.
+  /// A snapshot. Its nodes identify those of this document and of its copies, until `set_nodes`.
   [[nodiscard]] Model contents() const;
 
-  /// Either list may be empty. Sorts the nodes again, and throws BadInput for a cycle.
-  void replace_nodes(const std::vector<const Node*>& removed, const std::vector<NewNode>& added);
-  /// Replaces any initializer of that name. `values` is loaded only when it is written.
-  void add_initializer(const Port& port, ConstantPtr values);
+  /// The graph's new nodes, in running order. Initializers that neither they nor the outputs read are dropped, and so
+  /// are the declarations of tensors that are gone.
+  void set_nodes(const std::vector<NewNode>& nodes);
+  /// Each replaces any initializer of its name, and is loaded only when it is written.
+  void add_initializers(const std::vector<Tensor>& tensors);
+  /// Gives the tensor of each of these Constant nodes an initializer, bit for bit. The nodes stay until they are dropped.
+  void copy_to_initializers(const std::vector<const Node*>& constants);
+  /// Of the default domain. The caller sees to it that the nodes suit it.
+  void raise_opset(int version);
   /// Each tensor keeps its declaration, if it has one; `bind_shapes` gives or changes it.
   void set_interface(const std::vector<std::string>& inputs, const std::vector<std::string>& outputs);
   /// Declares the types and shapes of `ports`. Other declarations get the values of the named dimensions.
@@ -49,7 +58,8 @@ class Document {
 
   /// NAME.weights, if it is needed, and NAME.onnx. Weights are streamed from where they lie. Inline ones stay inline,
   /// as raw data, unless the model would pass protobuf's 2 GiB. Absent ones are still referred to.
-  [[nodiscard]] std::vector<OutputFile> files(const std::string& name) const;
+  /// With `shared`, all but the smallest go into that file.
+  [[nodiscard]] std::vector<OutputFile> files(const std::string& name, std::optional<DataFile> shared = {}) const;
   /// The locations of the external data that is not there to copy.
   [[nodiscard]] std::vector<std::string> absent_files() const { return weights_.absent_files(); }
 

@@ -191,6 +191,13 @@ std::optional<DType> dtype_of(std::int64_t onnx_type) {
   return onnx_type >= 0 && onnx_type < std::ssize(kTypes) ? kTypes[onnx_type] : std::nullopt;
 }
 
+int element_type(DType type) {
+  for (int number = 0; number <= TensorProto::DataType_MAX; ++number) {
+    if (dtype_of(number) == type) return number;
+  }
+  throw Bug(fmt::format("ONNX has no element type for {}", name(type)));
+}
+
 Model read_model(const onnx::ModelProto& proto, const Weights& weights) {
   Reader reader(weights);
   Model model{.graph = reader.graph(proto.graph()), .opsets = read_opsets(proto.opset_import())};

@@ -97,6 +97,7 @@ struct Model {
 
 /// The type of one of ONNX's element type numbers; nothing if it is not numeric.
 [[nodiscard]] std::optional<DType> dtype_of(std::int64_t onnx_type);
+[[nodiscard]] int element_type(DType type);
 
 /// All but the hash. Throws BadInput for a cycle or a malformed tensor.
 [[nodiscard]] Model read_model(const onnx::ModelProto& proto, const Weights& weights);

@@ -16,7 +16,6 @@ namespace {
 using onnx::TensorProto;
 
 constexpr std::string_view kAddedKey = "hexfit.added";
-constexpr std::int64_t kPage = 4096;  // ONNX Runtime maps external weights that start on one.
 
 class PackedConstant final : public Constant {
  public:
@@ -31,6 +30,7 @@ class PackedConstant final : public Constant {
     for (std::int64_t i = 0; i < std::ssize(patch->values); ++i) {
       patch->values[i] = load_element(type_, bytes.view.data(), i);
     }
+    bytes.release();
     return patch;
   }
 
@@ -165,7 +165,7 @@ std::optional<LazyBytes> Weights::bytes_of(const TensorProto& tensor) const {
   if (const std::optional<std::string> place = entry_of(tensor, kInPlaceKey)) {
     const std::size_t space = place->find(' ');
     const std::int64_t offset = std::min(count(place->substr(0, space)), std::ssize(source_.view));
-    return lazy_bytes({source_.view.substr(offset, count(place->substr(space + 1))), source_.owner});
+    return lazy_bytes(source_.part(offset, count(place->substr(space + 1))));
   }
   const ExternalFile* file = file_of(tensor);
   const bool added = entry_of(tensor, kAddedKey) && added_.contains(tensor.name());
@@ -189,7 +189,7 @@ std::optional<LazyBytes> Weights::bytes_of(const TensorProto& tensor) const {
                      const FileBytes whole = load();
                      if (std::ssize(whole.view) < offset + size)
                        throw BadInput("a file of weights became shorter while it was in use");
-                     return FileBytes{whole.view.substr(offset, size), whole.owner};
+                     return whole.part(offset, size);
                    }};
 }
 
@@ -217,7 +217,8 @@ std::vector<std::string> Weights::absent_files() const {
   return locations;
 }
 
-std::vector<OutputFile> Weights::files(onnx::ModelProto proto, const std::string& name) const {
+std::vector<OutputFile> Weights::files(onnx::ModelProto proto, const std::string& name,
+                                       std::optional<DataFile> shared) const {
   std::vector<std::pair<TensorProto*, LazyBytes>> weights;
   auto inline_size = static_cast<std::int64_t>(proto.ByteSizeLong());
   for_each_tensor(proto, [&](TensorProto& tensor) {
@@ -233,10 +234,12 @@ std::vector<OutputFile> Weights::files(onnx::ModelProto proto, const std::string
     }
   });
   const bool overflows = inline_size >= kMostFileBytes - (1 << 20);  // With room for the longer length prefixes.
+  const bool all_external = overflows || shared;
+  const bool had_data_file = absent_files().size() < external_.size();
 
-  OutputFile data{name + ".weights", std::vector<LazyBytes>{}};
-  while (external_.contains(data.path) && !external_.at(data.path).bytes) data.path += "_";
-  std::int64_t data_size = 0;
+  std::string location = name + ".weights";
+  while (external_.contains(location) && !external_.at(location).bytes) location += "_";
+  DataFile data = shared ? std::move(*shared) : DataFile(location);
   std::vector<LazyBytes> inlined;
   for (auto& [tensor, bytes] : weights) {
     const bool was_inline = entry_of(*tensor, kInPlaceKey).has_value();
@@ -244,22 +247,18 @@ std::vector<OutputFile> Weights::files(onnx::ModelProto proto, const std::string
     tensor->clear_data_location();
     if (bytes.size <= kMostKeptBytes) {
       tensor->set_raw_data(std::string(bytes.load().view));
-    } else if (!overflows && (was_inline || external_.empty())) {
+    } else if (!all_external && (was_inline || !had_data_file)) {
       add_entry(*tensor, kInPlaceKey, std::to_string(inlined.size()));
       inlined.push_back(bytes);
     } else {
-      static constexpr std::array<char, kPage> kZeros{};
-      const std::int64_t offset = round_up(data_size, kPage);
-      data.pieces.insert(data.pieces.end(), {lazy_bytes({std::string_view(kZeros.data(), offset - data_size)}), bytes});
-      data_size = offset + bytes.size;
       tensor->set_data_location(TensorProto::EXTERNAL);
-      add_entry(*tensor, "location", data.path);
-      add_entry(*tensor, "offset", std::to_string(offset));
+      add_entry(*tensor, "location", data.file().path);
+      add_entry(*tensor, "offset", std::to_string(data.place(bytes)));
       add_entry(*tensor, "length", std::to_string(bytes.size));
     }
   }
   const OutputFile model{name + ".onnx", with_inline_weights(proto.SerializeAsString(), inlined)};
-  return data.pieces.empty() ? std::vector{model} : std::vector{data, model};
+  return data.file().pieces.empty() ? std::vector{model} : std::vector{data.file(), model};
 }
 
 }  // namespace hexfit::file

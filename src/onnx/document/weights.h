@@ -9,6 +9,7 @@
 
 #include "base/output_files.h"
 #include "ir/graph.h"
+#include "onnx/document/data_file.h"
 
 namespace onnx {
 class ModelProto;
@@ -28,7 +29,8 @@ class Weights {
 
   /// These two are `Document`'s.
   [[nodiscard]] std::vector<std::string> absent_files() const;
-  [[nodiscard]] std::vector<OutputFile> files(onnx::ModelProto proto, const std::string& name) const;
+  [[nodiscard]] std::vector<OutputFile> files(onnx::ModelProto proto, const std::string& name,
+ std::optional<DataFile> shared) const;
 
  private:
   struct ExternalFile {

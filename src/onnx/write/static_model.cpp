@@ -53,6 +53,7 @@ void fold_shapes(const Model& survey, const file::Selection& part, StaticModel& 
   for (const Output& output : survey.graph.outputs) tensors.emplace(output.name, &survey.graph[output.tensor]);
   NameSet needed(part.outputs.begin(), part.outputs.end());
   const auto is_needed = [&](const std::string& name) { return needed.contains(name); };
+  std::vector<file::Tensor> shapes;
   const auto fold = [&](const file::Node& node) {
     if (node.inputs.size() != 1 || node.outputs.size() != 1 || !model.varying.contains(node.inputs[0])) return false;
     const std::string& name = node.outputs[0];
@@ -60,7 +61,7 @@ void fold_shapes(const Model& survey, const file::Selection& part, StaticModel& 
     const Tensor& tensor = *tensors.at(name);
     if (tensor.type != DType::kInt64 || tensor.shape.product() > kMaxRank || !tensor.constant) return false;
     if (!cheap_values(*tensor.constant, tensor.shape.product())) return false;
-    model.document.add_initializer({name, tensor.type, tensor.shape}, tensor.constant);
+    shapes.push_back({name, tensor.shape, tensor.type, tensor.constant});
     model.folded.insert(name);
     return true;
   };
@@ -70,6 +71,7 @@ void fold_shapes(const Model& survey, const file::Selection& part, StaticModel& 
     for (std::string& name : reads_of(**node)) needed.insert(std::move(name));
   }
   std::reverse(model.whole.nodes.begin(), model.whole.nodes.end());
+  if (!shapes.empty()) model.document.add_initializers(shapes);
 }
 
 /// A type that the file declares stands, and each dimension that an input names gets its bound value.
@@ -104,7 +106,9 @@ StaticModel make_static(const ModelSource& source, const ImportOptions& options)
     if (!model.varying.contains(port.name)) model.ports[port.name] = port;
   }
   for (const Output& output : survey.graph.outputs) {
-    if (survey.graph[output.tensor].role != Role::kWeight) model.varying.insert(output.name);
+    const Tensor& tensor = survey.graph[output.tensor];
+    if (tensor.role != Role::kWeight) model.varying.insert(output.name);
+    if (!model.varying.contains(output.name)) model.constants[output.name] = tensor.constant;
   }
   for (const Port& port : bound.inputs) model.ports[port.name] = port;
   for (const file::ValueInfo& input : part.inputs) {
@@ -117,10 +121,10 @@ StaticModel make_static(const ModelSource& source, const ImportOptions& options)
   return model;
 }
 
-std::vector<OutputFile> part_files(const StaticModel& model, const std::string& name, const file::Part& part) {
+file::Document part_document(const StaticModel& model, const std::string& name, const file::Part& part) {
   file::Document document = model.document.part(name, part);
   document.bind_shapes(model.ports, model.dimensions);
-  return document.files(name);
+  return document;
 }
 
 }  // namespace hexfit

@@ -20,6 +20,7 @@ struct StaticModel {
   std::unordered_map<std::string, Port> ports;
   std::unordered_map<std::string, std::int64_t> dimensions;  ///< The values of the inputs' named dimensions.
   std::unordered_set<std::string> varying;                   ///< The tensors that are not known before the run.
+  std::unordered_map<std::string, ConstantPtr> constants;  ///< The values of the nodes' other results, if they are read.
   /// Shapes of tensors, which become initializers so that no tensor crosses a cut only to be measured.
   std::unordered_set<std::string> folded;
   std::vector<Warning> missing;
@@ -29,8 +30,7 @@ struct StaticModel {
 /// `source` has its document. Throws BadInput for whatever `import_source` refuses.
 [[nodiscard]] StaticModel make_static(const ModelSource& source, const ImportOptions& options);
 
-/// The files of a part, with its shapes bound. `name` is that of its graph too.
-[[nodiscard]] std::vector<OutputFile> part_files(const StaticModel& model, const std::string& name,
-                                                 const file::Part& part);
+/// A part, with its shapes bound, as a graph of this name.
+[[nodiscard]] file::Document part_document(const StaticModel& model, const std::string& name, const file::Part& part);
 
 }  // namespace hexfit

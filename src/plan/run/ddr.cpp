@@ -56,6 +56,10 @@ std::vector<double> declared_values(const Tensor& tensor, const Array& array) {
 
 }  // namespace
 
+std::vector<double> input_values(const Tensor& input, const std::vector<Array>& arrays) {
+  return declared_values(input, find_input(input, arrays));
+}
+
 Ddr::Ddr(const Graph& graph, const std::vector<Array>& inputs)
     : graph_(&graph), codecs_(graph.size()), bytes_(graph.size()) {
   std::vector<TensorId> stored;

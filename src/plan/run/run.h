@@ -25,6 +25,9 @@ struct RunResult {
   std::int64_t inter_core = 0;
 };
 
+/// The values of the array that has this input's name. Throws BadInput if none has, or if it does not suit the input.
+[[nodiscard]] std::vector<double> input_values(const Tensor& input, const std::vector<Array>& arrays);
+
 /// Throws BadInput for absent weights, a missing or misshapen input, or an index out of range.
 [[nodiscard]] RunResult run_plan(const Plan& plan, const std::vector<Array>& inputs);
 

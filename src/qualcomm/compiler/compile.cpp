@@ -15,6 +15,7 @@
 #include "base/files.h"
 #include "base/ranges.h"
 #include "base/text.h"
+#include "onnx/document/document.h"
 #include "qualcomm/compiler/child.h"
 
 namespace hexfit {
@@ -129,6 +130,20 @@ std::optional<VendorEstimate> estimate_in(const nlohmann::json& result, const Ta
                         figures.at("unpriced_ops"), chip};
 }
 
+std::string file_to_compile(const ModelSource& source, const ScratchFolder& scratch) {
+  std::error_code ignored;
+  if (source.document) {
+    std::vector<OutputFile> files = source.document->files("model");
+    for (OutputFile& file : files) file.path = scratch / file.path.c_str();
+    write_files(files);
+  } else if (source.bytes || fs::is_other(source.path, ignored)) {  // The child cannot read our pipe.
+    write_file(scratch / "model.onnx", source.bytes ? std::string_view(*source.bytes) : map_file(source.path).view);
+  } else {
+    return source.path;
+  }
+  return scratch / "model.onnx";
+}
+
 Compiled outcome(const nlohmann::json& result, const std::string& log) {
   if (result.contains("error")) {
     const CompileFailure failure = logged_failure(log);
@@ -160,10 +175,7 @@ Compiled compile_with_vendor(const ModelSource& source, const Model& model, cons
                              const CompileOptions& options) {
   require_compilable(machine);
   const ScratchFolder scratch;
-  std::error_code ignored;
-  const bool copied = source.bytes || fs::is_other(source.path, ignored);  // The child cannot read our pipe.
-  const std::string path = copied ? scratch / "model.onnx" : source.path;
-  if (copied) write_file(path, source.bytes ? std::string_view(*source.bytes) : map_file(source.path).view);
+  const std::string path = file_to_compile(source, scratch);
   const auto run = [&](const Machine& on) {
     return run_job(scratch, job_json(model, on, options.level, path), options);
   };

@@ -112,9 +112,9 @@ TEST(Document, EditingACopyLeavesTheOriginal) {
   const Model before = original.contents();
   Document copy = original;
 
-  copy.replace_nodes({&before.graph.nodes[1]}, {});
   copy.set_interface({"x"}, {"sum"});
-  copy.add_initializer({"w", DType::kFloat32, {kLength}}, make_constant(Patch::filled(Box::whole({kLength}), 7)));
+  copy.set_nodes({{.inputs = {"x", "w"}, .outputs = {"sum"}, .copy_of = 0}});
+  copy.add_initializers({{"w", {kLength}, DType::kFloat32, make_constant(Patch::filled(Box::whole({kLength}), 7))}});
 
   EXPECT_EQ(op_types(copy), std::vector<std::string>{"Add"});
   EXPECT_EQ(imported(copy).outputs.at(0).name, "sum");
@@ -139,7 +139,7 @@ TEST(Document, ACopyRefersToTheBytesOfItsSource) {
 TEST(Document, ANewWeightIsLoadedOnlyWhenItIsWritten) {
   int loads = 0;
   Document document = parsed(add_and_relu(inline_weight("w", 1)));
-  document.add_initializer({"w", DType::kFloat32, {kLength}}, counted_threes(loads));
+  document.add_initializers({{"w", {kLength}, DType::kFloat32, counted_threes(loads)}});
   Document copy = document;
   copy.set_interface({"x"}, {"y"});
   EXPECT_EQ(imported(copy).weight_bytes, 4 * kLength);
@@ -156,13 +156,11 @@ TEST(Document, AnEditIsImportedWrittenAndReadAgain) {
   write_file(from + "w.bin", floats(1));
   int loads = 0;
   Document document = parsed(add_and_relu(external_weight("w")), from);
-  const Model before = document.contents();
 
-  // The new nodes are given out of order, and belong before the Relu.
-  document.add_initializer({"scale", DType::kFloat32, {kLength}}, counted_threes(loads));
-  document.replace_nodes(
-      {before.graph.nodes.data()},
-      {{"Concat", {"scaled", "w"}, {"sum"}, {{"axis", std::int64_t{0}}}}, {"Mul", {"x", "scale"}, {"scaled"}}});
+  document.add_initializers({{"scale", {kLength}, DType::kFloat32, counted_threes(loads)}});
+  document.set_nodes({{"Mul", {"x", "scale"}, {"scaled"}},
+                      {"Concat", {"scaled", "w"}, {"sum"}, {{"axis", std::int64_t{0}}}},
+                      {.inputs = {"sum"}, .outputs = {"y"}, .copy_of = 1}});
   document.bind_shapes({{"y", {"y", DType::kFloat32, {2L * kLength}}}});
   const hexfit::Model edited = imported(document);
   std::vector<OutputFile> files = document.files("m");
@@ -198,8 +196,8 @@ TEST(Document, APartTakesOnlyTheWeightsThatItReads) {
 
 TEST(Document, AnEditThatMakesACycleIsRefused) {
   Document document = parsed(add_and_relu(inline_weight("w", 1)));
-  const Model before = document.contents();
-  EXPECT_THROW(document.replace_nodes({before.graph.nodes.data()}, {{"Neg", {"y"}, {"sum"}}}), BadInput);
+  document.set_nodes({{"Neg", {"y"}, {"sum"}}, {"Relu", {"sum"}, {"y"}}});
+  EXPECT_THROW(imported(document), BadInput);
 }
 
 }  // namespace

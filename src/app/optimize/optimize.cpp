@@ -1,0 +1,110 @@
+#include "app/optimize/optimize.h"
+
+#include <fmt/format.h>
+
+#include "base/parallel.h"
+#include "base/ranges.h"
+#include "onnx/write/fold_constants.h"
+
+namespace hexfit {
+namespace {
+
+/// Each takes seconds to minutes.
+constexpr std::size_t kMostCompiledForms = 4;
+/// Masks, shapes and biases are below this, and matrices above it.
+constexpr std::int64_t kMostFoldedBesideSharedWeights = 1 << 14;
+
+int nodes_on_cpu(const Compiled& compiled) {
+  int count = 0;
+  for (const auto& [type, nodes] : compiled.cpu_ops) count += nodes;
+  return count;
+}
+
+/// An estimate that leaves more operators out than the original's shows no gain.
+bool is_better(const Compiled& trial, const Compiled& best, const Compiled& original) {
+  if (trial.failed() || best.failed()) return !trial.failed();
+  const std::pair parts{nodes_on_cpu(trial), trial.npu_graphs};
+  const std::pair best_parts{nodes_on_cpu(best), best.npu_graphs};
+  if (parts != best_parts) return parts < best_parts;
+  if (!trial.estimate || !best.estimate) return &best == &original;  // Then the forecast's first choice stands.
+  if (original.estimate && trial.estimate->unpriced_ops > original.estimate->unpriced_ops) return false;
+  return trial.estimate->expected_ms < best.estimate->expected_ms;
+}
+
+/// Changes `form` to the one that the compiler finds best, which may be the original.
+Confirmation confirm(Optimizer& optimizer, const OptimizeOptions& options, rewrite::Form& form) {
+  const Request& request = optimizer.request();
+  const Machine machine = machine_for(request);
+  const auto compile = [&](const rewrite::Form& one) {
+    optimizer.show_progress("");
+    const Request asked = optimizer.request_for(optimizer.folded(one.network, kMostFoldedBesideSharedWeights));
+    return compile_with_vendor(asked.model, import_for(asked), machine, *options.compile);
+  };
+  std::vector<rewrite::Form> forms{form};
+  if (!options.choice.only) {
+    for (rewrite::Form& rival : optimizer.search().rivals(options.choice.allowed(), kMostCompiledForms)) {
+      if (rival.recipe != form.recipe && forms.size() < kMostCompiledForms) forms.push_back(std::move(rival));
+    }
+  }
+  std::erase_if(forms, [](const rewrite::Form& one) { return one.recipe.empty(); });
+  form = optimizer.search().form({});
+  const Compiled original = compile(form);
+  const std::vector<Compiled> trials = mapped(forms, compile);
+  const Compiled* best = &original;
+  for (std::size_t i = 0; i < trials.size(); ++i) {
+    if (!options.choice.only && !is_better(trials[i], *best, original)) continue;
+    best = &trials[i];
+    form = forms[i];
+  }
+  return {original, *best, static_cast<int>(trials.size())};
+}
+
+std::vector<std::string> notes_on(const rewrite::Network& network, const Optimized& result, const OptimizeOptions& options) {
+  std::vector<std::string> notes;
+  if (network.opset != network.file_opset())
+    notes.push_back(fmt::format("The opset rises from {} to {}, which the new operators need.", network.file_opset(), network.opset));
+  if (is_what_if(result.after.request.precision.precision) && !network.has_roundings()) {
+    notes.push_back(fmt::format("The result is still float. Its form and its times are for {}, so quantise it before you run it.",
+                                name(result.after.request.precision.precision)));
+  }
+  if (options.inputs && !result.comparison.whole)
+    notes.emplace_back("The inputs were not used: without all its weights and operators, the model cannot be run.");
+  return notes;
+}
+
+}  // namespace
+
+Optimized optimize(const Request& request, const OptimizeOptions& options) {
+  Optimizer optimizer(request);
+  const Model original = import_source(optimizer.request().model, request.import);
+  const rewrite::GivenInputs inputs = options.inputs ? options.inputs(original) : rewrite::GivenInputs{};
+  const rewrite::Form forecast_best = optimizer.best(options.choice);
+  rewrite::Form form = forecast_best;
+  const std::optional<Confirmation> vendor = options.compile ? std::optional(confirm(optimizer, options, form)) : std::nullopt;
+  std::vector<rewrite::Skipped> skipped = optimizer.search().skipped(options.choice.allowed(), form.recipe);
+  for (const rewrite::Rewrite* one : forecast_best.recipe) {
+    if (contains(form.recipe, one)) continue;
+    std::erase_if(skipped, [&](const rewrite::Skipped& entry) { return entry.rewrite == one; });
+    skipped.push_back({one, "Qualcomm's compiler found a form without it better"});
+  }
+  std::vector<rewrite::Applied> applied = optimizer.search().applied(form.recipe);
+  if (form.recipe != forecast_best.recipe) std::ranges::for_each(applied, [](rewrite::Applied& one) { one.saved_ms.reset(); });
+  std::optional<IoOffer> offer = options.choice.only ? std::nullopt : optimizer.io_offer(options.choice, form);
+
+  optimizer.show_progress("Comparing the result with the original");
+  const file::Document document = optimizer.folded(form.network, options.keep_weights ? kMostFoldedBesideSharedWeights : kMostFoldedElements);
+  const Request asked = optimizer.request_for(document);
+  std::optional<rewrite::Comparison> comparison = compare_models(original, import_source(asked.model, asked.import), form.network, inputs);
+  if (!comparison) comparison = compare_subgraphs(optimizer.search().replayed(form.recipe));
+
+  optimizer.show_progress("Planning both");
+  std::optional<Answer> before;
+  std::optional<Answer> after;
+  in_parallel(request.policy.threads, [&] { before = answer(optimizer.request()); }, [&] { after = answer(asked); });
+  Optimized result{document, std::move(*before), std::move(*after), std::move(applied), std::move(skipped),
+                   form.network.io_changes, *comparison, vendor, std::move(offer)};
+  result.notes = notes_on(form.network, result, options);
+  return result;
+}
+
+}  // namespace hexfit

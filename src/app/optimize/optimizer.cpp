@@ -1,0 +1,136 @@
+#include "app/optimize/optimizer.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "app/answer/values.h"
+#include "base/ranges.h"
+#include "onnx/write/fold_constants.h"
+
+namespace hexfit {
+namespace {
+
+using rewrite::IoKind;
+
+constexpr std::array kIoKinds{IoKind::kLayout, IoKind::kCache, IoKind::kLogits, IoKind::kTypes};
+
+void add_rewrites(const Setting& setting, rewrite::Recipe& recipe) {
+  const auto names = mapped(rewrite::rewrites(), [](const rewrite::Rewrite& one) { return std::string(one.name); });
+  for (const Setting& item : split_list(setting)) recipe.push_back(&rewrite::rewrites()[parse_choice(item, names)]);
+  sort_unique(recipe);
+}
+
+void add_io_kinds(const Setting& setting, std::set<IoKind>& kinds) {
+  std::vector<std::string> names = mapped(kIoKinds, [](IoKind kind) { return std::string(name(kind)); });
+  names.emplace_back("all");
+  for (const Setting& item : split_list(setting)) {
+    const std::size_t chosen = parse_choice(item, names);
+    kinds.insert(chosen < kIoKinds.size() ? &kIoKinds[chosen] : kIoKinds.begin(), chosen < kIoKinds.size() ? &kIoKinds[chosen] + 1 : kIoKinds.end());
+  }
+}
+
+Request with_rewritable_model(Request request) {
+  if (!request.import.encodings.empty()) {
+    throw BadInput("a model cannot be rewritten under --encodings, which would not cover its new tensors",
+                   "pass --precision w8a8 or w8a16 in its place, and quantise the result; or pass a QDQ file");
+  }
+  if (request.simplify.append_kv_cache)
+    throw BadInput("--kv-cache append is a what-if, which optimize can make real", "pass --allow-io cache in its place");
+  request.model = with_document(request.model);
+  return request;
+}
+
+rewrite::Network bound_network(const Request& request) {
+  return rewrite::read_network(std::make_shared<StaticModel>(fold_constants(make_static(request.model, request.import))));
+}
+
+rewrite::Context context_of(const Request& request, const rewrite::Network& network) {
+  return {.will_be_quantized = is_what_if(request.precision.precision) && !network.has_roundings()};
+}
+
+}  // namespace
+
+rewrite::Recipe RewriteChoice::allowed() const {
+  rewrite::Recipe recipe;
+  for (const rewrite::Rewrite& one : rewrite::rewrites()) {
+    if ((one.io == IoKind::kNone || allow_io.contains(one.io)) && !contains(skip, &one)) recipe.push_back(&one);
+  }
+  return recipe;
+}
+
+RewriteChoice parse_rewrite_choice(const Settings& settings) {
+  RewriteChoice choice;
+  for (const Setting& setting : settings) {
+    if (setting.name == "--allow-io") add_io_kinds(setting, choice.allow_io);
+    if (setting.name == "--skip") add_rewrites(setting, choice.skip);
+    if (setting.name == "--only") add_rewrites(setting, choice.only ? *choice.only : choice.only.emplace());
+  }
+  for (const rewrite::Rewrite* one : choice.only.value_or(rewrite::Recipe{})) {
+    if (contains(choice.skip, one)) throw BadInput(fmt::format("{} is in both --only and --skip", one->name), "take it out of one");
+    if (one->io != IoKind::kNone && !choice.allow_io.contains(one->io))
+      throw BadInput(fmt::format("{} changes the model's inputs or outputs", one->name), fmt::format("add --allow-io {}", name(one->io)));
+  }
+  return choice;
+}
+
+std::string io_kinds_text(const std::set<IoKind>& kinds) {
+  return fmt::format("{}", fmt::join(mapped(kinds, [](IoKind kind) { return name(kind); }), ","));
+}
+
+Optimizer::Optimizer(Request request)
+    : request_(with_rewritable_model(std::move(request))), machine_(machine_for(request_)), search_([&] {
+        show_progress("Reading the model");
+        const rewrite::Network network = bound_network(request_);
+        return rewrite::Search(network, context_of(request_, network), [this](const auto& form) { return score(form); }, request_.policy.threads);
+      }()) {
+  (void)search_.form({});
+}
+
+void Optimizer::show_progress(std::string_view doing) const { progress_.show(fmt::format("{}\x1b[K", doing)); }
+
+Request Optimizer::request_for(file::Document document) const {
+  Request request = request_;
+  request.model = {.path = request_.model.path, .document = std::make_shared<file::Document>(std::move(document))};
+  request.import = {.assumed = request_.import.assumed};
+  return request;
+}
+
+file::Document Optimizer::folded(const rewrite::Network& network, std::int64_t most_elements) const {
+  const Request request = request_for(write_network(network));
+  const StaticModel model = fold_constants(make_static(request.model, request.import), most_elements);
+  file::Document document = model.document;
+  document.set_nodes(mapped(model.whole.nodes, [](const file::Node* node) {
+    return file::NewNode{.inputs = node->inputs, .outputs = node->outputs, .copy_of = node->position};
+  }));
+  return document;
+}
+
+double Optimizer::score(const rewrite::Network& network) {
+  show_progress(fmt::format("Forecasting form {}", ++forms_scored_));
+  const Request request = request_for(write_network(network));
+  const Model model = import_source(request.model, request.import);
+  int on_cpu = 0;
+  for (const auto& [type, count] : check_deployment(choose_precision(model, request.precision), machine_, 0).fallback.cpu_ops) on_cpu += count;
+  const bool is_original = !nodes_on_cpu_;
+  if (is_original) nodes_on_cpu_ = on_cpu;
+  if (on_cpu > *nodes_on_cpu_) return HUGE_VAL;
+  Planned<Forecasts> result = forecast(model, machine_, {request.simplify, request.precision, request.policy, request.vendor_level});
+  if (!result && !is_original) return HUGE_VAL;
+  return or_unmet(std::move(result)).at_budget.estimate.latency.expected;
+}
+
+rewrite::Form Optimizer::best(const RewriteChoice& choice) {
+  return choice.only ? search_.form(*choice.only) : search_.best(choice.allowed());
+}
+
+std::optional<IoOffer> Optimizer::io_offer(const RewriteChoice& choice, const rewrite::Form& best) {
+  constexpr double kWorthAChange = 0.95;
+  const RewriteChoice any{.allow_io = {kIoKinds.begin(), kIoKinds.end()}, .skip = choice.skip};
+  const auto is_withheld = [&](const rewrite::Rewrite* one) { return one->io != IoKind::kNone && !choice.allow_io.contains(one->io); };
+  IoOffer offer{.form = search_.best(filtered(any.allowed(), is_withheld), best.recipe)};
+  for (const rewrite::Rewrite* one : offer.form.recipe) offer.kinds.insert(one->io);
+  offer.kinds.erase(IoKind::kNone);
+  return offer.form.ms < kWorthAChange * best.ms ? std::optional(offer) : std::nullopt;
+}
+
+}  // namespace hexfit

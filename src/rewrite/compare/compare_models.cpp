@@ -1,0 +1,109 @@
+#include <fmt/format.h>
+
+#include "base/parallel.h"
+#include "base/ranges.h"
+#include "base/text.h"
+#include "ir/ops/catalogue.h"
+#include "onnx/write/fold_constants.h"
+#include "rewrite/compare/compare.h"
+#include "rewrite/compare/difference.h"
+#include "rewrite/compare/evaluate.h"
+
+namespace hexfit::rewrite {
+namespace {
+
+/// About a second and a half.
+constexpr double kMostUnaskedSteps = 1.5e9;
+/// With its rounding, the result may stray this many times further from the real values than the original does.
+constexpr double kMostNoiseRatio = 4;
+
+Patch after_change(Patch patch, const IoChange* change) {
+  if (change == nullptr) return patch;
+  if (change->slice) {
+    Box box = patch.box;
+    box.lo[change->slice->axis] = change->slice->start;
+    box.hi[change->slice->axis] = change->slice->stop;
+    patch = {Box::whole(box.extents()), cropped(patch, box).values};
+  }
+  if (change->perm) {
+    const OperatorPtr turn = make_operator(kind::kTranspose, Attributes().set("perm", to_ints(*change->perm)), {patch.box.hi});
+    patch = evaluate(*turn, std::span(&patch, 1));
+  }
+  for (double& value : patch.values) value = rounded(change->type, value);
+  return patch;
+}
+
+Evaluation whole_evaluation(const Graph& graph) {
+  return {graph, mapped(graph.outputs, [&](const Output& output) { return Box::whole(graph[output.tensor].shape); })};
+}
+
+class ModelComparer {
+ public:
+  ModelComparer(const hexfit::Model& original, const hexfit::Model& result, const Network& network)
+      : original_(original), network_(network), before_(whole_evaluation(original.graph)), after_(whole_evaluation(result.graph)) {}
+
+  [[nodiscard]] bool can_run(bool asked) const {
+    return before_.has_weights() && after_.has_weights() && (asked || std::max(before_.cost(), after_.cost()) <= kMostUnaskedSteps);
+  }
+
+  Comparison compare(GivenInputs inputs) const {
+    for (const Port& port : original_.inputs) {
+      const hexfit::Tensor input{.name = port.name, .shape = port.shape, .type = port.type};
+      if (!inputs.contains(port.name)) inputs[port.name] = random_patch(input, Box::whole(port.shape), -1, 1);
+      // Both models get what the narrower input can hold.
+      const IoChange* change = change_of(port.name);
+      for (double& value : inputs[port.name].values) value = rounded(change != nullptr ? change->type : port.type, value);
+    }
+    const auto [expected, actual] = run(inputs, false);
+    const auto [noisy, result] = network_.has_roundings() ? run(inputs, true) : std::pair(expected, actual);
+    Comparison comparison{.whole = true};
+    for (std::size_t i = 0; i < expected.size(); ++i) {
+      const Port& port = original_.outputs[i];
+      const DType type = change_of(port.name) != nullptr ? change_of(port.name)->type : port.type;
+      const double allowed = tolerance(network_, type);
+      const double error = difference(noisy[i], result[i], type);
+      comparison.max_error = std::max(comparison.max_error, error);
+      const bool equal = difference(expected[i], actual[i], type) <= allowed &&
+                         error <= allowed + kMostNoiseRatio * difference(expected[i], noisy[i], type);
+      if (!equal) comparison.failure = fmt::format("the output \"{}\" differs by {:.2g} of its range", printable(port.name), error);
+    }
+    return comparison;
+  }
+
+ private:
+  [[nodiscard]] const IoChange* change_of(const std::string& name) const { return find_by(network_.io_changes, name, &IoChange::name); }
+
+  /// The original's outputs as the changes would leave them, and the result's.
+  [[nodiscard]] std::pair<std::vector<Patch>, std::vector<Patch>> run(const GivenInputs& inputs, bool rounding) const {
+    const auto as_given = [&](const hexfit::Tensor& input, const Box&) { return inputs.at(input.name); };
+    const auto as_changed = [&](const hexfit::Tensor& input, const Box&) { return after_change(inputs.at(input.name), change_of(input.name)); };
+    std::vector<Patch> expected;
+    std::vector<Patch> actual;
+    in_parallel(0, [&] { expected = before_.run(as_given, rounding); }, [&] { actual = after_.run(as_changed, rounding); });
+    for (std::size_t i = 0; i < expected.size(); ++i) expected[i] = after_change(std::move(expected[i]), change_of(original_.outputs[i].name));
+    return {std::move(expected), std::move(actual)};
+  }
+
+  const hexfit::Model& original_;
+  const Network& network_;
+  Evaluation before_;
+  Evaluation after_;
+};
+
+}  // namespace
+
+std::optional<Comparison> compare_models(const hexfit::Model& original, const hexfit::Model& result, const Network& network,
+                                         const GivenInputs& given) {
+  const auto is_random = [](const Node& node) { return draws_random_numbers(node.op->type); };
+  if (!original.missing.empty() || !result.missing.empty() || std::ranges::any_of(*network.nodes, is_random)) return std::nullopt;
+  const ModelComparer comparer(original, result, network);
+  if (!comparer.can_run(!given.empty())) return std::nullopt;
+  try {
+    return comparer.compare(given);
+  } catch (const BadInput&) {
+    if (!given.empty()) throw;
+    return std::nullopt;  // Random numbers are no valid indices for this model.
+  }
+}
+
+}  // namespace hexfit::rewrite

@@ -1,0 +1,147 @@
+// A claim's two values are followed back to the tensors that both are computed from. Those become the inputs of a small
+// model with both as outputs, which is written and imported as any other is.
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "base/parallel.h"
+#include "base/ranges.h"
+#include "base/text.h"
+#include "rewrite/compare/compare.h"
+#include "rewrite/compare/difference.h"
+#include "rewrite/compare/evaluate.h"
+#include "rewrite/network/editor.h"
+
+namespace hexfit::rewrite {
+namespace {
+
+/// A subgraph that would take longer is compared on a corner of its result at each end.
+constexpr double kMostSubgraphSteps = 5e7;
+constexpr std::int64_t kMostRealWeights = 1 << 18;
+
+struct Subgraph {
+  const Edits* edits = nullptr;
+  Claim claim;
+  std::vector<Value> leaves;
+  std::string kind;  ///< Its operators and their ranks.
+  double elements = 0;
+
+  [[nodiscard]] Value resolve(Value value) const {
+    while (value->node->order.first < claim.site && edits->replacements.contains(value)) value = edits->replacements.at(value);
+    return value;
+  }
+};
+
+Subgraph subgraph_of(const Edits& edits, const Claim& claim) {
+  constexpr int kBoth = 3;
+  Subgraph subgraph{&edits, claim};
+  std::map<std::pair<std::pair<int, int>, Value>, int> open;  // With a bit for each side that reads it.
+  const auto reach = [&](Value value, int sides) {
+    if (value != nullptr) value = subgraph.resolve(value);
+    if (value != nullptr) open[{value->node->order, value}] |= sides;
+  };
+  reach(claim.before, 1);
+  reach(claim.after, 2);
+  while (!open.empty()) {
+    const auto entry = open.extract(std::prev(open.end()));
+    const Value value = entry.key().second;
+    subgraph.elements += static_cast<double>(value->elements());
+    const bool is_invented = value->is(kInitializer) && (!value->constant->available() || value->elements() > kMostRealWeights);
+    if (is_invented || value->is(kInput) || (entry.mapped() == kBoth && !value->fixed) || value->node->opaque) {
+      subgraph.leaves.push_back(value);
+      continue;
+    }
+    if (!value->fixed) subgraph.kind += fmt::format("{}{} ", value->node->op->type, value->rank());
+    for (const Value input : value->node->inputs) reach(input, entry.mapped());
+  }
+  return subgraph;
+}
+
+/// Weights among its inputs have names that start with "weight".
+hexfit::Model imported(const Network& whole, const Subgraph& subgraph) {
+  std::deque<Node> inputs;
+  std::unordered_map<Value, Value> stand_ins;
+  Network network{.source = whole.source, .outputs = {{"hexfit.before", subgraph.claim.before}, {"hexfit.after", subgraph.claim.after}}, .opset = whole.opset};
+  for (const Value leaf : subgraph.leaves) {
+    Node& node = inputs.emplace_back(Node{std::make_shared<Operation>(Operation{std::string(kInput)})});
+    const std::string name = fmt::format("{}.hexfit.{}", leaf->fixed ? "weight" : "input", inputs.size());
+    network.inputs.push_back(stand_ins[leaf] = &node.outputs.emplace_back(Tensor{&node, name, leaf->shape, leaf->type}));
+  }
+  network = rebuilt(network, [&](Value value) {
+    value = subgraph.resolve(value);
+    return stand_ins.contains(value) ? stand_ins.at(value) : value;
+  });
+  return import_source({.document = std::make_shared<file::Document>(write_network(network))}, {});
+}
+
+/// The whole result, or its first and its last corner. Outer axes shrink first: the last one tells heads apart.
+std::vector<Box> boxes_to_compare(const Graph& graph) {
+  const Dims& shape = graph[graph.outputs[0].tensor].shape;
+  const auto cost = [&](const Dims& extents) { return Evaluation(graph, {Box::whole(extents), Box::whole(extents)}).cost(); };
+  Dims extents = shape;
+  for (double steps = cost(extents); steps > kMostSubgraphSteps;) {
+    Dims best = extents;
+    const double before = steps;
+    for (int axis = 0; axis < shape.size(); ++axis) {
+      Dims halved = extents;
+      halved[axis] = std::min(extents[axis], std::max<std::int64_t>(2, extents[axis] / 2));
+      if (const double less = cost(halved); less < steps) std::tie(best, steps) = std::pair(halved, less);
+    }
+    if (steps > 0.9 * before) break;
+    extents = best;
+  }
+  if (extents == shape) return {Box::whole(shape)};
+  Box last = Box::whole(shape);
+  for (int axis = 0; axis < shape.size(); ++axis) last.lo[axis] -= extents[axis] - shape[axis];
+  return {Box::whole(extents), last};
+}
+
+double error_of(const Network& network, const Subgraph& subgraph) {
+  const hexfit::Model model = imported(network, subgraph);
+  double error = 0;
+  for (const Box& box : boxes_to_compare(model.graph)) {
+    const auto run = [&](double most_index) {
+      const auto random = [&](const hexfit::Tensor& input, const Box& part) {
+        if (!is_float(input.type)) return random_patch(input, part, 0, most_index);
+        // A vector may be a variance or a scale. A matrix is small enough to keep a softmax from saturating.
+        if (input.name.starts_with("weight") && input.shape.size() <= 1) return random_patch(input, part, 0.5, 1.5);
+        const double size = input.name.starts_with("weight") ? 0.1 : 1;
+        return random_patch(input, part, -size, size);
+      };
+      const std::vector<Patch> results = Evaluation(model.graph, {box, box}).run(random, false);
+      return difference(results[0], results[1], subgraph.claim.before->type);
+    };
+    try {
+      error = std::max(error, run(1));
+    } catch (const BadInput&) {
+      error = std::max(error, run(0));  // An axis of extent 1 has no index but 0.
+    }
+  }
+  return error;
+}
+
+}  // namespace
+
+Comparison compare_subgraphs(const Network& network) {
+  std::map<std::string, Subgraph> smallest;
+  for (const std::shared_ptr<const Edits>& edits : *network.history) {
+    for (const Claim& claim : edits->claims) {
+      const Subgraph subgraph = subgraph_of(*edits, claim);
+      const auto [entry, added] = smallest.emplace(subgraph.kind, subgraph);
+      if (subgraph.elements < entry->second.elements) entry->second = subgraph;
+    }
+  }
+  const std::vector<Subgraph> subgraphs = mapped(smallest, [](const auto& entry) { return entry.second; });
+  std::vector<double> errors(subgraphs.size());
+  parallel_for(subgraphs.size(), 0, [&](std::size_t i) { errors[i] = error_of(network, subgraphs[i]); });
+  Comparison comparison{.subgraphs = static_cast<int>(subgraphs.size())};
+  for (std::size_t i = 0; i < subgraphs.size(); ++i) {
+    const Value before = subgraphs[i].claim.before;
+    comparison.max_error = std::max(comparison.max_error, errors[i]);
+    if (errors[i] <= tolerance(network, before->type)) continue;
+    comparison.failure = fmt::format("what replaces node \"{}\" differs by {:.2g} of its range", printable(before->node->name), errors[i]);
+  }
+  return comparison;
+}
+
+}  // namespace hexfit::rewrite

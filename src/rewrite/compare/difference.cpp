@@ -1,0 +1,66 @@
+#include "rewrite/compare/difference.h"
+
+#include <cmath>
+
+namespace hexfit::rewrite {
+namespace {
+
+/// The finaliser of SplitMix64.
+std::uint64_t mixed(std::uint64_t x) {
+  x = (x ^ (x >> 30U)) * 0xBF58476D1CE4E5B9U;
+  x = (x ^ (x >> 27U)) * 0x94D049BB133111EBU;
+  return x ^ (x >> 31U);
+}
+
+}  // namespace
+
+Patch random_patch(const hexfit::Tensor& tensor, const Box& box, double low, double high) {
+  std::uint64_t seed = 0;
+  for (const unsigned char letter : tensor.name) seed = mixed(seed + letter);
+  const Patch whole{Box::whole(tensor.shape)};
+  const bool real = is_float(tensor.type);
+  Patch patch{box};
+  patch.values.reserve(box.elements());
+  for_each_point(box, [&](const Dims& at) {
+    const std::int64_t place = whole.offset(at);
+    const double share = static_cast<double>(mixed(seed + place * 0x9E3779B97F4A7C15U) >> 40U) * 0x1p-24;
+    const bool first = at.empty() || at.back() == 0;
+    patch.values.push_back(real ? low + (high - low) * share : high > 0 && (first || share < 0.75) ? 1 : 0);
+  });
+  return patch;
+}
+
+double difference(const Patch& expected, const Patch& actual, DType type) {
+  if (expected.box.extents() != actual.box.extents()) return HUGE_VAL;
+  // Quantised codes may fall either side of a tie.
+  const double step = type == DType::kBool || bits(type) > 16 ? 0 : 1;
+  double least = 0;
+  double most = 0;
+  double worst = 0;
+  double unlike = 0;
+  for (std::size_t i = 0; i < expected.values.size(); ++i) {
+    const double want = expected.values[i];
+    const double got = actual.values[i];
+    // A mask's -3.4e38 would hide every other value.
+    if (std::abs(want) < 1e30) std::tie(least, most) = std::pair(std::min(least, want), std::max(most, want));
+    if (want == got || (std::isnan(want) && std::isnan(got))) continue;
+    const double gap = std::abs(want - got) / (std::abs(want) < 1e30 ? 1 : std::abs(want));
+    worst = std::isnan(gap) ? HUGE_VAL : std::max(worst, gap);
+    unlike += gap > step ? 1 : 0;
+  }
+  if (worst == 0) return 0;
+  return is_float(type) ? worst / std::max(most - least, 1e-12) : unlike / static_cast<double>(expected.values.size());
+}
+
+double tolerance(const Network& network, DType type) {
+  const auto of_type = [](DType one) { return one == DType::kFloat16 ? 5e-3 : one == DType::kBFloat16 ? 4e-2 : 1e-4; };
+  double most = is_float(type) ? of_type(type) : 1e-3;
+  for (const Node& node : *network.nodes) {
+    const Tensor& result = node.outputs[0];
+    if (result.fixed) most = std::max(most, of_type(result.type));
+    if (result.rounding) most = std::max(most, 2 / (highest(result.rounding->codes) - lowest(result.rounding->codes)));
+  }
+  return most;
+}
+
+}  // namespace hexfit::rewrite

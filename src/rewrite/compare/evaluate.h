@@ -1,0 +1,36 @@
+// Computes boxes of a graph's outputs with the reference kernels, in doubles. It runs no pass, so two forms of a model
+// stay two graphs, and it computes only what those boxes need.
+#pragma once
+
+#include <functional>
+
+#include "ir/graph.h"
+
+namespace hexfit::rewrite {
+
+/// The values of a box of an input.
+using InputValues = std::function<Patch(const hexfit::Tensor& input, const Box& box)>;
+
+class Evaluation {
+ public:
+  /// `boxes` has one for each output of `graph`.
+  Evaluation(const Graph& graph, std::vector<Box> boxes);
+
+  /// In steps that each take about a nanosecond.
+  [[nodiscard]] double cost() const { return cost_; }
+  [[nodiscard]] bool has_weights() const { return has_weights_; }
+  /// Without `rounding`, quantised activations keep their real values. Throws BadInput for an index out of range.
+  [[nodiscard]] std::vector<Patch> run(const InputValues& inputs, bool rounding) const;
+
+ private:
+  const Graph& graph_;
+  std::vector<Box> boxes_;
+  std::vector<std::optional<Box>> needed_;  ///< Of each tensor.
+  double cost_ = 0;
+  bool has_weights_ = true;
+};
+
+/// A box of a patch that covers it.
+[[nodiscard]] Patch cropped(const Patch& patch, const Box& box);
+
+}  // namespace hexfit::rewrite

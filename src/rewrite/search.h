@@ -1,0 +1,72 @@
+// Chooses rewrites by a score. It knows nothing of the chip: the caller's score does.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "rewrite/table.h"
+
+namespace hexfit::rewrite {
+
+/// Rewrites of the table, in its order.
+using Recipe = std::vector<const Rewrite*>;
+
+/// The time to expect, or infinity for a form that must not be taken. It is called from several threads.
+using Score = std::function<double(const Network&)>;
+
+struct Applied {
+  const Rewrite* rewrite = nullptr;
+  int count = 0;
+  std::optional<double> saved_ms;  ///< When the search took it. Of several that were taken at once, the last has it.
+};
+
+struct Skipped {
+  const Rewrite* rewrite = nullptr;
+  std::string reason;
+};
+
+struct Form {
+  Recipe recipe;  ///< Only those that match.
+  Network network;
+  double ms = 0;
+};
+
+class Search {
+ public:
+  Search(Network original, Context context, Score score, int threads);
+
+  /// All of `recipe`, whatever it scores.
+  [[nodiscard]] Form form(const Recipe& recipe);
+  /// The quickest form that it finds with the rewrites of `start`, and any of `allowed`.
+  [[nodiscard]] Form best(const Recipe& allowed, const Recipe& start = {});
+  /// Of the forms scored so far that use only `allowed`, the quickest with each choice of those that the score is
+  /// least sure of; quickest first.
+  [[nodiscard]] std::vector<Form> rivals(const Recipe& allowed, std::size_t count);
+
+  [[nodiscard]] std::vector<Applied> applied(const Recipe& recipe);
+  /// Each of `allowed` that matches, but is not in `recipe`.
+  [[nodiscard]] std::vector<Skipped> skipped(const Recipe& allowed, const Recipe& recipe) const;
+  /// The network again, with the `history` that the check needs.
+  [[nodiscard]] Network replayed(const Recipe& recipe) const;
+
+ private:
+  /// Drops from `recipe` what does not match.
+  const Network& network_of(Recipe& recipe);
+  std::vector<Form> scored(std::vector<Recipe> recipes);
+  void take_if_better(Form& current, const Form& trial, const Recipe& added);
+  void try_in_turn(Form& current, Recipe waiting);
+  void try_combinations(Form& current, const Recipe& group);
+  [[nodiscard]] bool needs_no_gain(const Rewrite* rewrite) const;
+
+  Context context_;
+  Score score_;
+  int threads_;
+  std::map<Recipe, Network> networks_;  ///< Of each recipe that was built, and each of its beginnings.
+  std::set<Recipe> idle_;               ///< Recipes whose last rewrite does not match.
+  std::map<Recipe, double> scores_;
+  std::map<const Rewrite*, double> saved_ms_;
+  std::map<const Rewrite*, double> ratios_;  ///< Of the time with it to the time without, when it was last refused.
+};
+
+}  // namespace hexfit::rewrite

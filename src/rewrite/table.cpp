@@ -1,0 +1,79 @@
+#include "rewrite/table.h"
+
+#include "rewrite/match/shuffle.h"
+
+namespace hexfit::rewrite {
+
+Rewrite remove_no_ops();
+Rewrite finite_mask();
+Rewrite shared_kv_heads();
+Rewrite compute_before_broadcast();
+Rewrite fuse_norms();
+Rewrite fuse_activations();
+Rewrite pixel_shuffle();
+Rewrite split_qkv();
+Rewrite lower_rank();
+Rewrite channel_shuffle();
+Rewrite cancel_layouts();
+Rewrite fold_scales();
+Rewrite fold_input_normalization();
+Rewrite select_early();
+Rewrite last_logits();
+Rewrite transposed_keys();
+Rewrite new_cache_rows();
+Rewrite channel_last();
+Rewrite pad_tokens();
+Rewrite split_heads();
+Rewrite linear_as_conv();
+Rewrite int32_io();
+Rewrite float16_io();
+
+const std::vector<Rewrite>& rewrites() {
+  // What uncovers patterns comes first. What makes the graph larger, or hides its inputs behind casts, comes last.
+  static const std::vector<Rewrite> kRewrites{
+      remove_no_ops(),
+      finite_mask(),
+      shared_kv_heads(),
+      compute_before_broadcast(),
+      fuse_norms(),
+      fuse_activations(),
+      pixel_shuffle(),
+      split_qkv(),
+      lower_rank(),
+      channel_shuffle(),
+      cancel_layouts(),
+      fold_scales(),
+      fold_input_normalization(),
+      select_early(),
+      last_logits(),
+      transposed_keys(),
+      new_cache_rows(),
+      channel_last(),
+      pad_tokens(),
+      split_heads(),
+      linear_as_conv(),
+      int32_io(),
+      float16_io(),
+  };
+  return kRewrites;
+}
+
+Network apply_rewrite(const Rewrite& rewrite, const Network& network, const Context& context) {
+  const Network rewritten = rewrite.apply(network, context);
+  if (rewritten.sites <= network.sites) return network;
+  Network merged = merge_moves(rewritten, true);
+  merged.sites = rewritten.sites;
+  return merged;
+}
+
+std::string_view name(Exactness exactness) {
+  constexpr std::array<std::string_view, 3> kNames{"exact", "equal", "approximate"};
+  return kNames[static_cast<int>(exactness)];
+}
+
+std::string_view name(IoKind kind) {
+  constexpr std::array<std::string_view, 5> kNames{"", "layout", "cache", "logits", "types"};
+  return kNames[static_cast<int>(kind)];
+}
+
+}  // namespace hexfit::rewrite
