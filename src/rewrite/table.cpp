@@ -11,6 +11,7 @@ Rewrite compute_before_broadcast();
 Rewrite fuse_norms();
 Rewrite fuse_activations();
 Rewrite pixel_shuffle();
+Rewrite depth_to_space_order();
 Rewrite split_qkv();
 Rewrite lower_rank();
 Rewrite channel_shuffle();
@@ -22,6 +23,7 @@ Rewrite last_logits();
 Rewrite transposed_keys();
 Rewrite new_cache_rows();
 Rewrite channel_last();
+Rewrite space_to_depth();
 Rewrite pad_tokens();
 Rewrite split_heads();
 Rewrite linear_as_conv();
@@ -38,6 +40,7 @@ const std::vector<Rewrite>& rewrites() {
       fuse_norms(),
       fuse_activations(),
       pixel_shuffle(),
+      depth_to_space_order(),
       split_qkv(),
       lower_rank(),
       channel_shuffle(),
@@ -49,6 +52,7 @@ const std::vector<Rewrite>& rewrites() {
       transposed_keys(),
       new_cache_rows(),
       channel_last(),
+      space_to_depth(),
       pad_tokens(),
       split_heads(),
       linear_as_conv(),

@@ -36,10 +36,10 @@ std::optional<Normalization> normalization_of(Editor& edit, Value value, int axi
     return inner;
   }
   const bool commutes = value->is("Mul") || value->is("Add");
-  if ((!commutes && !value->is("Div") && !value->is("Sub")) || value->rounding) return std::nullopt;
+  if ((!commutes && !value->is("Div") && !value->is("Sub"))) return std::nullopt;
   const Value operand = value->input(commutes && value->input(0)->fixed ? 1 : 0);
   const std::optional<std::vector<double>> numbers = per_channel(other_operand(value, operand), value, axis);
-  std::optional<Normalization> result = numbers && operand->shape == value->shape && value->read_once() ? normalization_of(edit, operand, axis) : std::nullopt;
+  std::optional<Normalization> result = numbers && !operand->rounding && operand->shape == value->shape && value->read_once() ? normalization_of(edit, operand, axis) : std::nullopt;
   for (std::size_t c = 0; result && c < channels; ++c) {
     const double number = (*numbers)[c];
     if (value->is("Add") || value->is("Sub")) result->offset[c] += (value->is("Add") ? number : -number) / result->scale[c];
@@ -54,7 +54,7 @@ Value with_normalization_folded(Editor& edit, Value conv) {
   const auto is_float_weight = [](Value value) { return value == nullptr || (value->fixed && !value->is("DequantizeLinear")); };
   if (!conv->is("Conv") || conv->attributes().integer("group", 1) != 1 || !is_float_weight(conv->input(1)) || !is_float_weight(conv->input(2))) return nullptr;
   const std::optional<Normalization> norm = normalization_of(edit, conv->input(0), 1);
-  if (!norm) return nullptr;
+  if (!norm || conv->input(0)->rounding) return nullptr;
   const auto is_zero = [](auto number) { return number == 0; };
   const bool centres = !std::ranges::all_of(norm->offset, is_zero);
   const bool pads = !std::ranges::all_of(conv->attributes().ints("pads"), is_zero) || conv->attributes().text("auto_pad").starts_with("SAME");
@@ -74,6 +74,13 @@ Value with_normalization_folded(Editor& edit, Value conv) {
   return edit.like(conv, operands, conv->shape);
 }
 
+/// Where the weights cannot take it, as in a quantised model, a division is at least made a product.
+Value without_division(Editor& edit, Value value) {
+  if (!value->is("Div") || value->rank() != 4 || !is_float(value->type) || !normalization_of(edit, value, 1)) return nullptr;
+  const Value divisor = value->input(1);
+  return edit.binary("Mul", value->input(0), edit.constant(divisor->shape, value->type, mapped(known_values(divisor)->values, [](double one) { return 1 / one; })));
+}
+
 }  // namespace
 
 Rewrite fold_input_normalization() {
@@ -81,7 +88,7 @@ Rewrite fold_input_normalization() {
           .summary = "fold the image's mean and deviation into the first convolution",
           .choice = Choice::kUnlessSlower,
           .evidence = "@",
-          .apply = one_pass<with_normalization_folded>};
+          .apply = [](const Network& network, const Context&) { return apply_rule(apply_rule(network, with_normalization_folded), without_division); }};
 }
 
 }  // namespace hexfit::rewrite
