@@ -14,6 +14,8 @@ namespace {
 /// A forecast moves by about this much when a graph is only put in another order.
 constexpr double kNoise = 0.02;
 
+bool is_quicker(double ms, double than) { return ms < than * (1 - kNoise / 2); }
+
 Recipe with(Recipe recipe, const Recipe& added) {
   recipe.insert(recipe.end(), added.begin(), added.end());
   sort_unique(recipe);  // The rewrites lie in one array, in their order.
@@ -65,12 +67,12 @@ void Search::take_if_better(Form& current, const Form& trial, const Recipe& adde
   if (trial.recipe == current.recipe) return;
   const bool removes_work = std::ranges::all_of(added, [&](const Rewrite* one) { return needs_no_gain(one); });
   const Recipe matched = filtered(added, [&](const Rewrite* one) { return contains(trial.recipe, one); });
-  if (!matched.empty() && trial.ms < current.ms * (removes_work ? 1 + kNoise : 1 - kNoise / 2)) {
+  if (!matched.empty() && (removes_work ? trial.ms < current.ms * (1 + kNoise) : is_quicker(trial.ms, current.ms))) {
     saved_ms_[matched.back()] = current.ms - trial.ms;
     current = trial;
     return;
   }
-  for (const Rewrite* rewrite : matched) ratios_[rewrite] = trial.ms / current.ms;
+  for (const Rewrite* rewrite : matched) refusals_[rewrite] = {trial.ms / current.ms, current.ms - trial.ms};
 }
 
 void Search::try_in_turn(Form& current, Recipe waiting) {
@@ -104,7 +106,7 @@ void Search::try_combinations(Form& current, const Recipe& group) {
   for (const Rewrite* rewrite : group) {
     const auto has_it = [&](const Form& form) { return contains(form.recipe, rewrite); };
     const std::vector<Form> with_it = filtered(trials, has_it);
-    if (!with_it.empty()) ratios_[rewrite] = std::ranges::min(with_it, {}, &Form::ms).ms / current.ms;
+    if (!with_it.empty()) refusals_[rewrite] = {std::ranges::min(with_it, {}, &Form::ms).ms / current.ms};
   }
 }
 
@@ -112,6 +114,9 @@ Form Search::best(const Recipe& allowed, const Recipe& start) {
   const auto is_grouped = [](const Rewrite* rewrite) { return rewrite->choice == Choice::kWithItsGroup; };
   Form current = form(start);
   try_in_turn(current, filtered(allowed, std::not_fn(is_grouped)));
+  // A gain that was lost beside a cliff may count once the cliff is gone.
+  const auto was_hidden = [&](const Rewrite* one) { return !is_grouped(one) && refusals_.contains(one) && is_quicker(current.ms - refusals_.at(one).saved_ms, current.ms); };
+  try_in_turn(current, filtered(allowed, was_hidden));
   try_combinations(current, filtered(allowed, [&](const Rewrite* one) { return is_grouped(one) && !contains(start, one); }));
   return current;
 }
@@ -144,7 +149,8 @@ std::vector<Applied> Search::applied(const Recipe& recipe) {
 
 std::vector<Skipped> Search::skipped(const Recipe& allowed, const Recipe& recipe) const {
   std::vector<Skipped> list;
-  for (const auto& [rewrite, ratio] : ratios_) {
+  for (const auto& [rewrite, refusal] : refusals_) {
+    const double ratio = refusal.ratio;
     if (contains(recipe, rewrite) || !contains(allowed, rewrite)) continue;
     list.push_back({rewrite, !std::isfinite(ratio) ? "more of the model would leave the NPU, or could not be planned"
                              : ratio > 1 + kNoise  ? fmt::format("forecast {:.2f} times slower", ratio)

@@ -51,6 +51,11 @@ class Search {
   [[nodiscard]] Network replayed(const Recipe& recipe) const;
 
  private:
+  struct Refusal {
+    double ratio = 1;  ///< Of the time with the rewrite to the time without.
+    double saved_ms = 0;
+  };
+
   /// Drops from `recipe` what does not match.
   const Network& network_of(Recipe& recipe);
   std::vector<Form> scored(std::vector<Recipe> recipes);
@@ -66,7 +71,7 @@ class Search {
   std::set<Recipe> idle_;               ///< Recipes whose last rewrite does not match.
   std::map<Recipe, double> scores_;
   std::map<const Rewrite*, double> saved_ms_;
-  std::map<const Rewrite*, double> ratios_;  ///< Of the time with it to the time without, when it was last refused.
+  std::map<const Rewrite*, Refusal> refusals_;  ///< The last of each.
 };
 
 }  // namespace hexfit::rewrite

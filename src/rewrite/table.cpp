@@ -24,6 +24,7 @@ Rewrite transposed_keys();
 Rewrite new_cache_rows();
 Rewrite channel_last();
 Rewrite space_to_depth();
+Rewrite conv1d_as_matmul();
 Rewrite pad_tokens();
 Rewrite split_heads();
 Rewrite linear_as_conv();
@@ -53,6 +54,7 @@ const std::vector<Rewrite>& rewrites() {
       new_cache_rows(),
       channel_last(),
       space_to_depth(),
+      conv1d_as_matmul(),
       pad_tokens(),
       split_heads(),
       linear_as_conv(),
@@ -65,9 +67,7 @@ const std::vector<Rewrite>& rewrites() {
 Network apply_rewrite(const Rewrite& rewrite, const Network& network, const Context& context) {
   const Network rewritten = rewrite.apply(network, context);
   if (rewritten.sites <= network.sites) return network;
-  Network merged = merge_moves(rewritten, true);
-  merged.sites = rewritten.sites;
-  return merged;
+  return with_sites(merge_moves(rewritten, true), rewritten.sites);
 }
 
 std::string_view name(Exactness exactness) {

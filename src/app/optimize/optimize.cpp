@@ -75,10 +75,10 @@ std::vector<std::string> notes_on(const rewrite::Network& network, const Optimiz
 }  // namespace
 
 Optimized optimize(const Request& request, const OptimizeOptions& options) {
-  Optimizer optimizer(request);
+  Optimizer optimizer(request, options.choice);
   const Model original = import_source(optimizer.request().model, request.import);
   const rewrite::GivenInputs inputs = options.inputs ? options.inputs(original) : rewrite::GivenInputs{};
-  const rewrite::Form forecast_best = optimizer.best(options.choice);
+  const rewrite::Form forecast_best = optimizer.best();
   rewrite::Form form = forecast_best;
   const std::optional<Confirmation> vendor = options.compile ? std::optional(confirm(optimizer, options, form)) : std::nullopt;
   std::vector<rewrite::Skipped> skipped = optimizer.search().skipped(options.choice.allowed(), form.recipe);
@@ -89,7 +89,7 @@ Optimized optimize(const Request& request, const OptimizeOptions& options) {
   }
   std::vector<rewrite::Applied> applied = optimizer.search().applied(form.recipe);
   if (form.recipe != forecast_best.recipe) std::ranges::for_each(applied, [](rewrite::Applied& one) { one.saved_ms.reset(); });
-  std::optional<IoOffer> offer = options.choice.only ? std::nullopt : optimizer.io_offer(options.choice, form);
+  std::optional<IoOffer> offer = options.choice.only ? std::nullopt : optimizer.io_offer(form);
 
   optimizer.show_progress("Comparing the result with the original");
   const file::Document document = optimizer.folded(form.network, options.keep_weights ? kMostFoldedBesideSharedWeights : kMostFoldedElements);

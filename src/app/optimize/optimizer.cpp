@@ -44,10 +44,6 @@ rewrite::Network bound_network(const Request& request) {
   return rewrite::read_network(std::make_shared<StaticModel>(fold_constants(make_static(request.model, request.import))));
 }
 
-rewrite::Context context_of(const Request& request, const rewrite::Network& network) {
-  return {.will_be_quantized = is_what_if(request.precision.precision) && !network.has_roundings()};
-}
-
 }  // namespace
 
 rewrite::Recipe RewriteChoice::allowed() const {
@@ -77,11 +73,12 @@ std::string io_kinds_text(const std::set<IoKind>& kinds) {
   return fmt::format("{}", fmt::join(mapped(kinds, [](IoKind kind) { return name(kind); }), ","));
 }
 
-Optimizer::Optimizer(Request request)
-    : request_(with_rewritable_model(std::move(request))), machine_(machine_for(request_)), search_([&] {
+Optimizer::Optimizer(Request request, RewriteChoice choice)
+    : request_(with_rewritable_model(std::move(request))), choice_(std::move(choice)), machine_(machine_for(request_)), search_([&] {
         show_progress("Reading the model");
         const rewrite::Network network = bound_network(request_);
-        return rewrite::Search(network, context_of(request_, network), [this](const auto& form) { return score(form); }, request_.policy.threads);
+        const rewrite::Context context{.will_be_quantized = is_what_if(request_.precision.precision) && !network.has_roundings(), .forced = choice_.only.has_value()};
+        return rewrite::Search(network, context, [this](const auto& form) { return score(form); }, request_.policy.threads);
       }()) {
   (void)search_.form({});
 }
@@ -119,14 +116,14 @@ double Optimizer::score(const rewrite::Network& network) {
   return or_unmet(std::move(result)).at_budget.estimate.latency.expected;
 }
 
-rewrite::Form Optimizer::best(const RewriteChoice& choice) {
-  return choice.only ? search_.form(*choice.only) : search_.best(choice.allowed());
+rewrite::Form Optimizer::best() {
+  return choice_.only ? search_.form(*choice_.only) : search_.best(choice_.allowed());
 }
 
-std::optional<IoOffer> Optimizer::io_offer(const RewriteChoice& choice, const rewrite::Form& best) {
+std::optional<IoOffer> Optimizer::io_offer(const rewrite::Form& best) {
   constexpr double kWorthAChange = 0.95;
-  const RewriteChoice any{.allow_io = {kIoKinds.begin(), kIoKinds.end()}, .skip = choice.skip};
-  const auto is_withheld = [&](const rewrite::Rewrite* one) { return one->io != IoKind::kNone && !choice.allow_io.contains(one->io); };
+  const RewriteChoice any{.allow_io = {kIoKinds.begin(), kIoKinds.end()}, .skip = choice_.skip};
+  const auto is_withheld = [&](const rewrite::Rewrite* one) { return one->io != IoKind::kNone && !choice_.allow_io.contains(one->io); };
   IoOffer offer{.form = search_.best(filtered(any.allowed(), is_withheld), best.recipe)};
   for (const rewrite::Rewrite* one : offer.form.recipe) offer.kinds.insert(one->io);
   offer.kinds.erase(IoKind::kNone);

@@ -31,7 +31,7 @@ struct IoOffer {
 class Optimizer {
  public:
   /// Throws BadInput unless the request's model is an ONNX file whose tensors may change.
-  explicit Optimizer(Request request);
+  Optimizer(Request request, RewriteChoice choice);
 
   /// With the model's document.
   [[nodiscard]] const Request& request() const { return request_; }
@@ -41,9 +41,9 @@ class Optimizer {
   [[nodiscard]] file::Document folded(const rewrite::Network& network, std::int64_t most_elements) const;
 
   [[nodiscard]] rewrite::Search& search() { return search_; }
-  [[nodiscard]] rewrite::Form best(const RewriteChoice& choice);
+  [[nodiscard]] rewrite::Form best();
   /// Nothing unless it is worth the caller's trouble.
-  [[nodiscard]] std::optional<IoOffer> io_offer(const RewriteChoice& choice, const rewrite::Form& best);
+  [[nodiscard]] std::optional<IoOffer> io_offer(const rewrite::Form& best);
 
   void show_progress(std::string_view doing) const;
 
@@ -51,6 +51,7 @@ class Optimizer {
   [[nodiscard]] double score(const rewrite::Network& network);
 
   Request request_;
+  RewriteChoice choice_;
   Machine machine_;
   ProgressLine progress_;
   std::atomic<int> forms_scored_ = 0;

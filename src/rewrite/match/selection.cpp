@@ -159,7 +159,7 @@ class PartPlanner {
       }
       if (value->is("MatMul") || value->is("Gemm") || value->is("Conv")) {
         ++part.products;
-        part.cut_weights += operands[1]->fixed && operands[1] != value->input(1) ? 1 : 0;
+        part.cut_weights += !value->is("Conv") && operands[1]->fixed && operands[1] != value->input(1) ? 1 : 0;
       }
       edit.name_after(value);
       built[value] = resized(edit, value, operands, Dims(mapped(asked_[value][0], selected_count)));

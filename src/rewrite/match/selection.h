@@ -30,7 +30,7 @@ using Selection = std::vector<Digit>;
 struct Part {
   Value value = nullptr;  ///< Of the tensor's rank. Null if the tensor's own operator stops the selection.
   int products = 0;       ///< How many products it passed.
-  int cut_weights = 0;    ///< Of those, how many have their weight cut.
+  int cut_weights = 0;    ///< Of those, how many are linear layers whose weight is cut.
   int cut_results = 0;    ///< At how many computed tensors it stopped, which are made whole and then cut.
 };
 

@@ -32,6 +32,17 @@ using Rule = std::function<Value(Editor& edit, Value value)>;
 /// `network` itself, with the same `sites`, if the rule never matches.
 [[nodiscard]] Network apply_rule(const Network& network, const Rule& rule);
 
+/// For a rewrite that counts its matches in another way than its passes do.
+[[nodiscard]] inline Network with_sites(Network network, int sites) {
+  network.sites = sites;
+  return network;
+}
+
+/// For a pass that only tidies up after another.
+[[nodiscard]] inline Network apply_uncounted(const Network& network, const Rule& rule) {
+  return with_sites(apply_rule(network, rule), network.sites);
+}
+
 /// Nodes that only move data return their operand where they would change nothing, and otherwise keep its rounding. A
 /// quantised weight is moved before it is dequantised. Other nodes are rounded as the value being replaced is.
 class Editor {

@@ -103,9 +103,8 @@ class ShuffleRule {
 
 Network with_shuffles_in_weights(const Network& network, const Context&) {
   ShuffleRule rule;
-  Network result = apply_rule(network, std::ref(rule));
-  result.sites = network.sites + rule.shuffles;
-  return result;
+  const Network result = apply_rule(network, std::ref(rule));
+  return with_sites(result, network.sites + rule.shuffles);
 }
 
 }  // namespace

@@ -1,13 +1,17 @@
 // The NPU computes a float model in float16. Inputs and outputs of that type are half as large, and need no conversion.
+#include "rewrite/match/images.h"
 #include "rewrite/rules/rule.h"
 
 namespace hexfit::rewrite {
 namespace {
 
-Value as_float16(Editor& edit, Value value) {
+Value as_float16(Editor& edit, Value value, const Context& context) {
   if (value->type != DType::kFloat32 || (value->is(kInput) && value->is_output)) return nullptr;
+  if (!value->is(kInput) && !value->is_output) return nullptr;
+  // An image gains nothing by it, and the compiler's estimate leaves its turning out.
+  if (!context.forced && is_image(value)) return nullptr;
   if (value->is(kInput)) return edit.cast(edit.change_input(value, {.type = DType::kFloat16}), value->type);
-  if (value->is_output) edit.change_output(value, {.type = DType::kFloat16});
+  edit.change_output(value, {.type = DType::kFloat16});
   return nullptr;
 }
 
@@ -16,10 +20,11 @@ Value as_float16(Editor& edit, Value value) {
 Rewrite float16_io() {
   return {.name = "float16-io",
           .summary = "take and give float16 in place of float32",
+          .choice = Choice::kUnlessSlower,
           .io = IoKind::kTypes,
           .evidence = "@",
           .apply = [](const Network& network, const Context& context) {
-            return context.will_be_quantized || network.has_roundings() ? network : apply_rule(network, as_float16);
+            return context.will_be_quantized || network.has_roundings() ? network : one_pass<as_float16>(network, context);
           }};
 }
 

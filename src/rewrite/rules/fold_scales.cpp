@@ -97,9 +97,9 @@ Value with_affine_in_weights(Editor& edit, Value value) {
 
 Network with_folded_scales(const Network& network, const Context&) {
   const Network moved = apply_rule(network, with_scaled_queries);
-  Network folded = apply_rule(moved, with_scaled_weights);
-  folded.sites = std::max(moved.sites, folded.sites - moved.sites + network.sites);
-  return apply_rule(folded, with_affine_in_weights);
+  // The first round may put one factor into another, which the second then takes along.
+  const Network folded = apply_uncounted(apply_rule(with_sites(moved, network.sites), with_scaled_weights), with_scaled_weights);
+  return apply_rule(with_sites(folded, std::max(moved.sites, folded.sites)), with_affine_in_weights);
 }
 
 }  // namespace

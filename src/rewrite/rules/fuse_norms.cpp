@@ -19,6 +19,7 @@ struct Norm {
 
 /// The one axis of which it is the mean, kept with extent 1.
 std::optional<int> mean_axis(Value value) {
+  if (value->is("GlobalAveragePool") && value->rank() == 3) return 2;  // As tf2onnx writes it.
   const std::optional<Dims> axes = value->is("ReduceMean") ? reduced_axes(value) : std::nullopt;
   if (!axes || axes->size() != 1 || value->rank() != value->input(0)->rank()) return std::nullopt;
   return static_cast<int>((*axes)[0]);
@@ -84,23 +85,40 @@ Value beside(Value value, std::string_view type, const auto& matches) {
   return matches(value->input(0)) ? value->input(1) : matches(value->input(1)) ? value->input(0) : nullptr;
 }
 
-/// Keras' form: x x s + (beta - mean x s), where s = gamma / sqrt(variance + epsilon).
+/// Keras folds its gain into the root: s = gamma / sqrt(variance + epsilon). Gives the norm, and gamma.
+std::optional<std::pair<Norm, Value>> norm_with_gain(Value factor) {
+  const Value root = beside(factor, "Mul", [](Value one) { return one->fixed; });
+  const std::optional<Norm> norm = root != nullptr ? norm_of_radicand(under_inverse_root(root)) : std::nullopt;
+  return norm && norm->centred && norm->input->shape == factor->shape ? std::optional(std::pair(*norm, other_operand(factor, root))) : std::nullopt;
+}
+
+/// (x - mean) x s.
+Value from_gain_form(Editor& edit, Value value) {
+  for (int side = 0; side < 2; ++side) {
+    const auto found = norm_with_gain(value->input(side));
+    if (!found || centred_input(value->input(1 - side), found->first.axis) != found->first.input) continue;
+    if (const Value normalized = as_operator(edit, found->first)) return edit.binary("Mul", normalized, found->second);
+  }
+  return nullptr;
+}
+
+/// x x s + (beta - mean x s).
 Value from_shifted_form(Editor& edit, Value value) {
   for (int side = 0; side < (value->is("Add") ? 2 : 0); ++side) {
     const Value scaled = value->input(side);
     const Value shift = value->input(1 - side);
     for (int i = 0; i < (scaled->is("Mul") ? 2 : 0); ++i) {
       const Value factor = scaled->input(i);
-      const Value root = beside(factor, "Mul", [](Value one) { return one->fixed; });
-      const std::optional<Norm> norm = root != nullptr ? norm_of_radicand(under_inverse_root(root)) : std::nullopt;
-      if (!norm || !norm->centred || norm->input != scaled->input(1 - i)) continue;
+      const auto found = norm_with_gain(factor);
+      if (!found || found->first.input != scaled->input(1 - i)) continue;
+      const Norm* norm = &found->first;
       const auto is_mean = [&](Value one) { return mean_axis(one) == norm->axis && one->input(0) == norm->input; };
       const auto is_negated_mean = [&](Value one) { return one->is("Neg") && is_mean(one->input(0)); };
       const Value beta = shift->is("Sub") && beside(shift->input(1), "Mul", is_mean) == factor
                              ? shift->input(0)
                              : beside(shift, "Add", [&](Value one) { return beside(one, "Mul", is_negated_mean) == factor; });
       const Value normalized = beta != nullptr && beta->fixed ? as_operator(edit, *norm) : nullptr;
-      if (normalized != nullptr) return edit.binary("Add", edit.binary("Mul", normalized, other_operand(factor, root)), beta);
+      if (normalized != nullptr) return edit.binary("Add", edit.binary("Mul", normalized, found->second), beta);
     }
   }
   return nullptr;
@@ -126,6 +144,7 @@ Value as_one_norm(Editor& edit, Value value) {
   if (value->fixed || value->rounding || (value->type != DType::kFloat32 && value->type != DType::kFloat16)) return nullptr;
   const std::optional<Norm> norm = quotient_form(value);
   if (norm) return norm->input->shape == value->shape ? as_operator(edit, *norm) : nullptr;
+  if (value->is("Mul")) return from_gain_form(edit, value);
   return value->is("Add") ? from_shifted_form(edit, value) : from_batch_norm(edit, value);
 }
 
@@ -136,10 +155,7 @@ Value with_gain_and_bias(Editor& edit, Value value) {
 }
 
 Network with_fused_norms(const Network& network, const Context&) {
-  const Network bare = apply_rule(network, as_one_norm);
-  Network whole = apply_rule(bare, with_gain_and_bias);
-  whole.sites = bare.sites;
-  return whole;
+  return apply_uncounted(apply_rule(network, as_one_norm), with_gain_and_bias);
 }
 
 }  // namespace

@@ -17,6 +17,7 @@ Rewrite int32_io() {
   return {.name = "int32-io",
           .summary = "take and give int32 in place of int64",
           .exactness = Exactness::kExact,
+          .choice = Choice::kUnlessSlower,
           .io = IoKind::kTypes,
           .evidence = "@",
           .apply = one_pass<as_int32>};

@@ -39,6 +39,7 @@ Value with_last_token_only(Editor& edit, Value value) {
 Rewrite last_logits() {
   return {.name = "last-logits",
           .summary = "give only the last token's logits",
+          .choice = Choice::kUnlessSlower,
           .io = IoKind::kLogits,
           .evidence = "@",
           .apply = one_pass<with_last_token_only>};

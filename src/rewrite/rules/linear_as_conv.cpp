@@ -103,9 +103,7 @@ Value on_folded_tokens(Editor& edit, Value value) {
 
 Network with_convolutions(const Network& network, const Context&) {
   const Network converted = apply_rule(network, as_conv);
-  Network folded = converted.sites > network.sites ? apply_rule(converted, on_folded_tokens) : converted;
-  folded.sites = converted.sites;
-  return folded;
+  return converted.sites > network.sites ? apply_uncounted(converted, on_folded_tokens) : converted;
 }
 
 }  // namespace

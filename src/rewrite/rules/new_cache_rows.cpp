@@ -19,6 +19,7 @@ Rewrite new_cache_rows() {
   return {.name = "new-cache-rows",
           .summary = "give back only the new rows of each cache",
           .exactness = Exactness::kExact,
+          .choice = Choice::kUnlessSlower,
           .io = IoKind::kCache,
           .evidence = "@",
           .apply = one_pass<with_new_rows_only>};

@@ -74,15 +74,9 @@ std::unordered_map<Value, AxisSet> token_axes(const Network& network) {
 Value with_copies(Editor& edit, Value value, const AxisSet& axes) {
   for (const int axis : axes) {
     const std::int64_t count = value->shape[axis];
-    Dims copies = value->shape;
-    copies[axis] = round_up(count, kTokenBlock) - count;
-    if (value->fixed) {
-      std::vector<std::int64_t> indices(count + copies[axis], count - 1);
-      std::iota(indices.begin(), indices.begin() + count, 0);
-      value = edit.gather(value, axis, edit.indices(indices));
-    } else {
-      value = edit.concat({value, edit.expand(edit.slice(value, axis, count - 1, count), copies)}, axis);
-    }
+    std::vector<std::int64_t> indices(round_up(count, kTokenBlock), count - 1);
+    std::iota(indices.begin(), indices.begin() + count, 0);
+    value = edit.gather(value, axis, edit.indices(indices));  // It is quicker than a Pad of edges.
   }
   return value;
 }
@@ -166,13 +160,12 @@ class PaddingRule {
 };
 
 Network with_padded_tokens(const Network& network, const Context&) {
-  Network result = apply_rule(network, PaddingRule(network));
+  const Network result = apply_rule(network, PaddingRule(network));
   const auto is_block = [&](const Node& node) {
     const Value value = node.outputs.data();
     return attention_of(value) && value->shape[value->rank() - 2] % kTokenBlock != 0;
   };
-  result.sites = network.sites + static_cast<int>(std::ranges::count_if(*network.nodes, is_block) - std::ranges::count_if(*result.nodes, is_block));
-  return result;
+  return with_sites(result, network.sites + static_cast<int>(std::ranges::count_if(*network.nodes, is_block) - std::ranges::count_if(*result.nodes, is_block)));
 }
 
 }  // namespace

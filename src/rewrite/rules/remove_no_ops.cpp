@@ -1,5 +1,6 @@
 // Nodes that give their operand back. Exporters leave many, and each hides a pattern from the other rewrites.
 #include "base/ranges.h"
+#include "rewrite/match/shuffle.h"
 #include "rewrite/network/operators.h"
 #include "rewrite/rules/rule.h"
 
@@ -19,7 +20,7 @@ Value unchanged_operand(Value value) {
     return value == value->node->outputs.data() && !trains ? first : nullptr;
   }
   if (value->is("Pad")) return is_zeros(listed(value, "pads", 1)) ? first : nullptr;
-  if (value->is("Transpose")) return perm_of(value) == axis_range(0, value->rank()) ? first : nullptr;
+  if (value->is("Transpose")) return shuffle_of(first->shape, perm_of(value)).size() <= 1 ? first : nullptr;
   if (is_reshape(value)) return value->shape == first->shape ? first : nullptr;
   if (value->is("Concat")) return *std::ranges::max_element(value->node->inputs, {}, &Tensor::elements);
   const bool commutes = value->is("Add") || value->is("Mul") || value->is("And") || value->is("Or");
@@ -41,7 +42,7 @@ Value without_no_op(Editor& edit, Value value) {
 
 Rewrite remove_no_ops() {
   return {.name = "remove-no-ops",
-          .summary = "drop casts, slices, pads and factors that change nothing",
+          .summary = "drop casts, slices, pads, transposes and factors that change nothing",
           .exactness = Exactness::kExact,
           .choice = Choice::kUnlessSlower,
           .evidence = "@",

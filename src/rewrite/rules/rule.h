@@ -27,6 +27,8 @@ enum class Choice : std::uint8_t {
 
 struct Context {
   bool will_be_quantized = false;
+  /// The user has named the rewrite. It then applies also where the compiler has shown a harm that no forecast sees.
+  bool forced = false;
 };
 
 struct Rewrite {
@@ -43,6 +45,11 @@ struct Rewrite {
 template <Value (*kRule)(Editor&, Value)>
 [[nodiscard]] Network one_pass(const Network& network, const Context&) {
   return apply_rule(network, kRule);
+}
+
+template <Value (*kRule)(Editor&, Value, const Context&)>
+[[nodiscard]] Network one_pass(const Network& network, const Context& context) {
+  return apply_rule(network, [&](Editor& edit, Value value) { return kRule(edit, value, context); });
 }
 
 }  // namespace hexfit::rewrite

@@ -45,12 +45,18 @@ Value without_copies(Editor& edit, Value value, int axis) {
     return edit.like(value, mapped(value->node->inputs, [&](Value input) { return input == operand ? shared : input; }), shape);
   }
   if (gathers_each_in_turn(value, axis)) return value->input(0);
-  Value copied = value;
-  while (is_reshape(copied)) copied = copied->input(0);
-  const std::optional<int> repeated = repeated_axis(copied);
-  if (!repeated || copied->shape.stride(*repeated) != shape.stride(axis) || shape[axis] % copied->shape[*repeated] != 0) return nullptr;
-  shape[axis] /= copied->shape[*repeated];
-  return edit.reshape(copied->input(0), shape);
+  if (repeated_axis(value) == axis) return edit.reshape(value->input(0), padded_to_rank(value->input(0)->shape, value->rank()));
+  if (!is_reshape(value)) return nullptr;
+  const Value source = value->input(0);
+  for (int own = 0; own < source->rank(); ++own) {
+    if (source->shape[own] == 1 || source->shape.stride(own) != shape.stride(axis)) continue;
+    const Value shared = without_copies(edit, source, own);
+    const std::int64_t copies = shared != nullptr ? source->elements() / shared->elements() : 0;
+    if (shared == nullptr || shape[axis] % copies != 0) return nullptr;
+    shape[axis] /= copies;
+    return edit.reshape(shared, shape);
+  }
+  return nullptr;
 }
 
 /// The second operand of a product, with each of its heads once.

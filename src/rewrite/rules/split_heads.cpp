@@ -10,15 +10,27 @@ namespace {
 /// With more, the graph takes too long to compile.
 constexpr std::int64_t kMostHeads = 32;
 
-Value as_branches(Editor& edit, Value value) {
-  if (value->rank() > 4 || !attention_of(value)) return nullptr;
+/// Branches lose with a batch, with heads that do not fill a block, and where a cache has to be cut for them.
+bool is_known_to_lose(const Attention& block, const Part& branch) {
+  constexpr std::int64_t kBlockChannels = 32;
+  const Dims& shape = block.result->shape;
+  return padded_to_rank(shape, 4)[0] > 1 || shape.back() % kBlockChannels != 0 || block.scores->input(0)->shape.back() % kBlockChannels != 0 ||
+         branch.cut_results > 0;
+}
+
+Value as_branches(Editor& edit, Value value, const Context& context) {
+  const std::optional<Attention> block = attention_of(value);
+  if (value->rank() > 4 || !block) return nullptr;
   const int axis = value->rank() - 3;
   const std::int64_t heads = value->shape[axis];
   if (heads < 2 || heads > kMostHeads) return nullptr;
   std::vector<Value> branches;
   Box box = Box::whole(value->shape);
-  for (box.hi[axis] = 1; box.hi[axis] <= heads; box.lo[axis] = box.hi[axis]++)
-    branches.push_back(compute_part(edit, value, selection_of(value->shape, box)).value);
+  for (box.hi[axis] = 1; box.hi[axis] <= heads; box.lo[axis] = box.hi[axis]++) {
+    const Part branch = compute_part(edit, value, selection_of(value->shape, box));
+    if (!context.forced && is_known_to_lose(*block, branch)) return nullptr;
+    branches.push_back(branch.value);
+  }
   edit.name_after(value);
   const Dims shape = padded_to_rank(value->shape, 4);
   const bool turns_next = value->read_once() && value->readers[0]->op->type == "Transpose";

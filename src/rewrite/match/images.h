@@ -1,0 +1,11 @@
+// Which of a model's inputs and outputs are images, with their channels before their rows.
+#pragma once
+
+#include "rewrite/network/network.h"
+
+namespace hexfit::rewrite {
+
+/// Whether steps that keep its layout join an input or an output to a convolution or another operator on images.
+[[nodiscard]] bool is_image(Value port);
+
+}  // namespace hexfit::rewrite
