@@ -63,16 +63,20 @@ bool Search::needs_no_gain(const Rewrite* rewrite) const {
   return rewrite->choice == Choice::kUnlessSlower || (rewrite->choice == Choice::kIfQuickerOrToQuantize && context_.will_be_quantized);
 }
 
-void Search::take_if_better(Form& current, const Form& trial, const Recipe& added) {
-  if (trial.recipe == current.recipe) return;
-  const bool removes_work = std::ranges::all_of(added, [&](const Rewrite* one) { return needs_no_gain(one); });
-  const Recipe matched = filtered(added, [&](const Rewrite* one) { return contains(trial.recipe, one); });
-  if (!matched.empty() && (removes_work ? trial.ms < current.ms * (1 + kNoise) : is_quicker(trial.ms, current.ms))) {
-    saved_ms_[matched.back()] = current.ms - trial.ms;
+double Search::expected_ms(const Recipe& recipe) const {
+  double ms = scores_.at(recipe);
+  for (const Rewrite* rewrite : recipe)
+    ms *= context_.is_quantized || context_.will_be_quantized ? rewrite->bias.quantized : rewrite->bias.in_float;
+  return ms;
+}
+
+void Search::take_if_better(Form& current, const Form& trial, const Rewrite* added) {
+  if (needs_no_gain(added) ? trial.ms < current.ms * (1 + kNoise) : is_quicker(trial.ms, current.ms)) {
+    saved_ms_[added] = current.ms - trial.ms;
     current = trial;
-    return;
+  } else {
+    refusals_[added] = {trial.ms / current.ms, current.ms - trial.ms};
   }
-  for (const Rewrite* rewrite : matched) refusals_[rewrite] = {trial.ms / current.ms, current.ms - trial.ms};
 }
 
 void Search::try_in_turn(Form& current, Recipe waiting) {
@@ -88,7 +92,7 @@ void Search::try_in_turn(Form& current, Recipe waiting) {
     std::vector<Recipe> trials{with(current.recipe, {waiting[0]})};
     const auto next = std::find_if_not(waiting.begin() + 1, waiting.end(), is_idle);
     if (threads_ != 1 && next != waiting.end() && !scores_.contains(trials[0])) trials.push_back(with(trials[0], {*next}));
-    take_if_better(current, scored(trials)[0], {waiting[0]});
+    take_if_better(current, scored(trials)[0], waiting[0]);
     waiting.erase(waiting.begin());
   }
 }
@@ -99,10 +103,10 @@ void Search::try_combinations(Form& current, const Recipe& group) {
     for (const Recipe& subset : std::vector(subsets)) subsets.push_back(with(subset, {rewrite}));
   }
   const std::vector<Form> trials = scored(mapped(subsets, [&](const Recipe& subset) { return with(current.recipe, subset); }));
-  // Each further rewrite must earn its place.
-  const auto cost = [](const Form& form) { return form.ms * std::pow(1 + kNoise / 2, form.recipe.size()); };
-  const Form& best = *std::ranges::min_element(trials, {}, cost);
-  take_if_better(current, best, filtered(group, [&](const Rewrite* one) { return contains(best.recipe, one); }));
+  const Form& best = *std::ranges::min_element(trials, {}, [&](const Form& form) { return expected_ms(form.recipe); });
+  const Recipe added = filtered(group, [&](const Rewrite* one) { return contains(best.recipe, one); });
+  if (!added.empty()) saved_ms_[added.back()] = current.ms - best.ms;
+  current = best;
   for (const Rewrite* rewrite : group) {
     const auto has_it = [&](const Form& form) { return contains(form.recipe, rewrite); };
     const std::vector<Form> with_it = filtered(trials, has_it);
@@ -127,10 +131,10 @@ std::vector<Form> Search::rivals(const Recipe& allowed, std::size_t count) {
     if (!std::ranges::includes(allowed, recipe) || !std::isfinite(ms)) continue;
     const Recipe choice = filtered(recipe, [](const Rewrite* one) { return one->choice == Choice::kWithItsGroup || one->io == IoKind::kTypes; });
     const auto [entry, added] = best_by_choice.emplace(choice, recipe);
-    if (ms < scores_.at(entry->second)) entry->second = recipe;
+    if (expected_ms(recipe) < expected_ms(entry->second)) entry->second = recipe;
   }
   std::vector<Form> forms = scored(mapped(best_by_choice, [](const auto& entry) { return entry.second; }));
-  std::ranges::stable_sort(forms, {}, &Form::ms);
+  std::ranges::stable_sort(forms, {}, [&](const Form& form) { return expected_ms(form.recipe); });
   forms.resize(std::min(forms.size(), count));
   return forms;
 }

@@ -59,7 +59,9 @@ class Search {
   /// Drops from `recipe` what does not match.
   const Network& network_of(Recipe& recipe);
   std::vector<Form> scored(std::vector<Recipe> recipes);
-  void take_if_better(Form& current, const Form& trial, const Recipe& added);
+  void take_if_better(Form& current, const Form& trial, const Rewrite* added);
+  /// The score, with the biases of its rewrites.
+  [[nodiscard]] double expected_ms(const Recipe& recipe) const;
   void try_in_turn(Form& current, Recipe waiting);
   void try_combinations(Form& current, const Recipe& group);
   [[nodiscard]] bool needs_no_gain(const Rewrite* rewrite) const;

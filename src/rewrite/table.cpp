@@ -25,6 +25,7 @@ Rewrite new_cache_rows();
 Rewrite channel_last();
 Rewrite space_to_depth();
 Rewrite conv1d_as_matmul();
+Rewrite dilated_depthwise();
 Rewrite pad_tokens();
 Rewrite split_heads();
 Rewrite linear_as_conv();
@@ -55,6 +56,7 @@ const std::vector<Rewrite>& rewrites() {
       channel_last(),
       space_to_depth(),
       conv1d_as_matmul(),
+      dilated_depthwise(),
       pad_tokens(),
       split_heads(),
       linear_as_conv(),

@@ -225,13 +225,27 @@ class LayoutCounter {
     return split.is(kind::kReshape) && graph_[split.inputs[0]].shape.size() == 4 && is_image(split.inputs[0]);
   }
 
+  /// Whether `id` is the first step of a space to depth on an image of a few channels. The NPU turns such an image as it
+  /// would for a convolution, and that turn pairs the pixels too.
+  [[nodiscard]] bool pairs_thin_pixels(TensorId id) const {
+    const Tensor& split = graph_[id];
+    if (!split.is(kind::kReshape) || split.shape.size() != 6 || split.op->input(0).size() != 4) return false;
+    const Dims& image = split.op->input(0);
+    const std::int64_t block = split.shape[3];
+    return image[1] <= kFewChannels && split.shape == Dims{image[0], image[1], image[2] / block, block, image[3] / block, block};
+  }
+
   void reshape(TensorId source) {
     const Dims& from = graph_[source].shape;
     const Dims& to = graph_[at_].shape;
     const AxisOrder old_axes = long_axes(from, axis_range(0, from.size()));
     const AxisOrder new_axes = long_axes(to, order(at_));
     const AxisOrder as_image = to.size() > 2 ? with_innermost(to.size(), 1) : order(at_);
-    if (permuted(from, old_axes) == permuted(to, new_axes)) {
+    if (pairs_thin_pixels(at_)) {
+      need(source, with_innermost(from.size(), 1));
+    } else if (to.size() == 4 && graph_[source].is(kind::kTranspose) && pairs_thin_pixels(graph_[source].inputs[0])) {
+      order(at_) = as_image;
+    } else if (permuted(from, old_axes) == permuted(to, new_axes)) {
       // Only axes of extent 1 come or go, so the others keep their order.
       const AxisOrder physical = long_axes(from, order(source));
       for (int i = 0; i < physical.size(); ++i) {

@@ -77,7 +77,7 @@ Optimizer::Optimizer(Request request, RewriteChoice choice)
     : request_(with_rewritable_model(std::move(request))), choice_(std::move(choice)), machine_(machine_for(request_)), search_([&] {
         show_progress("Reading the model");
         const rewrite::Network network = bound_network(request_);
-        const rewrite::Context context{.will_be_quantized = is_what_if(request_.precision.precision) && !network.has_roundings(), .forced = choice_.only.has_value()};
+        const rewrite::Context context{.is_quantized = network.has_roundings(), .will_be_quantized = is_what_if(request_.precision.precision) && !network.has_roundings(), .forced = choice_.only.has_value()};
         return rewrite::Search(network, context, [this](const auto& form) { return score(form); }, request_.policy.threads);
       }()) {
   (void)search_.form({});

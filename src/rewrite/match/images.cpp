@@ -20,15 +20,21 @@ bool keeps_layout(Value value) {
   return is_elementwise(value) || contains(kTypes, value->node->op->type);
 }
 
-/// Whether steps that keep the layout lead from `value`, by `neighbours`, to an operator on images.
-bool meets_an_image(Value value, std::vector<Value> (*neighbours)(Value)) {
+std::vector<Value> results_after(Value value) {
+  return mapped(value->readers, [](const Node* reader) { return reader->outputs.data(); });
+}
+
+std::vector<Value> operands_before(Value value) { return value->node->inputs; }
+
+bool meets_an_image(Value value, bool may_turn) {
+  const auto neighbours = value->is(kInput) ? results_after : operands_before;
   std::vector<Value> reached{value};
   for (int step = 0; step < kMostStepsToAnImage; ++step) {
     std::vector<Value> next;
     for (const Value one : reached) {
       if (one == nullptr || one->fixed || one->rank() != value->rank()) continue;
       if (works_on_images(one)) return true;
-      if (one->is(kInput) ? one == value : keeps_layout(one)) std::ranges::copy(neighbours(one), std::back_inserter(next));
+      if (one->is(kInput) ? one == value : keeps_layout(one) || (may_turn && one->is("Transpose"))) std::ranges::copy(neighbours(one), std::back_inserter(next));
     }
     sort_unique(next);
     reached = std::move(next);
@@ -36,14 +42,10 @@ bool meets_an_image(Value value, std::vector<Value> (*neighbours)(Value)) {
   return false;
 }
 
-std::vector<Value> results_after(Value value) {
-  return mapped(value->readers, [](const Node* reader) { return reader->outputs.data(); });
-}
-
-std::vector<Value> operands_before(Value value) { return value->node->inputs; }
-
 }  // namespace
 
-bool is_image(Value port) { return meets_an_image(port, port->is(kInput) ? results_after : operands_before); }
+bool is_image(Value port) { return meets_an_image(port, false); }
+
+bool is_image_in_any_layout(Value port) { return meets_an_image(port, true); }
 
 }  // namespace hexfit::rewrite

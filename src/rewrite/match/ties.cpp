@@ -66,6 +66,8 @@ bool has_other_results(Value value) {
 std::optional<std::vector<int>> tied_axes(Value value, int axis) {
   const std::vector<Value>& inputs = value->node->inputs;
   const auto alone_if = [&](bool apart, int own) { return apart ? Ties(ties(value, {own})) : std::nullopt; };
+  // The host quantises an input, unless something else comes first.
+  if (value->is(kRequantize) && inputs[0]->is(kInput)) return std::nullopt;
   if (is_elementwise(value)) return mapped(inputs, [&](Value input) { return broadcast_axis(input, value, axis); });
   if (value->is("Transpose")) return ties(value, {static_cast<int>(perm_of(value)[axis])});
   if (value->is("MatMul")) return matmul_ties(value, axis);

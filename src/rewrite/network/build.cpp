@@ -41,8 +41,11 @@ Value Editor::constant(const Dims& shape, DType type, std::vector<double> values
 }
 
 Value Editor::dequantized(const Dims& shape, std::vector<double> codes, const Rounding& rounding, DType type) {
+  const auto real = mapped(codes, [&](double code) { return (code - rounding.zero) * rounding.scale; });
   const std::vector<Value> operands{constant(shape, rounding.codes, std::move(codes)), scalar(rounding.scale, type), scalar(rounding.zero, rounding.codes)};
-  return &add(with_attributes({.type = "DequantizeLinear", .domain = rounding.domain}, {}), stem_ + "/weight", operands, shape, type);
+  Tensor& result = add(with_attributes({.type = "DequantizeLinear", .domain = rounding.domain}, {}), stem_ + "/weight", operands, shape, type);
+  result.constant = make_constant({Box::whole(shape), real});
+  return &result;
 }
 
 Value Editor::indices(const std::vector<std::int64_t>& values) {

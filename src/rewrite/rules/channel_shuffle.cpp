@@ -112,6 +112,7 @@ Network with_shuffles_in_weights(const Network& network, const Context&) {
 Rewrite channel_shuffle() {
   return {.name = "channel-shuffle",
           .summary = "fold channel shuffles into the weights of convolutions",
+          .choice = Choice::kUnlessSlower,
           .evidence = "@",
           .apply = with_shuffles_in_weights};
 }

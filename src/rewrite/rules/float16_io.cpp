@@ -9,7 +9,7 @@ Value as_float16(Editor& edit, Value value, const Context& context) {
   if (value->type != DType::kFloat32 || (value->is(kInput) && value->is_output)) return nullptr;
   if (!value->is(kInput) && !value->is_output) return nullptr;
   // An image gains nothing by it, and the compiler's estimate leaves its turning out.
-  if (!context.forced && is_image(value)) return nullptr;
+  if (!context.forced && is_image_in_any_layout(value)) return nullptr;
   if (value->is(kInput)) return edit.cast(edit.change_input(value, {.type = DType::kFloat16}), value->type);
   edit.change_output(value, {.type = DType::kFloat16});
   return nullptr;
@@ -24,7 +24,7 @@ Rewrite float16_io() {
           .io = IoKind::kTypes,
           .evidence = "@",
           .apply = [](const Network& network, const Context& context) {
-            return context.will_be_quantized || network.has_roundings() ? network : one_pass<as_float16>(network, context);
+            return context.will_be_quantized || context.is_quantized ? network : one_pass<as_float16>(network, context);
           }};
 }
 

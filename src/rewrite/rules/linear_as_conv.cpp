@@ -57,9 +57,11 @@ bool can_be_conv(const Linear& linear, Value result) {
   return !linear.input->rounding && (result->type == DType::kFloat32 || result->type == DType::kFloat16);
 }
 
-Value as_conv(Editor& edit, Value value) {
+Value as_conv(Editor& edit, Value value, const Context& context) {
   const std::optional<Linear> linear = linear_of(value);
   if (!linear || !can_be_conv(*linear, value)) return nullptr;
+  // Tokens that do not fold leave seven rows of each block empty.
+  if (!context.forced && as_image(value->shape)[1] == 1) return nullptr;
   Value bias = linear->bias;
   if (bias != nullptr) {
     bias = linear->input->rounding ? integer_bias(edit, *linear) : edit.reshape(bias, {bias->elements()});
@@ -101,8 +103,8 @@ Value on_folded_tokens(Editor& edit, Value value) {
   return edit.reshape(edit.like(value, operands, as_image(value->shape), axes), value->shape);
 }
 
-Network with_convolutions(const Network& network, const Context&) {
-  const Network converted = apply_rule(network, as_conv);
+Network with_convolutions(const Network& network, const Context& context) {
+  const Network converted = one_pass<as_conv>(network, context);
   return converted.sites > network.sites ? apply_uncounted(converted, on_folded_tokens) : converted;
 }
 
@@ -112,6 +114,7 @@ Rewrite linear_as_conv() {
   return {.name = "linear-as-conv",
           .summary = "write linear layers as 1x1 convolutions, on tokens folded into 8 rows",
           .choice = Choice::kWithItsGroup,
+          .bias = {.in_float = 1.2, .quantized = 0.9},
           .evidence = "@",
           .apply = with_convolutions};
 }

@@ -174,6 +174,7 @@ Rewrite pad_tokens() {
   return {.name = "pad-tokens",
           .summary = "pad the tokens to a multiple of 32",
           .choice = Choice::kWithItsGroup,
+          .bias = {.in_float = 1.05, .quantized = 0.8},
           .evidence = "@",
           .apply = with_padded_tokens};
 }

@@ -25,7 +25,15 @@ enum class Choice : std::uint8_t {
   kWithItsGroup,  ///< These gain only together, so each of their combinations is tried.
 };
 
+/// For a rewrite that changes how the compiler tiles a whole transformer: the ratio of times by its estimate, over that
+/// by the forecast. It only helps to choose, and enters no time that is shown. docs/optimize.md has the pairs.
+struct Bias {
+  double in_float = 1;
+  double quantized = 1;
+};
+
 struct Context {
+  bool is_quantized = false;
   bool will_be_quantized = false;
   /// The user has named the rewrite. It then applies also where the compiler has shown a harm that no forecast sees.
   bool forced = false;
@@ -36,6 +44,7 @@ struct Rewrite {
   std::string_view summary;  ///< What it does, as an order: "fold scales into weights".
   Exactness exactness = Exactness::kEqual;
   Choice choice = Choice::kIfQuicker;
+  Bias bias;
   IoKind io = IoKind::kNone;
   std::string_view evidence;
   Network (*apply)(const Network& network, const Context& context) = nullptr;

@@ -1,6 +1,5 @@
 // The first convolution of most networks reads three channels with a stride of 2, and a block of the NPU holds 32. Here
 // each 2x2 pixels first become one pixel of 12 channels, and the convolution has a stride of 1 and half the window.
-#include "base/ranges.h"
 #include "rewrite/match/filters.h"
 #include "rewrite/network/operators.h"
 #include "rewrite/rules/rule.h"
@@ -27,22 +26,6 @@ PairedWindow paired_window(Value conv, int axis) {
   return window;
 }
 
-/// Steps on the image that cannot go into the weights, as before a quantised convolution, work on the 12 channels too.
-Value in_pairs(Editor& edit, Value image) {
-  const Dims shape{image->shape[0], 4 * image->shape[1], image->shape[2] / 2, image->shape[3] / 2};
-  const auto is_per_channel = [&](Value weight) {
-    return weight != nullptr && weight->fixed && weight->rank() <= 4 && weight->elements() == padded_to_rank(weight->shape, 4)[1];
-  };
-  std::vector<Value> operands = image->node->inputs;
-  if (!is_elementwise(image) || !image->read_once() || operands[0]->shape != image->shape || !std::all_of(operands.begin() + 1, operands.end(), is_per_channel))
-    return edit.move("SpaceToDepth", image, shape, {{"blocksize", std::int64_t{2}}});
-  operands[0] = in_pairs(edit, operands[0]);
-  for (Value& weight : std::span(operands).subspan(1)) {
-    if (weight->elements() > 1) weight = edit.concat(std::vector(4, edit.reshape(weight, {1, weight->elements(), 1, 1})), 1);
-  }
-  return edit.like(image, operands, shape);
-}
-
 Value on_paired_pixels(Editor& edit, Value conv) {
   if (!has_movable_filters(conv) || conv->rank() != 4) return nullptr;
   const Attributes& given = conv->attributes();
@@ -63,7 +46,7 @@ Value on_paired_pixels(Editor& edit, Value conv) {
     taps.push_back(y >= 0 && y < old[2] && x >= 0 && x < old[3] ? (at[2] * old[2] + y) * old[3] + x : kZeroTap);
   });
   std::vector<Value> operands = conv->node->inputs;
-  operands[0] = in_pairs(edit, operands[0]);
+  operands[0] = edit.move("SpaceToDepth", operands[0], {image[0], 4 * image[1], image[2] / 2, image[3] / 2}, {{"blocksize", std::int64_t{2}}});
   operands[1] = rearranged_filters(edit, conv, {4 * image[1], rows.size, columns.size}, taps);
   return edit.like(conv, operands, conv->shape,
                    {{"strides", Attributes::Ints{1, 1}},
@@ -76,6 +59,7 @@ Value on_paired_pixels(Editor& edit, Value conv) {
 Rewrite space_to_depth() {
   return {.name = "space-to-depth",
           .summary = "give a thin convolution of stride 2 each 2x2 pixels as channels",
+          .choice = Choice::kUnlessSlower,
           .evidence = "@",
           .apply = one_pass<on_paired_pixels>};
 }

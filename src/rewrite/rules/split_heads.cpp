@@ -46,6 +46,7 @@ Rewrite split_heads() {
   return {.name = "split-heads",
           .summary = "give each attention head its own branch",
           .choice = Choice::kWithItsGroup,
+          .bias = {.in_float = 0.95, .quantized = 0.95},
           .evidence = "@",
           .apply = one_pass<as_branches>};
 }
