@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hexfit import _core
-from hexfit._answers import Answer, BadInput, Error, Inspection, Plan, Record, Unmet
+from hexfit._answers import Answer, BadInput, Error, Inspection, Optimized, Plan, Record, Unmet
 from hexfit._call import Model, call
 from hexfit._pack import pack
 
@@ -26,6 +26,7 @@ __all__ = [
     "BadInput",
     "Error",
     "Inspection",
+    "Optimized",
     "Plan",
     "Record",
     "Unmet",
@@ -37,8 +38,10 @@ __all__ = [
     "explain",
     "export",
     "inspect",
+    "optimize",
     "pack",
     "plan",
+    "rewrites",
     "run",
     "split",
     "sweep",
@@ -54,6 +57,32 @@ def command(name: str, /, *arguments: Model, **options: Any) -> Answer:
 def plan(model: Model, **options: Any) -> Plan:
     """Does it fit, what moves, how long does it take? An incomplete answer is returned, with `complete` false."""
     return call(Plan, "plan", [model], options)
+
+
+def optimize(model: Model, output: str | os.PathLike[str] | None = None, **options: Any) -> Optimized:
+    """The same model in a form that is faster on the NPU: the answer's `model`, and the file `output` if one is named.
+
+    `allow_io`, `only` and `skip` take lists, and `inputs` takes arrays by name. Raises Unmet if the result differs.
+    """
+    _default_python(options)
+    with tempfile.TemporaryDirectory() as folder:
+        if isinstance(options.get("inputs"), Mapping):
+            options["inputs"] = _saved_arrays(options["inputs"], Path(folder, "inputs.npz"))
+        path = Path(folder, "model.onnx") if output is None else output
+        answer = call(Optimized, "optimize", [model], {"output": path, **options})
+        if output is None:
+            answer._keep_in_memory()
+    return answer
+
+
+def rewrites() -> list[Record]:
+    """What `optimize` can do: each rewrite's name, summary, exactness and evidence."""
+    return list(command("rewrites").rewrites)
+
+
+def _default_python(options: dict[str, Any]) -> None:
+    if options.get("compile"):
+        options.setdefault("python", os.environ.get("HEXFIT_PYTHON", sys.executable))
 
 
 def inspect(model: Model, **options: Any) -> Inspection:
@@ -134,6 +163,5 @@ def targets() -> list[Record]:
 
 def compare(model: Model, **options: Any) -> Answer:
     """Qualcomm's compiler's own figures beside ours: give `log=`, `context_info=` or `compile=True`."""
-    if options.get("compile"):
-        options.setdefault("python", os.environ.get("HEXFIT_PYTHON", sys.executable))
+    _default_python(options)
     return command("compare", model, **options)

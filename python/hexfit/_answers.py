@@ -1,6 +1,11 @@
 """The commands' JSON as objects, and their failures as exceptions."""
 
-from typing import Any, Literal
+import functools
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+if TYPE_CHECKING:
+    import onnx
 
 
 class Record(dict[str, Any]):
@@ -84,6 +89,38 @@ class Plan(Answer):
     casts: list[Record]
     warnings: list[Remark]
     notes: list[str]
+
+
+class Optimized(Answer):
+    file: str | None
+    applied: list[Record]
+    skipped: list[Record]
+    io_changes: list[Record]
+    checked: Record
+    before: Plan
+    after: Plan
+    vendor: Record | None
+    notes: list[str]
+
+    @functools.cached_property
+    def model(self) -> "onnx.ModelProto | None":
+        """The result with its weights, but for those that the original lacks too. None after a dry run."""
+        import onnx
+        from onnx import external_data_helper as external
+
+        if self.file is None:
+            return None
+        model, folder = onnx.load(self.file, format="protobuf", load_external_data=False), Path(self.file).parent
+        for tensor in filter(external.uses_external_data, model.graph.initializer):
+            if (folder / external.ExternalDataInfo(tensor).location).exists():
+                external.load_external_data_for_tensor(tensor, str(folder))
+        return model
+
+    def _keep_in_memory(self) -> None:
+        """Loads `model`, so that its file may go."""
+        if self.model is not None:
+            self.text = self.text.replace(f"Wrote {self.file}", "Optimised it")
+        self["file"] = None
 
 
 class Port(Record):

@@ -41,9 +41,36 @@ std::vector<std::string> advice_notes(const Answer& now, const std::vector<Trial
   return notes;
 }
 
+std::string rewrite_lines(const std::vector<RewriteAdvice>& rewrites) {
+  Rows rows{{"time", "faster", "rewrite"}};
+  for (const RewriteAdvice& one : rewrites) {
+    rows.push_back({format_figure(one.ms) + " ms", fmt::format("{:.2f}x", one.speedup), one.what + ":"});
+    rows.push_back({"", "", "  " + one.command});
+  }
+  return rewrites.empty() ? "" : table(rows, "rr") + "\n";
+}
+
+std::string limit_lines(const Advice& advice) {
+  if (!advice.most_ms) return "";
+  if (!advice.least) return paragraph(fmt::format("None of the changes tried brings it within {} ms.", *advice.most_ms)) + "\n";
+  return paragraph(fmt::format("The least change that meets {} ms: {}. It then takes about {} ms.", *advice.most_ms, advice.least->what, format_figure(advice.least->ms))) +
+         "  " + printable(advice.least->command) + "\n\n";
+}
+
+Json rewrite_json(const RewriteAdvice& one) {
+  return Json::object({{"name", one.name},
+                       {"change", one.what},
+                       {"rewrites", Json::list(one.recipe, [](const rewrite::Rewrite* step) { return step->name; })},
+                       {"changes_io", one.changes_io},
+                       {"latency_ms", one.ms},
+                       {"speedup", one.speedup},
+                       {"command", one.command}});
+}
+
 }  // namespace
 
-std::string advice_text(const Answer& now, const std::vector<Trial>& trials) {
+std::string advice_text(const Answer& now, const Advice& found) {
+  const std::vector<Trial>& trials = found.trials;
   Rows rows{{"time", "faster", "spill + fill", "change", "options"},
             {format_figure(judged(now).ms) + " ms", "", bytes_or_nothing(judged(now).spilled), "as it is"}};
   std::vector<std::string> useless;
@@ -57,14 +84,16 @@ std::string advice_text(const Answer& now, const std::vector<Trial>& trials) {
                     bytes_or_nothing(trial.spilled),
                     change.what + (change.caveat.empty() ? "" : " (" + change.caveat + ")"), typed(change)});
   }
-  return headline(now) + "\n" + table(rows, "rrr") + "\n" +
-         (rows.size() == 2 ? "None of the changes tried makes it faster.\n" : "") +
+  return headline(now) + "\n" + limit_lines(found) + table(rows, "rrr") + "\n" + rewrite_lines(found.rewrites) +
+         (rows.size() == 2 && found.rewrites.empty() ? "None of the changes tried makes it faster.\n" : "") +
          (useless.empty() ? "" : paragraph(fmt::format("No quicker: {}.", fmt::join(useless, "; ")), 2)) +
          warning_lines("Incomplete", now.model.missing) + note_lines(advice_notes(now, trials)) +
          "\nEach row was planned; add its options to `hexfit plan` to see it. Estimated, not measured.\n";
 }
 
-Json advice_json(const Answer& now, const std::vector<Trial>& trials) {
+Json advice_json(const Answer& now, const Advice& found) {
+  const std::vector<Trial>& trials = found.trials;
+  const std::optional<LeastChange>& least = found.least;
   Json::List advice;
   Json::List no_gain;
   for (const Trial& trial : trials) {
@@ -78,6 +107,8 @@ Json advice_json(const Answer& now, const std::vector<Trial>& trials) {
   return Json::object({{"plan", plan_json(now)},
                        {"advice", advice},
                        {"no_gain", no_gain},
+ {"rewrites", Json::list(found.rewrites, rewrite_json)},
+ {"least_change", least ? Json::object({{"change", least->what}, {"command", least->command}, {"latency_ms", least->ms}}) : Json()},
                        {"notes", Json::list(advice_notes(now, trials))}});
 }
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "app/answer/answer.h"
-#include "app/study/advice.h"
+#include "app/optimize/rewrite_advice.h"
 #include "base/json.h"
 #include "qualcomm/compiler/compile.h"
 
@@ -16,9 +16,15 @@ namespace hexfit {
 /// "unet.onnx, 1x3x512x512, float32 run as fp16, on Snapdragon 8 Gen 3 (SM8650)", with a newline.
 [[nodiscard]] std::string headline(const Answer& answer);
 
-/// The trials of `advise`, as text and as JSON.
-[[nodiscard]] std::string advice_text(const Answer& now, const std::vector<Trial>& trials);
-[[nodiscard]] Json advice_json(const Answer& now, const std::vector<Trial>& trials);
+/// All that `advise` found.
+struct Advice {
+  std::vector<Trial> trials;
+  std::vector<RewriteAdvice> rewrites;
+  std::optional<double> most_ms;
+  std::optional<LeastChange> least;
+};
+[[nodiscard]] std::string advice_text(const Answer& now, const Advice& advice);
+[[nodiscard]] Json advice_json(const Answer& now, const Advice& advice);
 
 /// Qualcomm's compiler's own figures beside ours.
 [[nodiscard]] std::string comparison_text(const Answer& answer, const Compiled& vendor);

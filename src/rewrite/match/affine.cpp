@@ -59,7 +59,7 @@ Value with_new_columns(Editor& edit, Value layer, const Linear& linear, const Af
 }
 
 Value absorbed_at(Editor& edit, Value value, const Affine& affine, bool (*accepts)(Value)) {
-  if (value->is_output || value->readers.size() > 1 || value->rounding || value->fixed) return nullptr;
+  if (value->is_shared() || value->rounding || value->fixed) return nullptr;
   if (is_reshape(value) || value->is("Transpose")) {
     const std::optional<std::vector<int>> tied = tied_axes(value, affine.axis);
     const Value inner = tied ? absorbed_at(edit, value->input(0), {nullptr, (*tied)[0], affine.scale, affine.shift}, accepts) : nullptr;

@@ -37,8 +37,8 @@ std::optional<Linear> linear_of(Value value) {
     const Value sums = value->input(value->input(0)->fixed ? 1 : 0);
     const Value bias = other_operand(value, sums);
     Value product = sums;
-    while (is_reshape(product) && product->read_once()) product = product->input(0);
-    if (product->is("Add") || !product->read_once() || !is_bias_of(bias, sums)) return std::nullopt;
+    while (is_reshape(product) && !product->is_shared()) product = product->input(0);
+    if (product->is("Add") || product->is_shared() || !is_bias_of(bias, sums)) return std::nullopt;
     std::optional<Linear> linear = linear_of(product);
     if (!linear || linear->bias != nullptr || product->shape.back() != value->shape.back()) return std::nullopt;
     linear->bias = bias;

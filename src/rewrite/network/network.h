@@ -75,6 +75,8 @@ struct Tensor {
   [[nodiscard]] std::int64_t elements() const { return shape.product(); }
   /// Whether it is gone once its one reader is replaced.
   [[nodiscard]] bool read_once() const { return readers.size() == 1 && !is_output; }
+  /// The opposite, but false for what the pass at hand has made, which has no readers yet.
+  [[nodiscard]] bool is_shared() const { return readers.size() > 1 || is_output; }
 };
 
 struct Node {

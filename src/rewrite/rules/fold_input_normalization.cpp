@@ -63,7 +63,7 @@ Value with_normalization_folded(Editor& edit, Value conv) {
   const Value offset = edit.constant(channels, conv->type, norm->offset);
   const Value weight = edit.binary("Mul", conv->input(1), edit.constant(channels, conv->type, norm->scale));
   std::vector<Value> operands = conv->node->inputs;
-  operands[0] = centres && pads ? edit.rounded(edit.binary("Add", norm->image, offset), nullptr) : norm->image;
+  operands[0] = centres && pads ? edit.rounded(edit.binary("Sub", norm->image, edit.constant(channels, conv->type, mapped(norm->offset, std::negate()))), nullptr) : norm->image;
   operands[1] = weight;
   if (centres && !pads) {
     const NewAttributes sum{{"axes", to_ints(axis_range(1, conv->rank()))}, {"keepdims", std::int64_t{0}}};

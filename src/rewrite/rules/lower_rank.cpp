@@ -138,6 +138,7 @@ Rewrite lower_rank() {
   return {.name = "lower-rank",
           .summary = "keep every tensor at rank 4 or below",
           .exactness = Exactness::kExact,
+          .choice = Choice::kUnlessSlower,
           .evidence = "@",
           .apply = one_pass<at_lower_rank>};
 }

@@ -29,6 +29,9 @@ bool weighs_values(Value value) {
 std::optional<std::vector<int>> padding_ties(Value value, int axis) {
   const auto is_real = [](Value input) { return input == nullptr || input->fixed || is_float(input->type); };
   if (value->fixed || !is_float(value->type) || value->is("Conv") || !std::ranges::all_of(value->node->inputs, is_real)) return std::nullopt;
+  // A quantiser leaves a Gather in float if nothing else reads the input, so the padding starts one step later.
+  const auto is_computed = [](Value input) { return input != nullptr && !input->fixed && !input->is(kInput); };
+  if (std::ranges::none_of(value->node->inputs, is_computed)) return std::nullopt;
   if (axis == value->rank() - 1 && weighs_values(value)) return std::vector{axis};
   std::optional<std::vector<int>> tied = tied_axes(value, axis);
   // A product's columns are its weight's, which would only grow.

@@ -22,15 +22,10 @@ std::vector<Value> pieces_of(Value tensor) {
   return elements <= tensor->elements() && !tensor->is_output ? pieces : std::vector<Value>{};
 }
 
-Value own_product(Editor& edit, Value piece) {
-  const Part part = compute_part(edit, piece->input(0), selection_by(piece).value());
-  return part.cut_weights > 0 && part.cut_results == 0 ? edit.reshape(part.value, piece->shape) : nullptr;
-}
-
 Value as_own_product(Editor& edit, Value value) {
-  if (value->fixed || !slice_of(value)) return nullptr;
-  const std::vector<Value> pieces = pieces_of(value->input(0));
-  return pieces.size() > 1 ? own_product(edit, value) : nullptr;
+  if (value->fixed || !slice_of(value) || pieces_of(value->input(0)).size() < 2) return nullptr;
+  const Part part = compute_part(edit, value->input(0), selection_by(value).value());
+  return part.cut_weights > 0 && part.cut_results == 0 ? edit.reshape(part.value, value->shape) : nullptr;
 }
 
 }  // namespace
@@ -38,6 +33,7 @@ Value as_own_product(Editor& edit, Value value) {
 Rewrite split_qkv() {
   return {.name = "split-qkv",
           .summary = "give each part of a packed projection its own product",
+          .choice = Choice::kUnlessSlower,
           .evidence = "@",
           .apply = one_pass<as_own_product>};
 }

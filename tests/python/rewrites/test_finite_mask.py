@@ -1,0 +1,36 @@
+import numpy as np
+from blocks import Blocks, F, decoder, padded_inputs
+from optimizing import assert_no_match, optimized, rewritten
+from support import hexfit, saved
+
+
+def test_the_guard_goes_and_padding_is_still_unseen(tmp_path):
+    model = decoder(guard=True)
+    assert "IsNaN" not in rewritten(model, tmp_path, "finite-mask", inputs=padded_inputs(model, tmp_path)).ops
+
+
+def test_a_mask_that_is_an_input_is_clamped(tmp_path):
+    b = Blocks()
+    q, k, v = (b.input(name, [1, 2, 4, 8]) for name in "qkv")
+    model = b.model(b.attend(q, k, v, b.input("bias", [1, 1, 1, 4]), guard=True))
+    inputs = padded_inputs(model, tmp_path) | {"bias": np.array([[[[0, -np.inf, 1, -np.inf]]]], F)}
+    result = rewritten(model, tmp_path, "finite-mask", inputs=inputs)
+    assert (result.ops["IsNaN"], result.ops["Max"]) == (0, 1)
+
+
+def test_without_a_guard_the_mask_changes_only_for_a_quantiser(tmp_path):
+    model = decoder()
+    inputs = padded_inputs(model, tmp_path)
+    assert_no_match(model, tmp_path, "finite-mask", inputs=inputs)
+    result = optimized(model, tmp_path, "--only", "finite-mask", "--precision", "w8a16", inputs=inputs)
+    least = min(np.frombuffer(w.raw_data, F).min() for w in result.model.graph.initializer if w.data_type == 1)
+    assert least == -100
+
+
+def test_inputs_that_mask_a_row_whole_show_the_difference_and_nothing_is_written(tmp_path):
+    model = decoder(guard=True)
+    inputs = padded_inputs(model, tmp_path)
+    np.savez(tmp_path / "in.npz", **inputs | {"mask": 0 * inputs["mask"]})
+    done = hexfit("optimize", saved(model, tmp_path), "-o", tmp_path / "out.onnx", "--inputs", tmp_path / "in.npz", code=1)
+    assert "--skip finite-mask" in done.stderr
+    assert not (tmp_path / "out.onnx").exists()
