@@ -111,7 +111,9 @@ def stock_table(record: Record, words: list[str]) -> None:
     gains = sorted(same.gain(row) for row, (same, _) in zip(rows, results, strict=True) if row["attention"] == "1")
     if len(gains) > 1:
         means = statistics.geometric_mean(gains), statistics.geometric_mean(gains[:-1])
-        print("\nWith attention, the geometric mean of the gain is {:.2f}x; without the largest, {:.2f}x.".format(*means))
+        print(
+            "\nWith attention, the geometric mean of the gain is {:.2f}x; without the largest, {:.2f}x.".format(*means)
+        )
     seconds = [same.seconds for same, _ in results]
     print(f"optimize took {statistics.median(seconds):.1f} s at the median, and {max(seconds):.1f} s at most.")
 

@@ -92,7 +92,8 @@ FileBytes map_file(const std::string& path) {
   void* address = no_size ? MAP_FAILED : ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, open_input(path).get(), 0);
   if (address == MAP_FAILED) return read_pipe(path, kMostFileBytes);
   return {{static_cast<const char*>(address), size},
-          std::shared_ptr<void>(address, [size](void* mapped) { ::munmap(mapped, size); }), true};
+          std::shared_ptr<void>(address, [size](void* mapped) { ::munmap(mapped, size); }),
+          true};
 }
 
 FileBytes map_replaced_file(const std::string& path) {

@@ -53,14 +53,19 @@ std::vector<Form> Search::scored(std::vector<Recipe> recipes) {
   std::vector<double> times(fresh.size());
   parallel_for(fresh.size(), threads_, [&](std::size_t i) { times[i] = score_(networks_.at(fresh[i])); });
   for (std::size_t i = 0; i < fresh.size(); ++i) scores_[fresh[i]] = times[i];
-  if (std::getenv("HEXFIT_TRACE")) for (std::size_t i = 0; i < fresh.size(); ++i) { for (auto* r : fresh[i]) fmt::print(stderr, "{} ", r->name); fmt::print(stderr, "= {:.3f}\n", times[i]); }
+  if (std::getenv("HEXFIT_TRACE"))
+    for (std::size_t i = 0; i < fresh.size(); ++i) {
+      for (auto* r : fresh[i]) fmt::print(stderr, "{} ", r->name);
+      fmt::print(stderr, "= {:.3f}\n", times[i]);
+    }
   return mapped(recipes, [&](const Recipe& recipe) { return Form{recipe, networks_.at(recipe), scores_.at(recipe)}; });
 }
 
 Form Search::form(const Recipe& recipe) { return scored({recipe})[0]; }
 
 bool Search::needs_no_gain(const Rewrite* rewrite) const {
-  return rewrite->choice == Choice::kUnlessSlower || (rewrite->choice == Choice::kIfQuickerOrToQuantize && context_.will_be_quantized);
+  return rewrite->choice == Choice::kUnlessSlower ||
+         (rewrite->choice == Choice::kIfQuickerOrToQuantize && context_.will_be_quantized);
 }
 
 double Search::expected_ms(const Recipe& recipe) const {
@@ -91,7 +96,8 @@ void Search::try_in_turn(Form& current, Recipe waiting) {
     // A second thread scores the next trial, on the guess that this one is taken. The result does not depend on it.
     std::vector<Recipe> trials{with(current.recipe, {waiting[0]})};
     const auto next = std::find_if_not(waiting.begin() + 1, waiting.end(), is_idle);
-    if (threads_ != 1 && next != waiting.end() && !scores_.contains(trials[0])) trials.push_back(with(trials[0], {*next}));
+    if (threads_ != 1 && next != waiting.end() && !scores_.contains(trials[0]))
+      trials.push_back(with(trials[0], {*next}));
     take_if_better(current, scored(trials)[0], waiting[0]);
     waiting.erase(waiting.begin());
   }
@@ -102,7 +108,8 @@ void Search::try_combinations(Form& current, const Recipe& group) {
   for (const Rewrite* rewrite : group) {
     for (const Recipe& subset : std::vector(subsets)) subsets.push_back(with(subset, {rewrite}));
   }
-  const std::vector<Form> trials = scored(mapped(subsets, [&](const Recipe& subset) { return with(current.recipe, subset); }));
+  const std::vector<Form> trials =
+      scored(mapped(subsets, [&](const Recipe& subset) { return with(current.recipe, subset); }));
   const Form& best = *std::ranges::min_element(trials, {}, [&](const Form& form) { return expected_ms(form.recipe); });
   const Recipe added = filtered(group, [&](const Rewrite* one) { return contains(best.recipe, one); });
   if (!added.empty()) saved_ms_[added.back()] = current.ms - best.ms;
@@ -119,9 +126,13 @@ Form Search::best(const Recipe& allowed, const Recipe& start) {
   Form current = form(start);
   try_in_turn(current, filtered(allowed, std::not_fn(is_grouped)));
   // A gain that was lost beside a cliff may count once the cliff is gone.
-  const auto was_hidden = [&](const Rewrite* one) { return !is_grouped(one) && refusals_.contains(one) && is_quicker(current.ms - refusals_.at(one).saved_ms, current.ms); };
+  const auto was_hidden = [&](const Rewrite* one) {
+    return !is_grouped(one) && refusals_.contains(one) &&
+           is_quicker(current.ms - refusals_.at(one).saved_ms, current.ms);
+  };
   try_in_turn(current, filtered(allowed, was_hidden));
-  try_combinations(current, filtered(allowed, [&](const Rewrite* one) { return is_grouped(one) && !contains(start, one); }));
+  try_combinations(current,
+                   filtered(allowed, [&](const Rewrite* one) { return is_grouped(one) && !contains(start, one); }));
   return current;
 }
 
@@ -129,7 +140,8 @@ std::vector<Form> Search::rivals(const Recipe& allowed, std::size_t count) {
   std::map<Recipe, Recipe> best_by_choice;
   for (const auto& [recipe, ms] : scores_) {
     if (!std::ranges::includes(allowed, recipe) || !std::isfinite(ms)) continue;
-    const Recipe choice = filtered(recipe, [](const Rewrite* one) { return one->choice == Choice::kWithItsGroup || one->io == IoKind::kTypes; });
+    const Recipe choice = filtered(
+        recipe, [](const Rewrite* one) { return one->choice == Choice::kWithItsGroup || one->io == IoKind::kTypes; });
     const auto [entry, added] = best_by_choice.emplace(choice, recipe);
     if (expected_ms(recipe) < expected_ms(entry->second)) entry->second = recipe;
   }

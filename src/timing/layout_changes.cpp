@@ -225,14 +225,15 @@ class LayoutCounter {
     return split.is(kind::kReshape) && graph_[split.inputs[0]].shape.size() == 4 && is_image(split.inputs[0]);
   }
 
-  /// Whether `id` is the first step of a space to depth on an image of a few channels. The NPU turns such an image as it
-  /// would for a convolution, and that turn pairs the pixels too.
+  /// Whether `id` is the first step of a space to depth on an image of a few channels. The NPU turns such an image as
+  /// it would for a convolution, and that turn pairs the pixels too.
   [[nodiscard]] bool pairs_thin_pixels(TensorId id) const {
     const Tensor& split = graph_[id];
     if (!split.is(kind::kReshape) || split.shape.size() != 6 || split.op->input(0).size() != 4) return false;
     const Dims& image = split.op->input(0);
     const std::int64_t block = split.shape[3];
-    return image[1] <= kFewChannels && split.shape == Dims{image[0], image[1], image[2] / block, block, image[3] / block, block};
+    return image[1] <= kFewChannels &&
+           split.shape == Dims{image[0], image[1], image[2] / block, block, image[3] / block, block};
   }
 
   void reshape(TensorId source) {

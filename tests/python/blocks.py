@@ -56,7 +56,9 @@ class Blocks(Builder):
         return self.op("Where", self.reshape(seen, 1, 1, 1, keys), F(0), F(low))
 
     def rope(self, x, cos, sin, size):
-        turned = self.op("Concat", self.op("Neg", self.slice(x, 3, size // 2, size)), self.slice(x, 3, 0, size // 2), axis=3)
+        turned = self.op(
+            "Concat", self.op("Neg", self.slice(x, 3, size // 2, size)), self.slice(x, 3, 0, size // 2), axis=3
+        )
         return self.op("Add", self.op("Mul", x, cos), self.op("Mul", turned, sin))
 
     def repeat(self, x, groups, copies, keys, size):

@@ -70,7 +70,7 @@ def optimized(model, folder, *options, dims=None, inputs=None, tolerance=1e-4, c
     expected = changed(run_onnxruntime(original, inputs), answer["io_changes"])
     actual = run_onnxruntime(path, changed(inputs, answer["io_changes"]))
     assert list(actual) == list(expected)
-    assert_close(actual, expected, tolerance)
+    assert_close(actual, expected, tolerance, least=3e-7)  # An output that hardly varies has no range to speak of.
     return Result(answer, path, onnx.load(path))
 
 

@@ -80,14 +80,14 @@ def run_hexfit(path, inputs, folder, *options):
         return dict(outputs), answer["plan"]
 
 
-def assert_close(actual, expected, tolerance=1e-4):
-    """Each output has the expected type and shape, and differs by at most `tolerance` of the expected range."""
+def assert_close(actual, expected, tolerance=1e-4, least=0):
+    """Each output has the expected type and shape, and differs by at most `tolerance` of the expected range, or by `least`."""
     assert actual.keys() == expected.keys()
     for name, wanted in expected.items():
         assert (actual[name].dtype, actual[name].shape) == (wanted.dtype, wanted.shape), name
         finite = wanted[np.isfinite(wanted)].astype(np.float64)
         span = (np.ptp(finite) or np.abs(finite).max()) if finite.size else 0
-        allowed = tolerance * span if wanted.dtype.kind == "f" else 0
+        allowed = max(tolerance * span, least) if wanted.dtype.kind == "f" else 0
         np.testing.assert_allclose(actual[name].astype(np.float64), wanted, rtol=0, atol=allowed, err_msg=name)
 
 

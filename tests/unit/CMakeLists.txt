@@ -11,6 +11,7 @@ foreach(folder IN LISTS folders)
   group_by_folder(${folder}_tests)
   target_compile_options(${folder}_tests PRIVATE -O0)  # Tests take longer to optimise than to run.
   target_include_directories(${folder}_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+  target_compile_definitions(${folder}_tests PRIVATE HEXFIT_TEST_MODELS="${PROJECT_SOURCE_DIR}/tests/models")
   target_link_libraries(${folder}_tests PRIVATE hexfit GTest::gtest_main)
   add_dependencies(unit_tests ${folder}_tests)
   add_test(NAME ${folder} COMMAND ${folder}_tests)

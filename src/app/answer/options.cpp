@@ -165,7 +165,9 @@ std::vector<std::string> words(const Settings& settings) {
 }
 
 std::string typed_command(std::string_view command, const Settings& settings) {
-  const auto is_plain = [](unsigned char letter) { return std::isalnum(letter) != 0 || std::string_view("_./:+-=,").find(letter) != std::string_view::npos; };
+  const auto is_plain = [](unsigned char letter) {
+    return std::isalnum(letter) != 0 || std::string_view("_./:+-=,").find(letter) != std::string_view::npos;
+  };
   std::string arguments;
   std::string options;
   for (const auto& [name, value] : settings) {
@@ -173,7 +175,8 @@ std::string typed_command(std::string_view command, const Settings& settings) {
     for (const char letter : value) word += letter == '\'' ? "'\\''" : std::string(1, letter);
     if (!std::ranges::all_of(value, is_plain)) word = fmt::format("'{}'", word);
     if (!name.starts_with('-')) arguments += " " + word;
-    if (name.starts_with('-') && name != "--json") options += fmt::format(" {}{}{}", name, value.empty() ? "" : " ", word);
+    if (name.starts_with('-') && name != "--json")
+      options += fmt::format(" {}{}{}", name, value.empty() ? "" : " ", word);
   }
   return fmt::format("hexfit {}{}{}", command, arguments, options);
 }

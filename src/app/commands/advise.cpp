@@ -11,7 +11,8 @@ namespace {
 Reply advise(const Call& call) {
   const std::optional<Setting> limit = call.find("--max-latency");
   Advice advice{.most_ms = limit ? std::optional(parse_number(*limit, "ms")) : std::nullopt};
-  const Settings settings = filtered(call.settings, [](const Setting& setting) { return setting.name != "--max-latency"; });
+  const Settings settings =
+      filtered(call.settings, [](const Setting& setting) { return setting.name != "--max-latency"; });
   const Answer now = answer(call.request());
   advice.trials = try_changes(settings, now, plan_json);
   advice.rewrites = advise_rewrites(settings, now);
@@ -20,7 +21,8 @@ Reply advise(const Call& call) {
   if (advice.most_ms && !now.complete()) {
     reply.unmet = failed_gate(now, {.latency_ms = advice.most_ms});
   } else if (advice.most_ms && !advice.least) {
-    reply.unmet = Unmet(fmt::format("none of the changes tried brings it within {} ms", *advice.most_ms), "try a smaller model or input, or a newer chip");
+    reply.unmet = Unmet(fmt::format("none of the changes tried brings it within {} ms", *advice.most_ms),
+                        "try a smaller model or input, or a newer chip");
   }
   return reply;
 }
@@ -31,7 +33,8 @@ Command advise_command() {
   return {.name = "advise",
           .summary = "What should change? Plans each real option and ranks them by time",
           .examples = {"advise model.onnx --target sm8550 --vtcm 4", "advise config.json --context 4096 --chunk 128"},
-          .options = {model_argument(), {"--max-latency", "MS", "Name the least change that meets this time; exit 1 if none does"}},
+          .options = {model_argument(),
+                      {"--max-latency", "MS", "Name the least change that meets this time; exit 1 if none does"}},
           .takes = Takes::kAllOptions,
           .run = advise};
 }

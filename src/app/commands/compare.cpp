@@ -114,7 +114,8 @@ Command compare_command() {
                       {"--log", "FILE", "A compile log that has a DDR bandwidth summary"},
                       {"--context-info", "FILE", "The JSON that qnn-context-binary-utility writes"},
                       {"--compile", "", "Run the compiler now; needs onnxruntime-qnn, but no weights"},
-compiler_options()[0], compiler_options()[1],
+                      compiler_options()[0],
+                      compiler_options()[1],
                       {"--graph", "N", "Of several graphs, only this one, counted from 1"}},
           .takes = Takes::kAllOptions,
           .run = compare};

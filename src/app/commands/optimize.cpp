@@ -15,16 +15,19 @@ namespace fs = std::filesystem;
 rewrite::GivenInputs given_inputs(const std::vector<Array>& arrays, const Model& model) {
   rewrite::GivenInputs inputs;
   for (const Port& port : model.inputs)
-    inputs[port.name] = {Box::whole(port.shape), input_values({.name = port.name, .shape = port.shape, .type = port.type}, arrays)};
+    inputs[port.name] = {Box::whole(port.shape),
+                         input_values({.name = port.name, .shape = port.shape, .type = port.type}, arrays)};
   return inputs;
 }
 
 OptimizeOptions optimize_options(const Call& call, const Request& request) {
-  OptimizeOptions options{.choice = parse_rewrite_choice(call.settings), .keep_weights = call.find("--share-weights").has_value()};
+  OptimizeOptions options{.choice = parse_rewrite_choice(call.settings),
+                          .keep_weights = call.find("--share-weights").has_value()};
   if (const auto path = call.find("--inputs"))
     options.inputs = [arrays = read_npz(path->value)](const Model& model) { return given_inputs(arrays, model); };
   if (!call.find("--compile")) return options;
-  if (request.precision.precision != Precision::kNative || !request.precision.exceptions.empty() || request.precision.kv_bits || request.cores > 1) {
+  if (request.precision.precision != Precision::kNative || !request.precision.exceptions.empty() ||
+      request.precision.kv_bits || request.cores > 1) {
     throw BadInput("--compile compiles each form as it is, so it cannot take another precision or --cores",
                    "leave that option out, or quantise the model first and pass that file");
   }
@@ -36,13 +39,16 @@ OptimizeOptions optimize_options(const Call& call, const Request& request) {
 std::optional<file::DataFile> shared_weights(const Call& call, const std::string& model) {
   const std::optional<std::string> path = call.output("--share-weights");
   if (!path) return std::nullopt;
-  const fs::path location = fs::absolute(*path).lexically_normal().lexically_relative(fs::absolute(model).lexically_normal().parent_path());
+  const fs::path location =
+      fs::absolute(*path).lexically_normal().lexically_relative(fs::absolute(model).lexically_normal().parent_path());
   if (location.empty() || *location.begin() == "..")
-    throw BadInput(fmt::format("--share-weights {}: it is not in the folder of -o", printable(*path)), "put the two side by side");
+    throw BadInput(fmt::format("--share-weights {}: it is not in the folder of -o", printable(*path)),
+                   "put the two side by side");
   return file::DataFile(location, fs::exists(*path) ? map_replaced_file(*path) : FileBytes{});
 }
 
-std::vector<OutputFile> model_files(const file::Document& document, const fs::path& path, std::optional<file::DataFile> shared) {
+std::vector<OutputFile> model_files(const file::Document& document, const fs::path& path,
+                                    std::optional<file::DataFile> shared) {
   std::vector<OutputFile> files = document.files(path.stem(), std::move(shared));
   for (OutputFile& file : files) file.path = path.parent_path() / file.path;
   files.back().path = path;
@@ -52,7 +58,8 @@ std::vector<OutputFile> model_files(const file::Document& document, const fs::pa
 Reply optimize_model(const Call& call) {
   const std::optional<std::string> asked = call.output("-o");
   const bool dry = call.find("--dry-run").has_value();
-  if (!asked && !dry) throw BadInput("optimize needs a file to write", "add -o OUT.onnx, or --dry-run to see what it would do");
+  if (!asked && !dry)
+    throw BadInput("optimize needs a file to write", "add -o OUT.onnx, or --dry-run to see what it would do");
   Call planned = call;  // For `plan`, -o is another file.
   std::erase_if(planned.settings, [](const Setting& setting) { return setting.name == "-o"; });
   check_plan_options(planned);
@@ -63,7 +70,8 @@ Reply optimize_model(const Call& call) {
   const bool differs = !result.comparison.failure.empty();
   const std::optional<std::string> path = dry || differs ? std::nullopt : asked;
   if (const std::vector<std::string> absent = result.document.absent_files(); path && !absent.empty())
-    result.notes.push_back(fmt::format("The weights are absent, so the result refers to {} as the original does.", absent[0]));
+    result.notes.push_back(
+        fmt::format("The weights are absent, so the result refers to {} as the original does.", absent[0]));
   Reply reply = plan_reply(planned, result.after);
   reply.text = optimized_text(result, path, typed_command("optimize", call.settings));
   reply.json = optimized_json(result, path);
@@ -71,9 +79,10 @@ Reply optimize_model(const Call& call) {
   if (!path) reply.files.clear();
   if (path) std::ranges::move(model_files(result.document, *path, std::move(shared)), std::back_inserter(reply.files));
   if (differs) {
-    reply.unmet = Unmet("the result differs from the original, so nothing was written: " + result.comparison.failure,
-                        "if the inputs mask a row whole, add --skip finite-mask. Otherwise it is a fault in hexfit: find "
-                        "the rewrite with --only, leave it out with --skip, and please report it");
+    reply.unmet =
+        Unmet("the result differs from the original, so nothing was written: " + result.comparison.failure,
+              "if the inputs mask a row whole, add --skip finite-mask. Otherwise it is a fault in hexfit: find "
+              "the rewrite with --only, leave it out with --skip, and please report it");
   }
   return reply;
 }

@@ -59,13 +59,16 @@ Confirmation confirm(Optimizer& optimizer, const OptimizeOptions& options, rewri
   return {original, *best, static_cast<int>(trials.size())};
 }
 
-std::vector<std::string> notes_on(const rewrite::Network& network, const Optimized& result, const OptimizeOptions& options) {
+std::vector<std::string> notes_on(const rewrite::Network& network, const Optimized& result,
+                                  const OptimizeOptions& options) {
   std::vector<std::string> notes;
   if (network.opset != network.file_opset())
-    notes.push_back(fmt::format("The opset rises from {} to {}, which the new operators need.", network.file_opset(), network.opset));
+    notes.push_back(fmt::format("The opset rises from {} to {}, which the new operators need.", network.file_opset(),
+                                network.opset));
   if (is_what_if(result.after.request.precision.precision) && !network.has_roundings()) {
-    notes.push_back(fmt::format("The result is still float. Its form and its times are for {}, so quantise it before you run it.",
-                                name(result.after.request.precision.precision)));
+    notes.push_back(
+        fmt::format("The result is still float. Its form and its times are for {}, so quantise it before you run it.",
+                    name(result.after.request.precision.precision)));
   }
   if (options.inputs && !result.comparison.whole)
     notes.emplace_back("The inputs were not used: without all its weights and operators, the model cannot be run.");
@@ -80,7 +83,8 @@ Optimized optimize(const Request& request, const OptimizeOptions& options) {
   const rewrite::GivenInputs inputs = options.inputs ? options.inputs(original) : rewrite::GivenInputs{};
   const rewrite::Form forecast_best = optimizer.best();
   rewrite::Form form = forecast_best;
-  const std::optional<Confirmation> vendor = options.compile ? std::optional(confirm(optimizer, options, form)) : std::nullopt;
+  const std::optional<Confirmation> vendor =
+      options.compile ? std::optional(confirm(optimizer, options, form)) : std::nullopt;
   std::vector<rewrite::Skipped> skipped = optimizer.search().skipped(options.choice.allowed(), form.recipe);
   for (const rewrite::Rewrite* one : forecast_best.recipe) {
     if (contains(form.recipe, one)) continue;
@@ -88,21 +92,25 @@ Optimized optimize(const Request& request, const OptimizeOptions& options) {
     skipped.push_back({one, "Qualcomm's compiler found a form without it better"});
   }
   std::vector<rewrite::Applied> applied = optimizer.search().applied(form.recipe);
-  if (form.recipe != forecast_best.recipe) std::ranges::for_each(applied, [](rewrite::Applied& one) { one.saved_ms.reset(); });
+  if (form.recipe != forecast_best.recipe)
+    std::ranges::for_each(applied, [](rewrite::Applied& one) { one.saved_ms.reset(); });
   std::optional<IoOffer> offer = options.choice.only ? std::nullopt : optimizer.io_offer(form);
 
   optimizer.show_progress("Comparing the result with the original");
-  const file::Document document = optimizer.folded(form.network, options.keep_weights ? kMostFoldedBesideSharedWeights : kMostFoldedElements);
+  const file::Document document =
+      optimizer.folded(form.network, options.keep_weights ? kMostFoldedBesideSharedWeights : kMostFoldedElements);
   const Request asked = optimizer.request_for(document);
-  std::optional<rewrite::Comparison> comparison = compare_models(original, import_source(asked.model, asked.import), form.network, inputs);
+  std::optional<rewrite::Comparison> comparison =
+      compare_models(original, import_source(asked.model, asked.import), form.network, inputs);
   if (!comparison) comparison = compare_subgraphs(optimizer.search().replayed(form.recipe));
 
   optimizer.show_progress("Planning both");
   std::optional<Answer> before;
   std::optional<Answer> after;
   in_parallel(request.policy.threads, [&] { before = answer(optimizer.request()); }, [&] { after = answer(asked); });
-  Optimized result{document, std::move(*before), std::move(*after), std::move(applied), std::move(skipped),
-                   form.network.io_changes, *comparison, vendor, std::move(offer)};
+  Optimized result{document,           std::move(*before),      std::move(*after), std::move(applied),
+                   std::move(skipped), form.network.io_changes, *comparison,       vendor,
+                   std::move(offer)};
   result.notes = notes_on(form.network, result, options);
   return result;
 }

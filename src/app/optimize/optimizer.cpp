@@ -25,7 +25,8 @@ void add_io_kinds(const Setting& setting, std::set<IoKind>& kinds) {
   names.emplace_back("all");
   for (const Setting& item : split_list(setting)) {
     const std::size_t chosen = parse_choice(item, names);
-    kinds.insert(chosen < kIoKinds.size() ? &kIoKinds[chosen] : kIoKinds.begin(), chosen < kIoKinds.size() ? &kIoKinds[chosen] + 1 : kIoKinds.end());
+    kinds.insert(chosen < kIoKinds.size() ? &kIoKinds[chosen] : kIoKinds.begin(),
+                 chosen < kIoKinds.size() ? &kIoKinds[chosen] + 1 : kIoKinds.end());
   }
 }
 
@@ -35,13 +36,15 @@ Request with_rewritable_model(Request request) {
                    "pass --precision w8a8 or w8a16 in its place, and quantise the result; or pass a QDQ file");
   }
   if (request.simplify.append_kv_cache)
-    throw BadInput("--kv-cache append is a what-if, which optimize can make real", "pass --allow-io cache in its place");
+    throw BadInput("--kv-cache append is a what-if, which optimize can make real",
+                   "pass --allow-io cache in its place");
   request.model = with_document(request.model);
   return request;
 }
 
 rewrite::Network bound_network(const Request& request) {
-  return rewrite::read_network(std::make_shared<StaticModel>(fold_constants(make_static(request.model, request.import))));
+  return rewrite::read_network(
+      std::make_shared<StaticModel>(fold_constants(make_static(request.model, request.import))));
 }
 
 }  // namespace
@@ -62,9 +65,11 @@ RewriteChoice parse_rewrite_choice(const Settings& settings) {
     if (setting.name == "--only") add_rewrites(setting, choice.only ? *choice.only : choice.only.emplace());
   }
   for (const rewrite::Rewrite* one : choice.only.value_or(rewrite::Recipe{})) {
-    if (contains(choice.skip, one)) throw BadInput(fmt::format("{} is in both --only and --skip", one->name), "take it out of one");
+    if (contains(choice.skip, one))
+      throw BadInput(fmt::format("{} is in both --only and --skip", one->name), "take it out of one");
     if (one->io != IoKind::kNone && !choice.allow_io.contains(one->io))
-      throw BadInput(fmt::format("{} changes the model's inputs or outputs", one->name), fmt::format("add --allow-io {}", name(one->io)));
+      throw BadInput(fmt::format("{} changes the model's inputs or outputs", one->name),
+                     fmt::format("add --allow-io {}", name(one->io)));
   }
   return choice;
 }
@@ -74,11 +79,18 @@ std::string io_kinds_text(const std::set<IoKind>& kinds) {
 }
 
 Optimizer::Optimizer(Request request, RewriteChoice choice)
-    : request_(with_rewritable_model(std::move(request))), choice_(std::move(choice)), machine_(machine_for(request_)), search_([&] {
+    : request_(with_rewritable_model(std::move(request))),
+      choice_(std::move(choice)),
+      machine_(machine_for(request_)),
+      search_([&] {
         show_progress("Reading the model");
         const rewrite::Network network = bound_network(request_);
-        const rewrite::Context context{.is_quantized = network.has_roundings(), .will_be_quantized = is_what_if(request_.precision.precision) && !network.has_roundings(), .forced = choice_.only.has_value()};
-        return rewrite::Search(network, context, [this](const auto& form) { return score(form); }, request_.policy.threads);
+        const rewrite::Context context{
+            .is_quantized = network.has_roundings(),
+            .will_be_quantized = is_what_if(request_.precision.precision) && !network.has_roundings(),
+            .forced = choice_.only.has_value()};
+        return rewrite::Search(
+            network, context, [this](const auto& form) { return score(form); }, request_.policy.threads);
       }()) {
   (void)search_.form({});
 }
@@ -107,23 +119,26 @@ double Optimizer::score(const rewrite::Network& network) {
   const Request request = request_for(write_network(network));
   const Model model = import_source(request.model, request.import);
   int on_cpu = 0;
-  for (const auto& [type, count] : check_deployment(choose_precision(model, request.precision), machine_, 0).fallback.cpu_ops) on_cpu += count;
+  for (const auto& [type, count] :
+       check_deployment(choose_precision(model, request.precision), machine_, 0).fallback.cpu_ops)
+    on_cpu += count;
   const bool is_original = !nodes_on_cpu_;
   if (is_original) nodes_on_cpu_ = on_cpu;
   if (on_cpu > *nodes_on_cpu_) return HUGE_VAL;
-  Planned<Forecasts> result = forecast(model, machine_, {request.simplify, request.precision, request.policy, request.vendor_level});
+  Planned<Forecasts> result =
+      forecast(model, machine_, {request.simplify, request.precision, request.policy, request.vendor_level});
   if (!result && !is_original) return HUGE_VAL;
   return or_unmet(std::move(result)).at_budget.estimate.latency.expected;
 }
 
-rewrite::Form Optimizer::best() {
-  return choice_.only ? search_.form(*choice_.only) : search_.best(choice_.allowed());
-}
+rewrite::Form Optimizer::best() { return choice_.only ? search_.form(*choice_.only) : search_.best(choice_.allowed()); }
 
 std::optional<IoOffer> Optimizer::io_offer(const rewrite::Form& best) {
   constexpr double kWorthAChange = 0.95;
   const RewriteChoice any{.allow_io = {kIoKinds.begin(), kIoKinds.end()}, .skip = choice_.skip};
-  const auto is_withheld = [&](const rewrite::Rewrite* one) { return one->io != IoKind::kNone && !choice_.allow_io.contains(one->io); };
+  const auto is_withheld = [&](const rewrite::Rewrite* one) {
+    return one->io != IoKind::kNone && !choice_.allow_io.contains(one->io);
+  };
   IoOffer offer{.form = search_.best(filtered(any.allowed(), is_withheld), best.recipe)};
   for (const rewrite::Rewrite* one : offer.form.recipe) offer.kinds.insert(one->io);
   offer.kinds.erase(IoKind::kNone);

@@ -22,12 +22,17 @@ bool can_be_rewritten(const Request& request, const Answer& now) {
 }
 
 /// For the changes that cost accuracy, where they are not enough alone.
-std::optional<LeastChange> with_rewrites_too(const Settings& settings, const Answer& now, const std::vector<Trial>& trials, double most_ms) {
+std::optional<LeastChange> with_rewrites_too(const Settings& settings, const Answer& now,
+                                             const std::vector<Trial>& trials, double most_ms) {
   for (const Trial& trial : trials | std::views::reverse) {
     const Request request = parse_request(now.request.model, followed_by(settings, trial.change.settings));
-    if (!trial.helps || !can_be_rewritten(request, now) || (trial.change.kind != ChangeKind::kPrecision && &trial != trials.data())) continue;
+    if (!trial.helps || !can_be_rewritten(request, now) ||
+        (trial.change.kind != ChangeKind::kPrecision && &trial != trials.data()))
+      continue;
     const double ms = Optimizer(request, {}).best().ms;
-    if (ms <= most_ms) return LeastChange{fmt::format("{}, and rewrite it", trial.change.what), optimize_command(settings, trial.change.settings), ms};
+    if (ms <= most_ms)
+      return LeastChange{fmt::format("{}, and rewrite it", trial.change.what),
+                         optimize_command(settings, trial.change.settings), ms};
   }
   return std::nullopt;
 }
@@ -39,10 +44,11 @@ std::vector<RewriteAdvice> advise_rewrites(const Settings& settings, const Answe
   Optimizer optimizer(now.request, {});
   const double before = optimizer.search().form({}).ms;
   std::vector<RewriteAdvice> advice;
-  const auto add = [&](std::string_view name, std::string_view what, const rewrite::Form& form, const Settings& options) {
+  const auto add = [&](std::string_view name, std::string_view what, const rewrite::Form& form,
+                       const Settings& options) {
     if (form.ms >= kWorthwhile * before) return;
-    advice.push_back({std::string(name), std::string(what), form.recipe, optimize_command(settings, options), form.ms, before / form.ms,
-                      !form.network.io_changes.empty()});
+    advice.push_back({std::string(name), std::string(what), form.recipe, optimize_command(settings, options), form.ms,
+                      before / form.ms, !form.network.io_changes.empty()});
   };
   const rewrite::Form best = optimizer.best();
   if (const std::optional<IoOffer> offer = optimizer.io_offer(best))
@@ -52,7 +58,8 @@ std::vector<RewriteAdvice> advise_rewrites(const Settings& settings, const Answe
   Optimizer forcing(optimizer.request(), {.only = best.recipe});
   for (const rewrite::Applied& one : optimizer.search().applied(best.recipe)) {
     if (one.saved_ms.value_or(before) < (1 - kWorthwhile) * best.ms) continue;
-    add(one.rewrite->name, one.rewrite->summary, forcing.search().form({one.rewrite}), {{"--only", std::string(one.rewrite->name)}});
+    add(one.rewrite->name, one.rewrite->summary, forcing.search().form({one.rewrite}),
+        {{"--only", std::string(one.rewrite->name)}});
   }
   std::ranges::stable_sort(advice, {}, &RewriteAdvice::ms);
   return advice;
@@ -65,7 +72,8 @@ std::optional<LeastChange> least_change(const Settings& settings, const Answer& 
     for (const Trial& trial : trials | std::views::reverse) {
       const Change& change = trial.change;
       if (!trial.helps || change.caveat.empty() == costs_accuracy) continue;
-      changes.push_back({change.what + (costs_accuracy ? " (" + change.caveat + ")" : ""), typed_command("plan", followed_by(settings, change.settings)), trial.ms});
+      changes.push_back({change.what + (costs_accuracy ? " (" + change.caveat + ")" : ""),
+                         typed_command("plan", followed_by(settings, change.settings)), trial.ms});
     }
   };
   if (!is_refused(now)) changes.push_back({"nothing", typed_command("plan", settings), judged(now).ms});

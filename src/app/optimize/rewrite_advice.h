@@ -27,7 +27,8 @@ struct LeastChange {
 
 /// Settings come before rewrites, those before other inputs and outputs, and those before any loss of accuracy. Nothing
 /// if no change is quick enough.
-[[nodiscard]] std::optional<LeastChange> least_change(const Settings& settings, const Answer& now, const std::vector<Trial>& trials,
+[[nodiscard]] std::optional<LeastChange> least_change(const Settings& settings, const Answer& now,
+                                                      const std::vector<Trial>& trials,
                                                       const std::vector<RewriteAdvice>& rewrites, double most_ms);
 
 }  // namespace hexfit

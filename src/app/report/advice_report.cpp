@@ -52,8 +52,10 @@ std::string rewrite_lines(const std::vector<RewriteAdvice>& rewrites) {
 
 std::string limit_lines(const Advice& advice) {
   if (!advice.most_ms) return "";
-  if (!advice.least) return paragraph(fmt::format("None of the changes tried brings it within {} ms.", *advice.most_ms)) + "\n";
-  return paragraph(fmt::format("The least change that meets {} ms: {}. It then takes about {} ms.", *advice.most_ms, advice.least->what, format_figure(advice.least->ms))) +
+  if (!advice.least)
+    return paragraph(fmt::format("None of the changes tried brings it within {} ms.", *advice.most_ms)) + "\n";
+  return paragraph(fmt::format("The least change that meets {} ms: {}. It then takes about {} ms.", *advice.most_ms,
+                               advice.least->what, format_figure(advice.least->ms))) +
          "  " + printable(advice.least->command) + "\n\n";
 }
 
@@ -104,12 +106,15 @@ Json advice_json(const Answer& now, const Advice& found) {
                                  {"speedup", trial.speedup},
                                  {"plan", trial.plan}}));
   }
-  return Json::object({{"plan", plan_json(now)},
-                       {"advice", advice},
-                       {"no_gain", no_gain},
- {"rewrites", Json::list(found.rewrites, rewrite_json)},
- {"least_change", least ? Json::object({{"change", least->what}, {"command", least->command}, {"latency_ms", least->ms}}) : Json()},
-                       {"notes", Json::list(advice_notes(now, trials))}});
+  return Json::object(
+      {{"plan", plan_json(now)},
+       {"advice", advice},
+       {"no_gain", no_gain},
+       {"rewrites", Json::list(found.rewrites, rewrite_json)},
+       {"least_change",
+        least ? Json::object({{"change", least->what}, {"command", least->command}, {"latency_ms", least->ms}})
+              : Json()},
+       {"notes", Json::list(advice_notes(now, trials))}});
 }
 
 }  // namespace hexfit

@@ -12,9 +12,12 @@ namespace hexfit {
 namespace {
 
 std::string check_phrase(const rewrite::Comparison& comparison) {
-  const std::string equal = comparison.max_error == 0 ? "identical" : fmt::format("equal to {:.1g}", comparison.max_error);
+  const std::string equal =
+      comparison.max_error == 0 ? "identical" : fmt::format("equal to {:.1g}", comparison.max_error);
   if (comparison.whole) return "results " + equal;
-  return comparison.subgraphs == 0 ? "no computation changed" : fmt::format("{} of replaced subgraph {}", count_of(comparison.subgraphs, "kind"), equal);
+  return comparison.subgraphs == 0
+             ? "no computation changed"
+             : fmt::format("{} of replaced subgraph {}", count_of(comparison.subgraphs, "kind"), equal);
 }
 
 std::string outcome_of(const Optimized& result, const std::optional<std::string>& file) {
@@ -26,9 +29,12 @@ std::string outcome_of(const Optimized& result, const std::optional<std::string>
     return fmt::format("No rewrite {}. {} with its dimensions bound and its constants folded: about {} ms (estimated).",
                        result.skipped.empty() ? "applies" : "helps", wrote, format_figure(after));
   }
-  const std::string change = format_figure(after) == format_figure(before) ? "as before" : fmt::format("{} from {}", after < before ? "down" : "up", format_figure(before));
+  const std::string change = format_figure(after) == format_figure(before)
+                                 ? "as before"
+                                 : fmt::format("{} from {}", after < before ? "down" : "up", format_figure(before));
   return fmt::format("{}: about {} ms, {} (estimated). {}; {}.", wrote, format_figure(after), change,
-                     result.io_changes.empty() ? "Same inputs and outputs" : "Inputs or outputs changed", check_phrase(result.comparison));
+                     result.io_changes.empty() ? "Same inputs and outputs" : "Inputs or outputs changed",
+                     check_phrase(result.comparison));
 }
 
 std::string applied_lines(const Optimized& result) {
@@ -36,16 +42,22 @@ std::string applied_lines(const Optimized& result) {
   for (const auto& [rewrite, count, saved_ms] : result.applied) {
     constexpr double kLeastShown = 0.002;
     const bool shown = saved_ms && std::abs(*saved_ms) >= kLeastShown * result.after.device_estimate().latency.expected;
-    rows.push_back({fmt::format("{} x", count), std::string(rewrite->name), std::string(rewrite->summary),
-                    shown ? fmt::format("{}{} ms", *saved_ms > 0 ? "-" : "+", format_figure(std::abs(*saved_ms))) : ""});
+    rows.push_back(
+        {fmt::format("{} x", count), std::string(rewrite->name), std::string(rewrite->summary),
+         shown ? fmt::format("{}{} ms", *saved_ms > 0 ? "-" : "+", format_figure(std::abs(*saved_ms))) : ""});
   }
-  const auto reasons = mapped(result.skipped, [](const rewrite::Skipped& one) { return fmt::format("{} ({})", one.rewrite->name, one.reason); });
-  return (rows.empty() ? "" : table(rows, "rllr") + "\n") + (reasons.empty() ? "" : paragraph(fmt::format("Left out: {}.", fmt::join(reasons, "; ")), 2));
+  const auto reasons = mapped(result.skipped, [](const rewrite::Skipped& one) {
+    return fmt::format("{} ({})", one.rewrite->name, one.reason);
+  });
+  return (rows.empty() ? "" : table(rows, "rllr") + "\n") +
+         (reasons.empty() ? "" : paragraph(fmt::format("Left out: {}.", fmt::join(reasons, "; ")), 2));
 }
 
 std::string change_phrase(const rewrite::IoChange& change) {
   std::vector<std::string> steps;
-  if (change.slice) steps.push_back(fmt::format("only {} to {} of axis {}", change.slice->start, change.slice->stop, change.slice->axis));
+  if (change.slice)
+    steps.push_back(
+        fmt::format("only {} to {} of axis {}", change.slice->start, change.slice->stop, change.slice->axis));
   if (change.perm) steps.push_back(fmt::format("transposed by {}", fmt::join(*change.perm, ",")));
   steps.push_back(fmt::format("as {}", name(change.type)));
   return fmt::format("{}", fmt::join(steps, ", "));
@@ -56,25 +68,30 @@ std::string io_lines(const std::vector<rewrite::IoChange>& changes) {
   std::map<std::string, std::vector<std::string>> names;
   for (const rewrite::IoChange& change : changes) names[change_phrase(change)].push_back(change.name);
   Rows rows;
-  for (const auto& [phrase, all] : names) rows.push_back({all.size() == 1 ? all[0] : fmt::format("{} and {} more", all[0], all.size() - 1), phrase});
+  for (const auto& [phrase, all] : names)
+    rows.push_back({all.size() == 1 ? all[0] : fmt::format("{} and {} more", all[0], all.size() - 1), phrase});
   return rows.empty() ? "" : "Your program must change for these; --json lists each one:\n" + table(rows);
 }
 
 std::string vendor_phrase(const Compiled& compiled) {
   if (compiled.failed()) return fmt::format("does not compile ({})", compiled.failure);
   const std::string where = compiled.status == CompileStatus::kWhole ? "all on the NPU" : "partly on the CPU";
-  return compiled.estimate ? fmt::format("takes {} ms, {}", format_figure(compiled.estimate->expected_ms), where) : "compiles, " + where;
+  return compiled.estimate ? fmt::format("takes {} ms, {}", format_figure(compiled.estimate->expected_ms), where)
+                           : "compiles, " + where;
 }
 
 std::string vendor_lines(const Confirmation& vendor) {
   const std::optional<VendorEstimate>& estimate = vendor.after.estimate;
   return paragraph(fmt::format("Qualcomm's compiler was given the original and {}. {}he result {}; the original {}.",
-                               count_of(vendor.forms, "other form"), estimate ? fmt::format("By its estimate for {}, t", full_name(estimate->chip)) : "T",
+                               count_of(vendor.forms, "other form"),
+                               estimate ? fmt::format("By its estimate for {}, t", full_name(estimate->chip)) : "T",
                                vendor_phrase(vendor.after), vendor_phrase(vendor.before)));
 }
 
 Json io_change_json(const rewrite::IoChange& change) {
-  const auto range = [](const rewrite::IoChange::Range& one) { return Json::object({{"axis", one.axis}, {"start", one.start}, {"stop", one.stop}}); };
+  const auto range = [](const rewrite::IoChange::Range& one) {
+    return Json::object({{"axis", one.axis}, {"start", one.start}, {"stop", one.stop}});
+  };
   return Json::object({{"name", change.name},
                        {"dtype", name(change.type)},
                        {"perm", change.perm ? Json::list(*change.perm) : Json()},
@@ -84,32 +101,46 @@ Json io_change_json(const rewrite::IoChange& change) {
 
 }  // namespace
 
-std::string optimized_text(const Optimized& result, const std::optional<std::string>& file, const std::string& command) {
-  std::string text = headline(result.before) + "\n" + paragraph(outcome_of(result, file)) + "\n" + applied_lines(result) + io_lines(result.io_changes);
+std::string optimized_text(const Optimized& result, const std::optional<std::string>& file,
+                           const std::string& command) {
+  std::string text = headline(result.before) + "\n" + paragraph(outcome_of(result, file)) + "\n" +
+                     applied_lines(result) + io_lines(result.io_changes);
   if (result.io_offer) {
-    text += paragraph(fmt::format("With --allow-io {} it would take about {} ms; {} would change.", io_kinds_text(result.io_offer->kinds),
-                                  format_figure(result.io_offer->form.ms), count_of(std::ssize(result.io_offer->form.network.io_changes), "tensor")));
+    text += paragraph(fmt::format("With --allow-io {} it would take about {} ms; {} would change.",
+                                  io_kinds_text(result.io_offer->kinds), format_figure(result.io_offer->form.ms),
+                                  count_of(std::ssize(result.io_offer->form.network.io_changes), "tensor")));
   }
   if (result.vendor) text += vendor_lines(*result.vendor);
-  text += warning_lines("Incomplete", result.after.model.missing) + warning_lines("Warning", result.after.warnings) + note_lines(result.notes);
-  const bool can_confirm = !result.vendor && !result.applied.empty() && !is_what_if(result.after.request.precision.precision);
-  return can_confirm ? text + fmt::format("Confirm with Qualcomm's compiler:  {} --compile\n", printable(command)) : text;
+  text += warning_lines("Incomplete", result.after.model.missing) + warning_lines("Warning", result.after.warnings) +
+          note_lines(result.notes);
+  const bool can_confirm =
+      !result.vendor && !result.applied.empty() && !is_what_if(result.after.request.precision.precision);
+  return can_confirm ? text + fmt::format("Confirm with Qualcomm's compiler:  {} --compile\n", printable(command))
+                     : text;
 }
 
 Json optimized_json(const Optimized& result, const std::optional<std::string>& file) {
   const auto applied = [](const rewrite::Applied& one) {
-    return Json::object({{"name", one.rewrite->name}, {"count", one.count}, {"exactness", name(one.rewrite->exactness)}, {"saved_ms", one.saved_ms}});
+    return Json::object({{"name", one.rewrite->name},
+                         {"count", one.count},
+                         {"exactness", name(one.rewrite->exactness)},
+                         {"saved_ms", one.saved_ms}});
   };
-  const auto skipped = [](const rewrite::Skipped& one) { return Json::object({{"name", one.rewrite->name}, {"reason", one.reason}}); };
+  const auto skipped = [](const rewrite::Skipped& one) {
+    return Json::object({{"name", one.rewrite->name}, {"reason", one.reason}});
+  };
   const rewrite::Comparison& check = result.comparison;
   Json vendor;
   if (result.vendor)
-    vendor = Json::object({{"before", vendor_json(result.before, result.vendor->before)}, {"after", vendor_json(result.after, result.vendor->after)}});
+    vendor = Json::object({{"before", vendor_json(result.before, result.vendor->before)},
+                           {"after", vendor_json(result.after, result.vendor->after)}});
   return Json::object({{"file", file},
                        {"applied", Json::list(result.applied, applied)},
                        {"skipped", Json::list(result.skipped, skipped)},
                        {"io_changes", Json::list(result.io_changes, io_change_json)},
-                       {"checked", Json::object({{"max_error", check.max_error}, {"method", check.whole ? "whole" : "subgraphs"}, {"subgraphs", check.subgraphs}})},
+                       {"checked", Json::object({{"max_error", check.max_error},
+                                                 {"method", check.whole ? "whole" : "subgraphs"},
+                                                 {"subgraphs", check.subgraphs}})},
                        {"before", plan_json(result.before)},
                        {"after", plan_json(result.after)},
                        {"vendor", vendor},
@@ -120,18 +151,24 @@ Json optimized_json(const Optimized& result, const std::optional<std::string>& f
 std::string rewrites_text() {
   std::string text;
   for (const rewrite::Rewrite& one : rewrite::rewrites()) {
-    const std::string needs = one.io == rewrite::IoKind::kNone ? "" : fmt::format("; needs --allow-io {}", name(one.io));
-    text += paragraph(fmt::format("{} ({}{}): {}. {}", one.name, name(one.exactness), needs, one.summary, one.evidence), 4);
+    const std::string needs =
+        one.io == rewrite::IoKind::kNone ? "" : fmt::format("; needs --allow-io {}", name(one.io));
+    text +=
+        paragraph(fmt::format("{} ({}{}): {}. {}", one.name, name(one.exactness), needs, one.summary, one.evidence), 4);
   }
   return text + "\n" +
-         paragraph("Exact means the same bits, and equal the same in real arithmetic. Times are the estimates of Qualcomm's "
-                   "compiler for SA8775P, not a device's.");
+         paragraph(
+             "Exact means the same bits, and equal the same in real arithmetic. Times are the estimates of Qualcomm's "
+             "compiler for SA8775P, not a device's.");
 }
 
 Json rewrites_json() {
   const auto entry = [](const rewrite::Rewrite& one) {
-    return Json::object({{"name", one.name}, {"summary", one.summary}, {"exactness", name(one.exactness)},
-                         {"allow_io", one.io == rewrite::IoKind::kNone ? Json() : Json(name(one.io))}, {"evidence", one.evidence}});
+    return Json::object({{"name", one.name},
+                         {"summary", one.summary},
+                         {"exactness", name(one.exactness)},
+                         {"allow_io", one.io == rewrite::IoKind::kNone ? Json() : Json(name(one.io))},
+                         {"evidence", one.evidence}});
   };
   return Json::object({{"rewrites", Json::list(rewrite::rewrites(), entry)}});
 }

@@ -10,7 +10,9 @@ constexpr std::int64_t kPage = 4096;  // ONNX Runtime maps external weights that
 constexpr std::int64_t kReadAtOnce = 4096 * kPage;
 
 /// Every weight that goes into a data file is longer than what is hashed.
-std::size_t hash_of_start(std::string_view bytes) { return std::hash<std::string_view>()(bytes.substr(0, kMostKeptBytes)); }
+std::size_t hash_of_start(std::string_view bytes) {
+  return std::hash<std::string_view>()(bytes.substr(0, kMostKeptBytes));
+}
 
 bool same_bytes(const FileBytes& a, const FileBytes& b) {
   bool same = a.view.size() == b.view.size();
@@ -25,7 +27,9 @@ bool same_bytes(const FileBytes& a, const FileBytes& b) {
 }  // namespace
 
 DataFile::DataFile(std::string location, FileBytes earlier)
-    : earlier_(std::move(earlier)), file_(std::move(location), std::vector<LazyBytes>{}), size_(std::ssize(earlier_.view)) {
+    : earlier_(std::move(earlier)),
+      file_(std::move(location), std::vector<LazyBytes>{}),
+      size_(std::ssize(earlier_.view)) {
   if (size_ > 0) file_.pieces.push_back(lazy_bytes(earlier_));
   for (std::int64_t offset = 0; offset < size_; offset += kPage) {
     pages_.emplace(hash_of_start(earlier_.view.substr(offset)), offset);

@@ -16,7 +16,9 @@ namespace {
 constexpr std::int64_t kIrWithoutWeightInputs = 4;  // Before it, each initializer had to be an input too.
 
 /// The first version of the file format that has this opset.
-std::int64_t ir_version_for(int opset) { return opset < 15 ? 7 : opset < 19 ? 8 : opset < 21 ? 9 : opset < 23 ? 10 : 11; }
+std::int64_t ir_version_for(int opset) {
+  return opset < 15 ? 7 : opset < 19 ? 8 : opset < 21 ? 9 : opset < 23 ? 10 : 11;
+}
 
 template <typename List>
 void erase_items(List& list, const auto& unwanted) {
@@ -217,6 +219,8 @@ Document Document::part(const std::string& name, const Part& part) const {
   return result;
 }
 
-std::vector<OutputFile> Document::files(const std::string& name, std::optional<DataFile> shared) const { return weights_.files(*proto_, name, std::move(shared)); }
+std::vector<OutputFile> Document::files(const std::string& name, std::optional<DataFile> shared) const {
+  return weights_.files(*proto_, name, std::move(shared));
+}
 
 }  // namespace hexfit::file

@@ -44,7 +44,8 @@ class Document {
   void set_nodes(const std::vector<NewNode>& nodes);
   /// Each replaces any initializer of its name, and is loaded only when it is written.
   void add_initializers(const std::vector<Tensor>& tensors);
-  /// Gives the tensor of each of these Constant nodes an initializer, bit for bit. The nodes stay until they are dropped.
+  /// Gives the tensor of each of these Constant nodes an initializer, bit for bit. The nodes stay until they are
+  /// dropped.
   void copy_to_initializers(const std::vector<const Node*>& constants);
   /// Of the default domain. The caller sees to it that the nodes suit it.
   void raise_opset(int version);

@@ -30,7 +30,7 @@ class Weights {
   /// These two are `Document`'s.
   [[nodiscard]] std::vector<std::string> absent_files() const;
   [[nodiscard]] std::vector<OutputFile> files(onnx::ModelProto proto, const std::string& name,
- std::optional<DataFile> shared) const;
+                                              std::optional<DataFile> shared) const;
 
  private:
   struct ExternalFile {

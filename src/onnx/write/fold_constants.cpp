@@ -33,10 +33,11 @@ std::unordered_set<const file::Node*> foldable_nodes(const StaticModel& model, s
       return !model.ports.contains(name) && !model.varying.contains(name);
     };
     const std::vector<std::string> reads = reads_of(*node);
-    const bool folds = node->op_type != "DequantizeLinear" && !draws_random_numbers(node->op_type) &&
-                       std::ranges::none_of(reads, [&](const std::string& name) { return blocked.contains(name); }) &&
-                       std::ranges::any_of(node->outputs, is_known) &&
-                       std::ranges::all_of(node->outputs, [&](const auto& name) { return is_known(name) || is_unread(name); });
+    const bool folds =
+        node->op_type != "DequantizeLinear" && !draws_random_numbers(node->op_type) &&
+        std::ranges::none_of(reads, [&](const std::string& name) { return blocked.contains(name); }) &&
+        std::ranges::any_of(node->outputs, is_known) &&
+        std::ranges::all_of(node->outputs, [&](const auto& name) { return is_known(name) || is_unread(name); });
     if (folds || holds_one_tensor(*node)) foldable.insert(node);
     if (folds) continue;
     // What varies may still give a known result, as its shape does.
@@ -65,7 +66,8 @@ StaticModel fold_constants(StaticModel model, std::int64_t most_elements) {
     const std::vector<std::string> outputs = filtered(node->outputs, is_needed);
     if (outputs.empty()) continue;
     // An output of the graph keeps its node: not every runtime takes an initializer for one.
-    const bool ends_graph = std::ranges::any_of(outputs, [&](const auto& name) { return contains(model.whole.outputs, name); });
+    const bool ends_graph =
+        std::ranges::any_of(outputs, [&](const auto& name) { return contains(model.whole.outputs, name); });
     if (!foldable.contains(node) || ends_graph) {
       kept.push_back(node);
       for (std::string& name : reads_of(*node)) needed.insert(std::move(name));

@@ -20,7 +20,8 @@ struct StaticModel {
   std::unordered_map<std::string, Port> ports;
   std::unordered_map<std::string, std::int64_t> dimensions;  ///< The values of the inputs' named dimensions.
   std::unordered_set<std::string> varying;                   ///< The tensors that are not known before the run.
-  std::unordered_map<std::string, ConstantPtr> constants;  ///< The values of the nodes' other results, if they are read.
+  std::unordered_map<std::string, ConstantPtr>
+      constants;  ///< The values of the nodes' other results, if they are read.
   /// Shapes of tensors, which become initializers so that no tensor crosses a cut only to be measured.
   std::unordered_set<std::string> folded;
   std::vector<Warning> missing;

@@ -26,7 +26,8 @@ Patch after_change(Patch patch, const IoChange* change) {
     patch = {Box::whole(box.extents()), cropped(patch, box).values};
   }
   if (change->perm) {
-    const OperatorPtr turn = make_operator(kind::kTranspose, Attributes().set("perm", to_ints(*change->perm)), {patch.box.hi});
+    const OperatorPtr turn =
+        make_operator(kind::kTranspose, Attributes().set("perm", to_ints(*change->perm)), {patch.box.hi});
     patch = evaluate(*turn, std::span(&patch, 1));
   }
   for (double& value : patch.values) value = rounded(change->type, value);
@@ -40,10 +41,14 @@ Evaluation whole_evaluation(const Graph& graph) {
 class ModelComparer {
  public:
   ModelComparer(const hexfit::Model& original, const hexfit::Model& result, const Network& network)
-      : original_(original), network_(network), before_(whole_evaluation(original.graph)), after_(whole_evaluation(result.graph)) {}
+      : original_(original),
+        network_(network),
+        before_(whole_evaluation(original.graph)),
+        after_(whole_evaluation(result.graph)) {}
 
   [[nodiscard]] bool can_run(bool asked) const {
-    return before_.has_weights() && after_.has_weights() && (asked || std::max(before_.cost(), after_.cost()) <= kMostUnaskedSteps);
+    return before_.has_weights() && after_.has_weights() &&
+           (asked || std::max(before_.cost(), after_.cost()) <= kMostUnaskedSteps);
   }
 
   Comparison compare(GivenInputs inputs) const {
@@ -52,7 +57,8 @@ class ModelComparer {
       if (!inputs.contains(port.name)) inputs[port.name] = random_patch(input, Box::whole(port.shape), -1, 1);
       // Both models get what the narrower input can hold.
       const IoChange* change = change_of(port.name);
-      for (double& value : inputs[port.name].values) value = rounded(change != nullptr ? change->type : port.type, value);
+      for (double& value : inputs[port.name].values)
+        value = rounded(change != nullptr ? change->type : port.type, value);
     }
     const auto [expected, actual] = run(inputs, false);
     const auto [noisy, result] = network_.has_roundings() ? run(inputs, true) : std::pair(expected, actual);
@@ -65,22 +71,30 @@ class ModelComparer {
       comparison.max_error = std::max(comparison.max_error, error);
       const bool equal = difference(expected[i], actual[i], type) <= allowed &&
                          error <= allowed + kMostNoiseRatio * difference(expected[i], noisy[i], type);
-      if (!equal) comparison.failure = fmt::format("the output \"{}\" differs by {:.2g} of its range", printable(port.name), error);
+      if (!equal)
+        comparison.failure =
+            fmt::format("the output \"{}\" differs by {:.2g} of its range", printable(port.name), error);
     }
     return comparison;
   }
 
  private:
-  [[nodiscard]] const IoChange* change_of(const std::string& name) const { return find_by(network_.io_changes, name, &IoChange::name); }
+  [[nodiscard]] const IoChange* change_of(const std::string& name) const {
+    return find_by(network_.io_changes, name, &IoChange::name);
+  }
 
   /// The original's outputs as the changes would leave them, and the result's.
   [[nodiscard]] std::pair<std::vector<Patch>, std::vector<Patch>> run(const GivenInputs& inputs, bool rounding) const {
     const auto as_given = [&](const hexfit::Tensor& input, const Box&) { return inputs.at(input.name); };
-    const auto as_changed = [&](const hexfit::Tensor& input, const Box&) { return after_change(inputs.at(input.name), change_of(input.name)); };
+    const auto as_changed = [&](const hexfit::Tensor& input, const Box&) {
+      return after_change(inputs.at(input.name), change_of(input.name));
+    };
     std::vector<Patch> expected;
     std::vector<Patch> actual;
-    in_parallel(0, [&] { expected = before_.run(as_given, rounding); }, [&] { actual = after_.run(as_changed, rounding); });
-    for (std::size_t i = 0; i < expected.size(); ++i) expected[i] = after_change(std::move(expected[i]), change_of(original_.outputs[i].name));
+    in_parallel(
+        0, [&] { expected = before_.run(as_given, rounding); }, [&] { actual = after_.run(as_changed, rounding); });
+    for (std::size_t i = 0; i < expected.size(); ++i)
+      expected[i] = after_change(std::move(expected[i]), change_of(original_.outputs[i].name));
     return {std::move(expected), std::move(actual)};
   }
 
@@ -92,10 +106,11 @@ class ModelComparer {
 
 }  // namespace
 
-std::optional<Comparison> compare_models(const hexfit::Model& original, const hexfit::Model& result, const Network& network,
-                                         const GivenInputs& given) {
+std::optional<Comparison> compare_models(const hexfit::Model& original, const hexfit::Model& result,
+                                         const Network& network, const GivenInputs& given) {
   const auto is_random = [](const Node& node) { return draws_random_numbers(node.op->type); };
-  if (!original.missing.empty() || !result.missing.empty() || std::ranges::any_of(*network.nodes, is_random)) return std::nullopt;
+  if (!original.missing.empty() || !result.missing.empty() || std::ranges::any_of(*network.nodes, is_random))
+    return std::nullopt;
   const ModelComparer comparer(original, result, network);
   if (!comparer.can_run(!given.empty())) return std::nullopt;
   try {

@@ -27,7 +27,8 @@ struct Subgraph {
   double elements = 0;
 
   [[nodiscard]] Value resolve(Value value) const {
-    while (value->node->order.first < claim.site && edits->replacements.contains(value)) value = edits->replacements.at(value);
+    while (value->node->order.first < claim.site && edits->replacements.contains(value))
+      value = edits->replacements.at(value);
     return value;
   }
 };
@@ -46,7 +47,8 @@ Subgraph subgraph_of(const Edits& edits, const Claim& claim) {
     const auto entry = open.extract(std::prev(open.end()));
     const Value value = entry.key().second;
     subgraph.elements += static_cast<double>(value->elements());
-    const bool is_invented = value->is(kInitializer) && (!value->constant->available() || value->elements() > kMostRealWeights);
+    const bool is_invented =
+        value->is(kInitializer) && (!value->constant->available() || value->elements() > kMostRealWeights);
     if (is_invented || value->is(kInput) || (entry.mapped() == kBoth && !value->fixed) || value->node->opaque) {
       subgraph.leaves.push_back(value);
       continue;
@@ -61,11 +63,14 @@ Subgraph subgraph_of(const Edits& edits, const Claim& claim) {
 hexfit::Model imported(const Network& whole, const Subgraph& subgraph) {
   std::deque<Node> inputs;
   std::unordered_map<Value, Value> stand_ins;
-  Network network{.source = whole.source, .outputs = {{"hexfit.before", subgraph.claim.before}, {"hexfit.after", subgraph.claim.after}}, .opset = whole.opset};
+  Network network{.source = whole.source,
+                  .outputs = {{"hexfit.before", subgraph.claim.before}, {"hexfit.after", subgraph.claim.after}},
+                  .opset = whole.opset};
   for (const Value leaf : subgraph.leaves) {
     Node& node = inputs.emplace_back(Node{std::make_shared<Operation>(Operation{std::string(kInput)})});
     const std::string name = fmt::format("{}.hexfit.{}", leaf->fixed ? "weight" : "input", inputs.size());
-    network.inputs.push_back(stand_ins[leaf] = &node.outputs.emplace_back(Tensor{&node, name, leaf->shape, leaf->type}));
+    network.inputs.push_back(stand_ins[leaf] =
+                                 &node.outputs.emplace_back(Tensor{&node, name, leaf->shape, leaf->type}));
   }
   network = rebuilt(network, [&](Value value) {
     value = subgraph.resolve(value);
@@ -77,7 +82,9 @@ hexfit::Model imported(const Network& whole, const Subgraph& subgraph) {
 /// The whole result, or its first and its last corner. Outer axes shrink first: the last one tells heads apart.
 std::vector<Box> boxes_to_compare(const Graph& graph) {
   const Dims& shape = graph[graph.outputs[0].tensor].shape;
-  const auto cost = [&](const Dims& extents) { return Evaluation(graph, {Box::whole(extents), Box::whole(extents)}).cost(); };
+  const auto cost = [&](const Dims& extents) {
+    return Evaluation(graph, {Box::whole(extents), Box::whole(extents)}).cost();
+  };
   Dims extents = shape;
   for (double steps = cost(extents); steps > kMostSubgraphSteps;) {
     Dims best = extents;
@@ -139,7 +146,8 @@ Comparison compare_subgraphs(const Network& network) {
     const Value before = subgraphs[i].claim.before;
     comparison.max_error = std::max(comparison.max_error, errors[i]);
     if (errors[i] <= tolerance(network, before->type)) continue;
-    comparison.failure = fmt::format("what replaces node \"{}\" differs by {:.2g} of its range", printable(before->node->name), errors[i]);
+    comparison.failure = fmt::format("what replaces node \"{}\" differs by {:.2g} of its range",
+                                     printable(before->node->name), errors[i]);
   }
   return comparison;
 }

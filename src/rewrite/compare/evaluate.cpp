@@ -18,14 +18,16 @@ void round_to_codes(const hexfit::Tensor& tensor, Patch& patch) {
   const double scale = tensor.quantization->scale->load()->values[0];
   const double zero = tensor.quantization->zero ? tensor.quantization->zero->load()->values[0] : 0;
   for (double& value : patch.values)
-    value = (std::clamp(std::nearbyint(value / scale) + zero, lowest(tensor.stored), highest(tensor.stored)) - zero) * scale;
+    value = (std::clamp(std::nearbyint(value / scale) + zero, lowest(tensor.stored), highest(tensor.stored)) - zero) *
+            scale;
 }
 
 }  // namespace
 
 Patch cropped(const Patch& patch, const Box& box) { return {box, ops::rows_along(patch, box, {})}; }
 
-Evaluation::Evaluation(const Graph& graph, std::vector<Box> boxes) : graph_(graph), boxes_(std::move(boxes)), needed_(graph.size()) {
+Evaluation::Evaluation(const Graph& graph, std::vector<Box> boxes)
+    : graph_(graph), boxes_(std::move(boxes)), needed_(graph.size()) {
   const auto need = [&](TensorId id, const Box& box) {
     if (!box.empty()) needed_[index(id)] = needed_[index(id)] ? hull(*needed_[index(id)], box) : box;
   };
@@ -35,14 +37,16 @@ Evaluation::Evaluation(const Graph& graph, std::vector<Box> boxes) : graph_(grap
     if (!needed_[i]) continue;
     Box& box = *needed_[i];
     for (int axis = 0; axis < box.rank(); ++axis) {
-      if (tensor.role == Role::kWeight || (tensor.op && !tensor.op->splittable(axis))) std::tie(box.lo[axis], box.hi[axis]) = std::pair(0, tensor.shape[axis]);
+      if (tensor.role == Role::kWeight || (tensor.op && !tensor.op->splittable(axis)))
+        std::tie(box.lo[axis], box.hi[axis]) = std::pair(0, tensor.shape[axis]);
     }
     cost_ += kStepsPerElement * static_cast<double>(box.elements());
     if (tensor.role == Role::kWeight) has_weights_ = has_weights_ && tensor.constant->available();
     if (!tensor.op) continue;
     const hexfit::Slice slice{box, Box::whole(tensor.op->reduction())};
     for (const Product& product : tensor.op->work(slice).products) cost_ += kStepsPerMac * mac_count(product);
-    for (int input = 0; input < tensor.op->input_count(); ++input) need(tensor.inputs[input], tensor.op->footprint(input, slice));
+    for (int input = 0; input < tensor.op->input_count(); ++input)
+      need(tensor.inputs[input], tensor.op->footprint(input, slice));
   }
 }
 
@@ -58,7 +62,8 @@ std::vector<Patch> Evaluation::run(const InputValues& inputs, bool rounding) con
     const hexfit::Tensor& tensor = graph_[id];
     if (!needed_[index(id)]) return Patch{Box::none(tensor.shape.size())};
     if (tensor.role == Role::kWeight) return *tensor.constant->load();
-    if (tensor.role != Role::kInput) return --reads_left[index(id)] > 0 ? values[index(id)] : std::move(values[index(id)]);
+    if (tensor.role != Role::kInput)
+      return --reads_left[index(id)] > 0 ? values[index(id)] : std::move(values[index(id)]);
     Patch given = inputs(tensor, *needed_[index(id)]);
     if (rounding) round_to_codes(tensor, given);
     return given;

@@ -9,7 +9,8 @@ namespace {
 Value with_zero_column(Editor& edit, Value filters) {
   const Dims column{filters->shape[0], 1};
   const Dims longer{filters->shape[0], filters->shape[1] + 1};
-  if (!is_quantized_weight(filters)) return edit.concat({filters, edit.constant(column, filters->type, std::vector<double>(column[0]))}, 1);
+  if (!is_quantized_weight(filters))
+    return edit.concat({filters, edit.constant(column, filters->type, std::vector<double>(column[0]))}, 1);
   std::vector<Value> operands = filters->node->inputs;
   const Value zero = filters->input(2) != nullptr ? filters->input(2) : edit.scalar(0, operands[0]->type);
   operands[0] = edit.concat({operands[0], edit.expand(edit.reshape(zero, {zero->elements(), 1}), column)}, 1);
@@ -20,7 +21,8 @@ Value with_zero_column(Editor& edit, Value filters) {
 
 bool has_movable_filters(Value conv) {
   const auto is_movable = [](Value weight) {
-    return weight == nullptr || (weight->fixed && (!weight->is("DequantizeLinear") || (is_quantized_weight(weight) && scale_axis(weight) <= 0)));
+    return weight == nullptr || (weight->fixed && (!weight->is("DequantizeLinear") ||
+                                                   (is_quantized_weight(weight) && scale_axis(weight) <= 0)));
   };
   return conv->is("Conv") && !conv->fixed && is_movable(conv->input(1)) && is_movable(conv->input(2));
 }

@@ -15,6 +15,7 @@ inline constexpr std::int64_t kZeroTap = -1;
 [[nodiscard]] Value rearranged_filters(Editor& edit, Value conv, const Dims& filter, std::vector<std::int64_t> taps);
 
 /// A Conv on `input` whose filter and bias `i` are the old ones `order[i]`.
-[[nodiscard]] Value with_filters_in_order(Editor& edit, Value conv, Value input, const std::vector<std::int64_t>& order);
+[[nodiscard]] Value with_filters_in_order(Editor& edit, Value conv, Value input,
+                                          const std::vector<std::int64_t>& order);
 
 }  // namespace hexfit::rewrite

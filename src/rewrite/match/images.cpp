@@ -34,7 +34,8 @@ bool meets_an_image(Value value, bool may_turn) {
     for (const Value one : reached) {
       if (one == nullptr || one->fixed || one->rank() != value->rank()) continue;
       if (works_on_images(one)) return true;
-      if (one->is(kInput) ? one == value : keeps_layout(one) || (may_turn && one->is("Transpose"))) std::ranges::copy(neighbours(one), std::back_inserter(next));
+      if (one->is(kInput) ? one == value : keeps_layout(one) || (may_turn && one->is("Transpose")))
+        std::ranges::copy(neighbours(one), std::back_inserter(next));
     }
     sort_unique(next);
     reached = std::move(next);

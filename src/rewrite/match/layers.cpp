@@ -8,8 +8,8 @@ namespace hexfit::rewrite {
 namespace {
 
 bool is_bias_of(Value bias, Value product) {
-  return bias->fixed && bias->rank() >= 1 && bias->rank() <= product->rank() && bias->shape.back() == product->shape.back() &&
-         bias->elements() == bias->shape.back();
+  return bias->fixed && bias->rank() >= 1 && bias->rank() <= product->rank() &&
+         bias->shape.back() == product->shape.back() && bias->elements() == bias->shape.back();
 }
 
 /// Follows whichever operand of each step leads to a product of two computed tensors.
@@ -47,14 +47,17 @@ std::optional<Linear> linear_of(Value value) {
   if (!value->is("MatMul") && !value->is("Gemm")) return std::nullopt;
   const Attributes& given = value->attributes();
   const Linear linear{value, value->input(0), value->input(1), value->input(2), given.integer("transB", 0) != 0};
-  const bool plain = given.real("alpha", 1) == 1 && (given.real("beta", 1) == 1 || linear.bias == nullptr) && given.integer("transA", 0) == 0;
+  const bool plain = given.real("alpha", 1) == 1 && (given.real("beta", 1) == 1 || linear.bias == nullptr) &&
+                     given.integer("transA", 0) == 0;
   const bool weighted = linear.weight->fixed && linear.weight->rank() == 2 && linear.input->rank() >= 2;
-  return plain && weighted && (linear.bias == nullptr || is_bias_of(linear.bias, value)) ? std::optional(linear) : std::nullopt;
+  return plain && weighted && (linear.bias == nullptr || is_bias_of(linear.bias, value)) ? std::optional(linear)
+                                                                                         : std::nullopt;
 }
 
 std::optional<Attention> attention_of(Value value) {
   Attention attention{.result = value};
-  if (!value->is("MatMul") || value->rank() < 3 || value->input(0)->rank() != value->rank() || value->input(1)->rank() < 2)
+  if (!value->is("MatMul") || value->rank() < 3 || value->input(0)->rank() != value->rank() ||
+      value->input(1)->rank() < 2)
     return std::nullopt;
   return leads_to_scores(value->input(0), attention) ? std::optional(attention) : std::nullopt;
 }
@@ -69,7 +72,8 @@ std::optional<Scaled> scaled_of(Value value) {
 
 RoundingPtr scaled_rounding(const RoundingPtr& rounding, double factor) {
   if (!rounding) return nullptr;
-  return std::make_shared<Rounding>(Rounding{rounding->scale * factor, rounding->zero, rounding->codes, rounding->domain});
+  return std::make_shared<Rounding>(
+      Rounding{rounding->scale * factor, rounding->zero, rounding->codes, rounding->domain});
 }
 
 Value input_behind(Value value) {
@@ -78,8 +82,10 @@ Value input_behind(Value value) {
 }
 
 std::optional<Cache> cache_of(Value value) {
-  if (!value->is("Concat") || value->node->inputs.size() != 2 || value->rank() < 3 || !is_float(value->type)) return std::nullopt;
-  if (input_behind(value->input(0)) == nullptr || input_behind(value->input(1)) != nullptr || value->input(1)->fixed) return std::nullopt;
+  if (!value->is("Concat") || value->node->inputs.size() != 2 || value->rank() < 3 || !is_float(value->type))
+    return std::nullopt;
+  if (input_behind(value->input(0)) == nullptr || input_behind(value->input(1)) != nullptr || value->input(1)->fixed)
+    return std::nullopt;
   return Cache{value->input(0), value->input(1), axis_of(value, 0)};
 }
 

@@ -72,7 +72,8 @@ Selection flattened(const Axes& axes) {
 }
 
 Axes whole_axes(Value value) {
-  return value == nullptr ? Axes() : mapped(value->shape, [](std::int64_t size) { return merged_digits({{size, 0, size}}); });
+  return value == nullptr ? Axes()
+                          : mapped(value->shape, [](std::int64_t size) { return merged_digits({{size, 0, size}}); });
 }
 
 /// What each operand must give for this part of `value`.
@@ -89,7 +90,8 @@ std::optional<std::vector<Axes>> operand_parts(Value value, const Axes& axes) {
     if (is_whole(axes[axis])) continue;
     const std::optional<std::vector<int>> tied = tied_axes(value, axis);
     if (!tied) return std::nullopt;
-    const bool at_run_time = std::ranges::any_of(axes[axis], [](const Digit& digit) { return digit.indices != nullptr; });
+    const bool at_run_time =
+        std::ranges::any_of(axes[axis], [](const Digit& digit) { return digit.indices != nullptr; });
     for (std::size_t i = 0; i < operands.size(); ++i) {
       if ((*tied)[i] == kUntied) continue;
       if (at_run_time && value->node->inputs[i]->fixed) return std::nullopt;
@@ -118,7 +120,8 @@ Value cut_digits(Editor& edit, Value value, int axis, const Selection& digits) {
   for (const Digit& digit : digits) {
     if (!digit.whole()) {
       value = edit.reshape(value, {outer, digit.size, value->elements() / outer / digit.size});
-      value = digit.indices != nullptr ? edit.gather(value, 1, digit.indices) : edit.slice(value, 1, digit.lo, digit.hi);
+      value =
+          digit.indices != nullptr ? edit.gather(value, 1, digit.indices) : edit.slice(value, 1, digit.lo, digit.hi);
     }
     outer *= digit.width();
   }
@@ -134,7 +137,8 @@ Value cut_part(Editor& edit, Value value, const Axes& axes) {
   value = edit.slice(value, box);
   for (int axis = 0; axis < box.rank(); ++axis) {
     if (is_range(axis) || is_whole(axes[axis])) continue;
-    value = axes[axis].size() == 1 ? edit.gather(value, axis, axes[axis][0].indices) : cut_digits(edit, value, axis, axes[axis]);
+    value = axes[axis].size() == 1 ? edit.gather(value, axis, axes[axis][0].indices)
+                                   : cut_digits(edit, value, axis, axes[axis]);
   }
   return value;
 }

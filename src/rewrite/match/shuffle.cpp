@@ -81,7 +81,8 @@ Shuffle reversed_shuffle(const Shuffle& shuffle) {
 Value shuffled_in_steps(Editor& edit, Value value, const Shuffle& wanted) {
   Shuffle runs = in_source_order(wanted);
   const auto size = [](auto first, auto last) {
-    return std::accumulate(first, last, std::int64_t{1}, [](std::int64_t all, const Run& run) { return all * run.size; });
+    return std::accumulate(first, last, std::int64_t{1},
+                           [](std::int64_t all, const Run& run) { return all * run.size; });
   };
   while (runs != wanted) {
     const auto [first, next] = std::ranges::mismatch(runs, wanted);
@@ -106,7 +107,8 @@ bool turns_an_image(Value value) {
 int nodes_needed(const Moves& moves, const Dims& shape) {
   const Dims& from = moves.source->shape;
   if (moves.shuffle.size() <= 1) return from == shape ? 0 : 1;
-  if (const std::optional<Dims> perm = perm_for(from, moves.shuffle, shape)) return permuted(from, *perm) == shape ? 1 : 2;
+  if (const std::optional<Dims> perm = perm_for(from, moves.shuffle, shape))
+    return permuted(from, *perm) == shape ? 1 : 2;
   return perm_for(shape, reversed_shuffle(moves.shuffle), from) ? 2 : 3;
 }
 
@@ -123,7 +125,8 @@ Value merged_moves(Editor& edit, Value value, bool only_made) {
     const bool cancels = moves.shuffle.size() <= 1 && moves.source->shape == value->shape;
     if ((has_turn && !cancels) || std::ssize(moves.shuffle) > kHighestFastRank || (only_made && !moves.made)) continue;
     if (is_fused_by_provider(moves, value)) return nullptr;
-    const std::pair gain{moves.transposes - (moves.shuffle.size() > 1 ? 1 : 0), moves.nodes - nodes_needed(moves, value->shape)};
+    const std::pair gain{moves.transposes - (moves.shuffle.size() > 1 ? 1 : 0),
+                         moves.nodes - nodes_needed(moves, value->shape)};
     if (gain <= best_gain) continue;
     best = moves;
     best_gain = gain;
@@ -138,8 +141,8 @@ Shuffle shuffle_of(const Dims& shape, const Dims& perm) {
 }
 
 bool ends_moves(Value value) {
-  return is_move(value) && !(value->read_once() && is_move(value->readers[0]->outputs.data()) &&
-                             value->readers[0]->inputs[0] == value);
+  return is_move(value) &&
+         !(value->read_once() && is_move(value->readers[0]->outputs.data()) && value->readers[0]->inputs[0] == value);
 }
 
 std::vector<Moves> moves_to(Value value) {
@@ -180,10 +183,12 @@ Value shuffled(Editor& edit, Value source, const Shuffle& shuffle, const Dims& s
 }
 
 bool is_fused_by_provider(const Moves& moves, Value result) {
-  if (moves.source->rank() != 4 || result->rank() != 4 || moves.nodes != 3 || !result->input(0)->is("Transpose")) return false;
+  if (moves.source->rank() != 4 || result->rank() != 4 || moves.nodes != 3 || !result->input(0)->is("Transpose"))
+    return false;
   const Value transpose = result->input(0);
   const Dims perm = perm_of(transpose);
-  if (perm == Dims{0, 2, 1, 3, 4}) return result->shape == moves.source->shape && transpose->shape.sub(3) == result->shape.sub(2);
+  if (perm == Dims{0, 2, 1, 3, 4})
+    return result->shape == moves.source->shape && transpose->shape.sub(3) == result->shape.sub(2);
   return perm == Dims{0, 3, 5, 1, 2, 4} || perm == Dims{0, 1, 3, 5, 2, 4};
 }
 

@@ -38,7 +38,8 @@ Ties gemm_ties(Value value, int axis) {
 
 Ties conv_ties(Value value, int axis) {
   if (axis == 0) return ties(value, {0});
-  if (axis == 1 && value->attributes().integer("group", 1) == 1) return ties(value, {kUntied, 0, value->input(2) != nullptr ? 0 : kUntied});
+  if (axis == 1 && value->attributes().integer("group", 1) == 1)
+    return ties(value, {kUntied, 0, value->input(2) != nullptr ? 0 : kUntied});
   return std::nullopt;
 }
 

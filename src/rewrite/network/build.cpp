@@ -25,7 +25,8 @@ std::shared_ptr<const Operation> with_attributes(Operation op, const NewAttribut
 
 }  // namespace
 
-Tensor& Editor::add(std::shared_ptr<const Operation> op, std::string name, std::vector<Value> inputs, const Dims& shape, DType type) {
+Tensor& Editor::add(std::shared_ptr<const Operation> op, std::string name, std::vector<Value> inputs, const Dims& shape,
+                    DType type) {
   const bool fixed = std::ranges::all_of(inputs, [](Value input) { return input == nullptr || input->fixed; });
   Node& node = edits_->new_nodes.emplace_back(Node{std::move(op), std::move(name), std::move(inputs)});
   node.order = {site_->node->order.first, edits_->new_nodes.size()};
@@ -42,8 +43,10 @@ Value Editor::constant(const Dims& shape, DType type, std::vector<double> values
 
 Value Editor::dequantized(const Dims& shape, std::vector<double> codes, const Rounding& rounding, DType type) {
   const auto real = mapped(codes, [&](double code) { return (code - rounding.zero) * rounding.scale; });
-  const std::vector<Value> operands{constant(shape, rounding.codes, std::move(codes)), scalar(rounding.scale, type), scalar(rounding.zero, rounding.codes)};
-  Tensor& result = add(with_attributes({.type = "DequantizeLinear", .domain = rounding.domain}, {}), stem_ + "/weight", operands, shape, type);
+  const std::vector<Value> operands{constant(shape, rounding.codes, std::move(codes)), scalar(rounding.scale, type),
+                                    scalar(rounding.zero, rounding.codes)};
+  Tensor& result = add(with_attributes({.type = "DequantizeLinear", .domain = rounding.domain}, {}), stem_ + "/weight",
+                       operands, shape, type);
   result.constant = make_constant({Box::whole(shape), real});
   return &result;
 }
@@ -72,7 +75,8 @@ Value Editor::cast(Value x, DType type) {
 
 Value Editor::like(Value model, std::vector<Value> inputs, const Dims& shape, const NewAttributes& changed) {
   const Node& node = *model->node;
-  Tensor& result = add(changed.empty() ? node.op : with_attributes(*node.op, changed), node.name, std::move(inputs), shape, model->type);
+  Tensor& result = add(changed.empty() ? node.op : with_attributes(*node.op, changed), node.name, std::move(inputs),
+                       shape, model->type);
   if (!result.fixed) result.rounding = model->rounding;
   return &result;
 }
@@ -95,7 +99,8 @@ Value Editor::rounded(Value x, const RoundingPtr& rounding) {
 }
 
 Value Editor::move(std::string_view type, Value x, const Dims& shape, NewAttributes attributes) {
-  Tensor& result = add(with_attributes({std::string(type)}, attributes), fmt::format("{}/{}", stem_, type), {x}, shape, x->type);
+  Tensor& result =
+      add(with_attributes({std::string(type)}, attributes), fmt::format("{}/{}", stem_, type), {x}, shape, x->type);
   result.rounding = x->rounding;
   return &result;
 }
@@ -145,19 +150,23 @@ Value Editor::slice(Value x, const Box& box) {
     axes.push_back(axis);
   }
   if (axes.empty()) return x;
-  if (!is_quantized_weight(x)) return move("Slice", x, box.extents(), {{"starts", starts}, {"ends", ends}, {"axes", axes}});
+  if (!is_quantized_weight(x))
+    return move("Slice", x, box.extents(), {{"starts", starts}, {"ends", ends}, {"axes", axes}});
   const int axis = scale_axis(x);
-  return moved_codes(x, [&](Value codes) { return slice(codes, box); }, axis,
-                     [&](Value scales) { return slice(scales, box.sub(axis, axis + 1)); });
+  return moved_codes(
+      x, [&](Value codes) { return slice(codes, box); }, axis,
+      [&](Value scales) { return slice(scales, box.sub(axis, axis + 1)); });
 }
 
 Value Editor::gather(Value x, int axis, Value indices) {
   if (is_quantized_weight(x) && indices->fixed) {
-    return moved_codes(x, [&](Value codes) { return gather(codes, axis, indices); }, scale_axis(x),
-                       [&](Value scales) { return axis == scale_axis(x) ? gather(scales, 0, indices) : scales; });
+    return moved_codes(
+        x, [&](Value codes) { return gather(codes, axis, indices); }, scale_axis(x),
+        [&](Value scales) { return axis == scale_axis(x) ? gather(scales, 0, indices) : scales; });
   }
   const Dims shape = joined(joined(x->shape.sub(0, axis), indices->shape), x->shape.sub(axis + 1));
-  Tensor& result = add(with_attributes({"Gather"}, {{"axis", std::int64_t{axis}}}), stem_ + "/Gather", {x, indices}, shape, x->type);
+  Tensor& result =
+      add(with_attributes({"Gather"}, {{"axis", std::int64_t{axis}}}), stem_ + "/Gather", {x, indices}, shape, x->type);
   result.rounding = x->rounding;
   return &result;
 }
@@ -172,7 +181,8 @@ Value Editor::concat(const std::vector<Value>& parts, int axis) {
   const Value first = parts[0];
   if (parts.size() == 1) return first;
   const auto shares_scale = [&](Value part) {
-    return is_quantized_weight(part) && scale_axis(part) < 0 && part->input(1) == first->input(1) && part->input(2) == first->input(2);
+    return is_quantized_weight(part) && scale_axis(part) < 0 && part->input(1) == first->input(1) &&
+           part->input(2) == first->input(2);
   };
   if (std::ranges::all_of(parts, shares_scale)) {
     const auto all_codes = mapped(parts, [](Value part) { return part->input(0); });
@@ -180,8 +190,10 @@ Value Editor::concat(const std::vector<Value>& parts, int axis) {
   }
   Dims shape = first->shape;
   for (std::size_t i = 1; i < parts.size(); ++i) shape[axis] += parts[i]->shape[axis];
-  Tensor& result = add(with_attributes({"Concat"}, {{"axis", std::int64_t{axis}}}), stem_ + "/Concat", parts, shape, first->type);
-  const bool alike = std::ranges::all_of(parts, [&](Value part) { return same_rounding(part->rounding, first->rounding); });
+  Tensor& result =
+      add(with_attributes({"Concat"}, {{"axis", std::int64_t{axis}}}), stem_ + "/Concat", parts, shape, first->type);
+  const bool alike =
+      std::ranges::all_of(parts, [&](Value part) { return same_rounding(part->rounding, first->rounding); });
   if (!result.fixed) result.rounding = alike ? first->rounding : site_->rounding;
   return &result;
 }

@@ -33,7 +33,9 @@ void Editor::claim(Value before, Value after) {
 
 Tensor* Editor::own(Value value) {
   const int serial = value->node->order.second;
-  return serial > 0 && value->node->order.first == site_->node->order.first ? edits_->new_nodes[serial - 1].outputs.data() : nullptr;
+  return serial > 0 && value->node->order.first == site_->node->order.first
+             ? edits_->new_nodes[serial - 1].outputs.data()
+             : nullptr;
 }
 
 Value Editor::changed(Value value, const IoChange& change) {
@@ -53,7 +55,8 @@ void Editor::record_change(const IoChange& change) {
 }
 
 Value Editor::change_input(Value value, const IoChange& change) {
-  Tensor& input = add(value->node->op, value->name, {}, change.perm ? permuted(value->shape, *change.perm) : value->shape, change.type);
+  Tensor& input = add(value->node->op, value->name, {},
+                      change.perm ? permuted(value->shape, *change.perm) : value->shape, change.type);
   input.name = value->name;
   input.fixed = false;
   std::ranges::replace(result_.inputs, value, &input);
@@ -79,7 +82,8 @@ void Editor::visit(Value value, const Rule& rule) {
   Value result = rule(*this, value);
   if (result == nullptr || result == value) return;
   if (result->shape != value->shape || result->type != value->type) {
-    throw Bug(fmt::format("a rewrite of {} gives {} for {}", value->node->op->type, to_string(result->shape), to_string(value->shape)));
+    throw Bug(fmt::format("a rewrite of {} gives {} for {}", value->node->op->type, to_string(result->shape),
+                          to_string(value->shape)));
   }
   if (value->rounding && !same_rounding(result->rounding, value->rounding)) result = rounded(result, value->rounding);
   if (Tensor* tensor = own(result); tensor != nullptr && !value->is(kInput)) {

@@ -97,7 +97,8 @@ class Editor {
  private:
   friend Network apply_rule(const Network& network, const Rule& rule);
 
-  Tensor& add(std::shared_ptr<const Operation> op, std::string name, std::vector<Value> inputs, const Dims& shape, DType type);
+  Tensor& add(std::shared_ptr<const Operation> op, std::string name, std::vector<Value> inputs, const Dims& shape,
+              DType type);
   [[nodiscard]] Tensor* own(Value value);
   [[nodiscard]] Value moved_codes(Value weight, const std::function<Value(Value)>& move, int new_axis,
                                   const std::function<Value(Value)>& move_scales = std::identity());

@@ -81,7 +81,9 @@ Network rebuilt(Network network, const std::function<Value(Value)>& resolve) {
   const auto nodes = std::make_shared<std::deque<Node>>();
   std::unordered_map<const Node*, Node*> copies;
   std::unordered_map<std::string, Node*> by_identity;
-  const auto copy_of = [&](Value value) { return &copies.at(value->node)->outputs[value - value->node->outputs.data()]; };
+  const auto copy_of = [&](Value value) {
+    return &copies.at(value->node)->outputs[value - value->node->outputs.data()];
+  };
   for (const Node* old : live_nodes(roots, resolve)) {
     Node& node = nodes->emplace_back(*old);
     node.order = {nodes->size(), 0};

@@ -51,7 +51,7 @@ struct Operation {
   Attributes attributes;               ///< All of them.
   NewAttributes changed;               ///< Those that a rewrite gave.
   const file::Node* origin = nullptr;  ///< The node of the file that it copies.
-  std::string domain;  ///< Of a new DQ.
+  std::string domain;                  ///< Of a new DQ.
 };
 
 struct Tensor {

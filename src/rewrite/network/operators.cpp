@@ -14,7 +14,8 @@ std::optional<Box> box_of_slice(Value value) {
   const auto starts = listed(value, "starts", 1);
   const auto axes = listed(value, "axes", 3);
   const auto steps = listed(value, "steps", 4);
-  if (!starts || !axes || !steps || std::ranges::any_of(*steps, [](std::int64_t step) { return step != 1; })) return std::nullopt;
+  if (!starts || !axes || !steps || std::ranges::any_of(*steps, [](std::int64_t step) { return step != 1; }))
+    return std::nullopt;
   Box box = Box::whole(shape);
   for (std::size_t i = 0; i < starts->size(); ++i) {
     const std::int64_t given = axes->empty() ? static_cast<std::int64_t>(i) : (*axes)[i];
@@ -62,7 +63,8 @@ std::optional<double> uniform_value(Value value) {
   const std::shared_ptr<const Patch> known = known_values(value);
   if (!known || known->values.empty()) return std::nullopt;
   const double first = known->values[0];
-  return std::ranges::all_of(known->values, [&](double one) { return one == first; }) ? std::optional(first) : std::nullopt;
+  return std::ranges::all_of(known->values, [&](double one) { return one == first; }) ? std::optional(first)
+                                                                                      : std::nullopt;
 }
 
 std::optional<Attributes::Ints> listed(Value value, std::string_view attribute, int operand) {
@@ -101,7 +103,8 @@ std::optional<Box> slice_of(Value value) {
 }
 
 bool is_broadcast(Value value) {
-  return value->is("Expand") || (value->is("Tile") && broadcast_shape(value->input(0)->shape, value->shape) == value->shape);
+  return value->is("Expand") ||
+         (value->is("Tile") && broadcast_shape(value->input(0)->shape, value->shape) == value->shape);
 }
 
 bool only_moves_data(Value value) {
@@ -131,9 +134,7 @@ std::optional<Dims> reduced_axes(Value value) {
   return Dims(*axes);
 }
 
-bool is_softmax_of_rows(Value value) {
-  return value->is("Softmax") && axis_of(value, -1) == value->rank() - 1;
-}
+bool is_softmax_of_rows(Value value) { return value->is("Softmax") && axis_of(value, -1) == value->rank() - 1; }
 
 bool is_quantized_weight(Value value) {
   return value->is("DequantizeLinear") && value->fixed && value->attributes().integer("block_size", 0) == 0 &&

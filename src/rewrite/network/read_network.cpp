@@ -51,11 +51,13 @@ class NetworkReader {
     Tensor tensor{.node = &node, .name = name, .sized = false};
     if (const auto weight = weights_.find(name); weight != weights_.end() && node.op->type == kInitializer) {
       const file::Tensor& stored = *weight->second;
-      return {&node, name, stored.shape, stored.type.value_or(DType::kUInt8), stored.type.has_value(), true, stored.constant};
+      return {&node, name,           stored.shape, stored.type.value_or(DType::kUInt8), stored.type.has_value(),
+              true,  stored.constant};
     }
     if (const auto port = model_.ports.find(name); port != model_.ports.end())
       tensor = {&node, name, port->second.shape, port->second.type};
-    if (const auto known = model_.constants.find(name); known != model_.constants.end() && node.op->type == kInitializer) {
+    if (const auto known = model_.constants.find(name);
+        known != model_.constants.end() && node.op->type == kInitializer) {
       tensor.fixed = true;
       tensor.constant = known->second;
     }
@@ -75,7 +77,8 @@ class NetworkReader {
     std::vector<Value> inputs;
     for (const std::string& name : origin.inputs) inputs.push_back(value(name));
     for (const std::string& name : origin.captures) inputs.push_back(value(name));
-    const bool plain = origin.domain.empty() || is_coding(origin, "QuantizeLinear") || is_coding(origin, "DequantizeLinear");
+    const bool plain =
+        origin.domain.empty() || is_coding(origin, "QuantizeLinear") || is_coding(origin, "DequantizeLinear");
     Operation op{plain ? origin.op_type : origin.domain + "." + origin.op_type, origin.attributes, {}, &origin};
     if (op.type.ends_with("Softmax") && opset < kFirstOpsetWithOneSoftmaxAxis) {
       op.attributes.set_int("axis", op.attributes.integer("axis", 1));
@@ -86,9 +89,12 @@ class NetworkReader {
     node.inputs = std::move(inputs);
     // Empty operands are how Resize leaves one out, and how a cache starts.
     const bool may_read_nothing = origin.op_type == "Resize" || origin.op_type == "Concat";
-    node.opaque = !origin.graphs.empty() || opset < kFirstOpsetWithBroadcasting ||
-                  std::ranges::any_of(node.inputs, [&](Value in) { return is_unusable(in) && !(may_read_nothing && in->sized); }) ||
-                  std::ranges::any_of(node.outputs, [&](const Tensor& out) { return readers_.contains(out.name) && is_unusable(&out); });
+    node.opaque =
+        !origin.graphs.empty() || opset < kFirstOpsetWithBroadcasting ||
+        std::ranges::any_of(
+            node.inputs, [&](Value in) { return is_unusable(in) && !(may_read_nothing && in->sized); }) ||
+        std::ranges::any_of(
+            node.outputs, [&](const Tensor& out) { return readers_.contains(out.name) && is_unusable(&out); });
     const bool fixed = !draws_random_numbers(origin.op_type) &&
                        std::ranges::all_of(node.inputs, [](Value in) { return in == nullptr || in->fixed; });
     for (Tensor& output : node.outputs) {
@@ -123,9 +129,12 @@ class NetworkReader {
     const std::shared_ptr<Rounding> rounding = rounding_of(quantize, model_.ports.at(quantize.outputs[0]).type);
     const std::vector<const file::Node*>& readers = readers_[quantize.outputs[0]];
     const auto undoes_it = [&](const file::Node* reader) {
-      if (reader == nullptr || !is_coding(*reader, "DequantizeLinear") || reader->inputs[0] != quantize.outputs[0]) return false;
+      if (reader == nullptr || !is_coding(*reader, "DequantizeLinear") || reader->inputs[0] != quantize.outputs[0])
+        return false;
       const auto result = model_.ports.find(reader->outputs[0]);
-      const auto is_ready = [&](const std::string& name) { return name.empty() || values_.contains(name) || weights_.contains(name); };
+      const auto is_ready = [&](const std::string& name) {
+        return name.empty() || values_.contains(name) || weights_.contains(name);
+      };
       if (result == model_.ports.end() || result->second.type != real->type) return false;
       if (!std::all_of(reader->inputs.begin() + 1, reader->inputs.end(), is_ready)) return false;
       const RoundingPtr other = rounding_of(*reader, rounding->codes);

@@ -106,7 +106,8 @@ class NetworkWriter {
   }
 
   std::string literal(const std::string& stem, const Dims& shape, DType type, std::vector<double> values) {
-    initializers_.push_back({tensor_names_.unique(stem), shape, type, make_constant({Box::whole(shape), std::move(values)})});
+    initializers_.push_back(
+        {tensor_names_.unique(stem), shape, type, make_constant({Box::whole(shape), std::move(values)})});
     return initializers_.back().name;
   }
 
@@ -135,7 +136,8 @@ class NetworkWriter {
     const std::string stem = node.made ? written.name : node.name;
     const std::size_t captures = op.origin != nullptr ? op.origin->captures.size() : 0;
     const std::size_t operands = node.inputs.size() - captures;
-    for (std::size_t i = 0; i < operands; ++i) written.inputs.push_back(node.inputs[i] != nullptr ? names_.at(node.inputs[i]) : "");
+    for (std::size_t i = 0; i < operands; ++i)
+      written.inputs.push_back(node.inputs[i] != nullptr ? names_.at(node.inputs[i]) : "");
     for (std::size_t i = 0; i < captures; ++i) alias(node.inputs[operands + i], op.origin->captures[i]);
     spell_for_opset(node, stem, written);
     const auto needs_pair = [&](const Tensor& output) { return output.rounding && op.type != "DequantizeLinear"; };
@@ -164,7 +166,8 @@ class NetworkWriter {
       std::erase_if(written.attributes, [&](const auto& attribute) { return attribute.first == key; });
     }
     constexpr int kCountedSplit = 18;
-    if (op.type == "Split" && written.inputs.size() == 1 && network_.opset >= kCountedSplit && !op.attributes.has("num_outputs"))
+    if (op.type == "Split" && written.inputs.size() == 1 && network_.opset >= kCountedSplit &&
+        !op.attributes.has("num_outputs"))
       written.attributes.emplace_back("num_outputs", std::ssize(node.outputs));
   }
 

@@ -18,11 +18,13 @@ Value turned_for_free(Editor& edit, Value value, const Dims& perm, int& cancelle
     ++cancelled;
     return edit.current(value->input(0));
   }
-  if (!value->read_once() || depth == kMostSteps || !(is_elementwise(value) || is_softmax_of_rows(value))) return nullptr;
+  if (!value->read_once() || depth == kMostSteps || !(is_elementwise(value) || is_softmax_of_rows(value)))
+    return nullptr;
   if (value->is("Softmax") && perm.back() != perm.size() - 1) return nullptr;
   std::vector<Value> operands = value->node->inputs;
   for (Value& operand : operands) {
-    if (operand != nullptr && (operand = turned_for_free(edit, operand, perm, cancelled, depth + 1)) == nullptr) return nullptr;
+    if (operand != nullptr && (operand = turned_for_free(edit, operand, perm, cancelled, depth + 1)) == nullptr)
+      return nullptr;
   }
   return edit.like(value, operands, permuted(value->shape, perm));
 }
@@ -41,7 +43,9 @@ Rewrite cancel_layouts() {
           .summary = "merge or cancel reshapes and transposes",
           .exactness = Exactness::kExact,
           .evidence = "@",
-          .apply = [](const Network& network, const Context&) { return merge_moves(apply_rule(network, cancelled_across_steps), false); }};
+          .apply = [](const Network& network, const Context&) {
+            return merge_moves(apply_rule(network, cancelled_across_steps), false);
+          }};
 }
 
 }  // namespace hexfit::rewrite

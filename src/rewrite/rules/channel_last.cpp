@@ -7,8 +7,10 @@ namespace hexfit::rewrite {
 namespace {
 
 Value with_channels_last(Editor& edit, Value value) {
-  if (value->is(kRequantize) && same_rounding(edit.current(value->input(0))->rounding, value->rounding)) return edit.current(value->input(0));
-  if (value->rank() < 3 || value->rank() > 5 || value->shape[1] == 1 || value->shape.sub(2).product() == 1) return nullptr;
+  if (value->is(kRequantize) && same_rounding(edit.current(value->input(0))->rounding, value->rounding))
+    return edit.current(value->input(0));
+  if (value->rank() < 3 || value->rank() > 5 || value->shape[1] == 1 || value->shape.sub(2).product() == 1)
+    return nullptr;
   const IoChange change{.type = value->type, .perm = joined(joined({0}, axis_range(2, value->rank())), {1})};
   if (!value->is(kInput)) {
     if (value->is_output && is_image(value)) edit.change_output(value, change);

@@ -38,7 +38,8 @@ std::optional<Picked> shuffle_ending_at(Editor& edit, Value value) {
     const Dims split = value->input(0)->input(0)->shape;
     if (split.size() == 5) return Picked{edit.current(moves.source), interleaved(from[1], split[1])};
     const std::int64_t block = split[3];
-    if (split != Dims{from[0], from[1], value->shape[2], block, value->shape[3], block} || value->shape[0] != from[0]) continue;
+    if (split != Dims{from[0], from[1], value->shape[2], block, value->shape[3], block} || value->shape[0] != from[0])
+      continue;
     const Value image = edit.move("SpaceToDepth", edit.current(moves.source), value->shape, {{"blocksize", block}});
     return Picked{image, interleaved(value->shape[1], perm_of(value->input(0))[1] == 1 ? block * block : 1)};
   }
@@ -52,19 +53,22 @@ Value picked_by_conv(Editor& edit, const Picked& picked, Value value) {
   const double one = rounding ? highest(DType::kInt8) : 1;
   std::vector<double> ones(shape.product());
   for (std::size_t i = 0; i < picked.places.size(); ++i) ones[i * picked.channels() + picked.places[i]] = one;
-  const Value weight = rounding ? edit.dequantized(shape, ones, {1 / one, 0, DType::kUInt8, rounding->domain}, value->type)
-                                : edit.constant(shape, value->type, ones);
+  const Value weight = rounding
+                           ? edit.dequantized(shape, ones, {1 / one, 0, DType::kUInt8, rounding->domain}, value->type)
+                           : edit.constant(shape, value->type, ones);
   return edit.op("Conv", {picked.image, weight}, value->shape, {{"kernel_shape", Attributes::Ints{1, 1}}});
 }
 
 class ShuffleRule {
  public:
   Value operator()(Editor& edit, Value value) {
-    if (value->fixed || value->rank() != 4 || (value->type != DType::kFloat32 && value->type != DType::kFloat16)) return nullptr;
+    if (value->fixed || value->rank() != 4 || (value->type != DType::kFloat32 && value->type != DType::kFloat16))
+      return nullptr;
     std::optional<Picked> picked = shuffle_ending_at(edit, value);
     shuffles += picked ? 1 : 0;
     if (const auto before = picked_.find(value->input(0)); !picked && before != picked_.end()) {
-      if (has_movable_filters(value) && value->attributes().integer("group", 1) == 1) return reading_in_place(edit, value, before->second);
+      if (has_movable_filters(value) && value->attributes().integer("group", 1) == 1)
+        return reading_in_place(edit, value, before->second);
       picked = passed_on(edit, value, before->second);
     }
     return picked ? picked_by_conv(edit, picked_[value] = *picked, value) : nullptr;
@@ -77,7 +81,8 @@ class ShuffleRule {
     const Dims window = conv->input(1)->shape.sub(2);
     std::vector<std::int64_t> taps;
     for (const std::int64_t channel : picked.readers()) {
-      for (std::int64_t tap = 0; tap < window.product(); ++tap) taps.push_back(channel == kZeroTap ? kZeroTap : channel * window.product() + tap);
+      for (std::int64_t tap = 0; tap < window.product(); ++tap)
+        taps.push_back(channel == kZeroTap ? kZeroTap : channel * window.product() + tap);
     }
     std::vector<Value> operands = conv->node->inputs;
     operands[0] = picked.image;
@@ -88,14 +93,17 @@ class ShuffleRule {
   /// A slice of the channels, and a step that treats each channel alone, leave them where they are.
   static std::optional<Picked> passed_on(Editor& edit, Value value, const Picked& picked) {
     if (const std::optional<Box> box = slice_of(value)) {
-      if (value->shape[0] != picked.image->shape[0] || value->shape.sub(2) != picked.image->shape.sub(2) || box->extents() != value->shape) return std::nullopt;
+      if (value->shape[0] != picked.image->shape[0] || value->shape.sub(2) != picked.image->shape.sub(2) ||
+          box->extents() != value->shape)
+        return std::nullopt;
       return Picked{picked.image, {picked.places.begin() + box->lo[1], picked.places.begin() + box->hi[1]}};
     }
     if (value->shape[1] != picked.channels() || std::ssize(picked.places) != picked.channels()) return std::nullopt;
     if (has_movable_filters(value) && value->attributes().integer("group", 1) == picked.channels())
       return Picked{with_filters_in_order(edit, value, picked.image, picked.readers()), picked.places};
     const bool is_unary = is_elementwise(value) && value->node->inputs.size() == 1;
-    return is_unary ? std::optional(Picked{edit.like(value, {picked.image}, value->shape), picked.places}) : std::nullopt;
+    return is_unary ? std::optional(Picked{edit.like(value, {picked.image}, value->shape), picked.places})
+                    : std::nullopt;
   }
 
   std::unordered_map<Value, Picked> picked_;

@@ -7,7 +7,9 @@
 namespace hexfit::rewrite {
 namespace {
 
-Value unexpanded(Value value) { return value != nullptr && is_broadcast(value) && !value->fixed ? value->input(0) : value; }
+Value unexpanded(Value value) {
+  return value != nullptr && is_broadcast(value) && !value->fixed ? value->input(0) : value;
+}
 
 Value elementwise_first(Editor& edit, Value value, const std::vector<Value>& operands) {
   Dims shape;

@@ -22,16 +22,22 @@ Value windows_of(Editor& edit, Value conv, std::int64_t stride, std::int64_t dil
   const std::int64_t kept = std::min(from[2], length - before);
   if (kept <= 0) return nullptr;
   Value rows = edit.slice(edit.transpose(edit.current(conv->input(0)), {0, 2, 1}), 1, 0, kept);
-  if (kept < length) rows = edit.move("Pad", rows, {from[0], length, from[1]}, {{"pads", Attributes::Ints{0, before, 0, 0, length - before - kept, 0}}});
+  if (kept < length)
+    rows = edit.move("Pad", rows, {from[0], length, from[1]},
+                     {{"pads", Attributes::Ints{0, before, 0, 0, length - before - kept, 0}}});
   rows = edit.reshape(rows, {from[0], length / stride, stride * from[1]});
   std::vector<Value> parts;
   for (std::int64_t row = 0; row * stride < taps; ++row)
-    parts.push_back(edit.slice(rows, {{0, row * dilation, 0}, {from[0], row * dilation + count, std::min(stride, taps - row * stride) * from[1]}}));
+    parts.push_back(edit.slice(
+        rows,
+        {{0, row * dilation, 0}, {from[0], row * dilation + count, std::min(stride, taps - row * stride) * from[1]}}));
   return edit.concat(parts, 2);
 }
 
 Value as_matmul(Editor& edit, Value conv) {
-  if (!conv->is("Conv") || conv->rank() != 3 || conv->fixed || !conv->input(1)->fixed || conv->input(1)->is("DequantizeLinear")) return nullptr;
+  if (!conv->is("Conv") || conv->rank() != 3 || conv->fixed || !conv->input(1)->fixed ||
+      conv->input(1)->is("DequantizeLinear"))
+    return nullptr;
   const Attributes& given = conv->attributes();
   const std::int64_t stride = given.ints("strides", {1})[0];
   const std::int64_t dilation = given.ints("dilations", {1})[0];
@@ -51,11 +57,14 @@ Value on_positions(Editor& edit, Value value) {
   if (!is_elementwise(value) || value->rank() != 3 || value->fixed) return nullptr;
   const Dims perm{0, 2, 1};
   std::vector<Value> operands = mapped(value->node->inputs, [&](Value input) { return edit.current(input); });
-  const auto is_turned = [&](Value operand) { return operand != nullptr && operand->node->made && operand->is("Transpose") && perm_of(operand) == perm; };
+  const auto is_turned = [&](Value operand) {
+    return operand != nullptr && operand->node->made && operand->is("Transpose") && perm_of(operand) == perm;
+  };
   if (std::ranges::none_of(operands, is_turned)) return nullptr;
   for (Value& operand : operands) {
     if (operand == nullptr || operand->elements() == 1) continue;
-    operand = is_turned(operand) ? operand->input(0) : edit.transpose(edit.reshape(operand, padded_to_rank(operand->shape, 3)), perm);
+    operand = is_turned(operand) ? operand->input(0)
+                                 : edit.transpose(edit.reshape(operand, padded_to_rank(operand->shape, 3)), perm);
   }
   return edit.transpose(edit.like(value, operands, permuted(value->shape, perm)), perm);
 }

@@ -1,5 +1,5 @@
-// PyTorch's pixel shuffle finds a pixel's colours far apart among the channels (mode CRD). With the filters before it in
-// another order they are neighbours (mode DCR), and move together.
+// PyTorch's pixel shuffle finds a pixel's colours far apart among the channels (mode CRD). With the filters before it
+// in another order they are neighbours (mode DCR), and move together.
 #include "rewrite/match/filters.h"
 #include "rewrite/network/operators.h"
 #include "rewrite/rules/rule.h"
@@ -12,10 +12,15 @@ constexpr std::int64_t kMostColors = 4;
 
 Value with_channels_in_order(Editor& edit, Value value, const std::vector<std::int64_t>& order) {
   if (!value->read_once()) return nullptr;
-  if (has_movable_filters(value) && value->attributes().integer("group", 1) == 1) return with_filters_in_order(edit, value, value->input(0), order);
-  const auto is_number = [](Value operand) { return operand == nullptr || (operand->fixed && operand->elements() == 1); };
+  if (has_movable_filters(value) && value->attributes().integer("group", 1) == 1)
+    return with_filters_in_order(edit, value, value->input(0), order);
+  const auto is_number = [](Value operand) {
+    return operand == nullptr || (operand->fixed && operand->elements() == 1);
+  };
   std::vector<Value> operands = value->node->inputs;
-  if (!is_elementwise(value) || !std::all_of(operands.begin() + 1, operands.end(), is_number) || operands[0]->shape != value->shape) return nullptr;
+  if (!is_elementwise(value) || !std::all_of(operands.begin() + 1, operands.end(), is_number) ||
+      operands[0]->shape != value->shape)
+    return nullptr;
   operands[0] = with_channels_in_order(edit, operands[0], order);
   return operands[0] != nullptr ? edit.like(value, operands, value->shape) : nullptr;
 }
@@ -25,7 +30,8 @@ Value with_colors_together(Editor& edit, Value value) {
   const std::int64_t colors = value->shape[1];
   if (colors == 1 || colors > kMostColors) return nullptr;
   std::vector<std::int64_t> order(value->input(0)->shape[1]);
-  for (std::int64_t i = 0; i < std::ssize(order); ++i) order[i] = i % colors * (std::ssize(order) / colors) + i / colors;
+  for (std::int64_t i = 0; i < std::ssize(order); ++i)
+    order[i] = i % colors * (std::ssize(order) / colors) + i / colors;
   const Value reordered = with_channels_in_order(edit, value->input(0), order);
   return reordered != nullptr ? edit.like(value, {reordered}, value->shape, {{"mode", "DCR"}}) : nullptr;
 }

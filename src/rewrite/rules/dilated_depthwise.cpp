@@ -1,5 +1,5 @@
-// A dilated depthwise convolution becomes one of groups of 32 channels, whose weights are zero off the diagonal. That is
-// more arithmetic, but the matrix unit has a quick kernel for it.
+// A dilated depthwise convolution becomes one of groups of 32 channels, whose weights are zero off the diagonal. That
+// is more arithmetic, but the matrix unit has a quick kernel for it.
 #include "rewrite/network/operators.h"
 #include "rewrite/rules/rule.h"
 
@@ -11,7 +11,9 @@ constexpr std::int64_t kGroupChannels = 32;
 constexpr std::int64_t kLeastTaps = 25;
 
 Value in_groups(Editor& edit, Value conv, const Context& context) {
-  if (!conv->is("Conv") || conv->rank() != 4 || conv->fixed || !conv->input(1)->fixed || conv->input(1)->is("DequantizeLinear")) return nullptr;
+  if (!conv->is("Conv") || conv->rank() != 4 || conv->fixed || !conv->input(1)->fixed ||
+      conv->input(1)->is("DequantizeLinear"))
+    return nullptr;
   const std::int64_t channels = conv->shape[1];
   const bool is_depthwise = conv->attributes().integer("group", 1) == channels && conv->input(1)->shape[1] == 1;
   const Attributes::Ints dilations = conv->attributes().ints("dilations", {1, 1});

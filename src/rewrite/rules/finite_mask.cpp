@@ -1,5 +1,5 @@
-// A mask of -inf makes a row that is masked whole into NaN, so exporters guard each softmax with IsNaN and Where. With a
-// finite mask the guard can go, and a quantiser can find a scale for the scores.
+// A mask of -inf makes a row that is masked whole into NaN, so exporters guard each softmax with IsNaN and Where. With
+// a finite mask the guard can go, and a quantiser can find a scale for the scores.
 #include <cmath>
 
 #include "base/ranges.h"
@@ -21,7 +21,9 @@ Value with_floor(Editor& edit, Value mask, double floor, int depth = 0) {
   if (mask->fixed) return edit.binary("Max", mask, edit.scalar(floor, mask->type));
   if (depth == kMostMaskSteps) return nullptr;
   std::vector<Value> operands = mask->node->inputs;
-  const auto raise = [&](int index) { return (operands[index] = with_floor(edit, operands[index], floor, depth + 1)) != nullptr; };
+  const auto raise = [&](int index) {
+    return (operands[index] = with_floor(edit, operands[index], floor, depth + 1)) != nullptr;
+  };
   const auto is_flag = [](Value value) { return value->is("Cast") && !is_float(value->input(0)->type); };
   const auto is_inverted_flag = [&](Value value) { return value->is("Sub") && uniform_value(value->input(0)) == 1; };
   bool seen = false;
@@ -30,7 +32,8 @@ Value with_floor(Editor& edit, Value mask, double floor, int depth = 0) {
   if (mask->is("Add")) seen = raise(0) && raise(1);
   if (mask->is("Mul")) {
     const int constant = operands[0]->fixed ? 0 : 1;
-    seen = uniform_value(operands[constant]) && (is_flag(operands[1 - constant]) || is_inverted_flag(operands[1 - constant])) && raise(constant);
+    seen = uniform_value(operands[constant]) &&
+           (is_flag(operands[1 - constant]) || is_inverted_flag(operands[1 - constant])) && raise(constant);
   }
   if (is_reshape(mask) || is_broadcast(mask) || mask->is("Slice")) seen = raise(0);
   if (!seen) return nullptr;
@@ -57,12 +60,14 @@ class MaskRule {
   static Value guarded_softmax(Value value) {
     if (!value->is("Where") || !value->input(0)->is("IsNaN") || uniform_value(value->input(1)) != 0) return nullptr;
     const Value softmax = value->input(2);
-    const bool guards = softmax->is("Softmax") && value->input(0)->input(0) == softmax && softmax->shape == value->shape;
+    const bool guards =
+        softmax->is("Softmax") && value->input(0)->input(0) == softmax && softmax->shape == value->shape;
     return guards && !softmax->rounding ? softmax : nullptr;
   }
 
   static bool has_guard(Value softmax) {
-    return std::ranges::any_of(softmax->readers, [&](const Node* reader) { return guarded_softmax(reader->outputs.data()) == softmax; });
+    return std::ranges::any_of(softmax->readers,
+                               [&](const Node* reader) { return guarded_softmax(reader->outputs.data()) == softmax; });
   }
 
   static bool holds_scores(Value value) {
@@ -101,12 +106,13 @@ class MaskRule {
 }  // namespace
 
 Rewrite finite_mask() {
-  return {.name = "finite-mask",
-          .summary = "make masks finite and drop the NaN guard; changes only rows that are masked whole",
-          .exactness = Exactness::kApproximate,
-          .choice = Choice::kUnlessSlower,
-          .evidence = "@",
-          .apply = [](const Network& network, const Context& context) { return apply_rule(network, MaskRule(context)); }};
+  return {
+      .name = "finite-mask",
+      .summary = "make masks finite and drop the NaN guard; changes only rows that are masked whole",
+      .exactness = Exactness::kApproximate,
+      .choice = Choice::kUnlessSlower,
+      .evidence = "@",
+      .apply = [](const Network& network, const Context& context) { return apply_rule(network, MaskRule(context)); }};
 }
 
 }  // namespace hexfit::rewrite

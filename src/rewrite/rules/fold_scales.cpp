@@ -18,22 +18,28 @@ Value multiplied(Editor& edit, Value x, double factor) {
   if (is_quantized_weight(x)) {
     std::vector<Value> operands = x->node->inputs;
     const std::shared_ptr<const Patch> scales = known_values(operands[1]);
-    operands[1] = scales ? edit.constant(operands[1]->shape, operands[1]->type, mapped(scales->values, [&](double one) { return one * factor; }))
+    operands[1] = scales ? edit.constant(operands[1]->shape, operands[1]->type,
+                                         mapped(scales->values, [&](double one) { return one * factor; }))
                          : edit.binary("Mul", operands[1], edit.scalar(factor, operands[1]->type));
     return edit.like(x, operands, x->shape);
   }
   if (!x->rounding) return edit.rounded(edit.binary("Mul", x, edit.scalar(factor, x->type)), nullptr);
   const Rounding& grid = *x->rounding;
-  const Value number = edit.dequantized({}, {highest(grid.codes)}, {factor / highest(grid.codes), 0, grid.codes, grid.domain}, x->type);
+  const Value number =
+      edit.dequantized({}, {highest(grid.codes)}, {factor / highest(grid.codes), 0, grid.codes, grid.domain}, x->type);
   return edit.rounded(edit.binary("Mul", x, number), scaled_rounding(x->rounding, factor));
 }
 
-Scaled without_scale(Value value) { return value->read_once() ? scaled_of(value).value_or(Scaled{value}) : Scaled{value}; }
+Scaled without_scale(Value value) {
+  return value->read_once() ? scaled_of(value).value_or(Scaled{value}) : Scaled{value};
+}
 
 Value with_scaled_queries(Editor& edit, Value value) {
   const Scaled outer = scaled_of(value).value_or(Scaled{value});
   const Value product = outer.operand;
-  if (!product->is("MatMul") || product->input(0)->fixed || product->input(1)->fixed || (product != value && !product->read_once())) return nullptr;
+  if (!product->is("MatMul") || product->input(0)->fixed || product->input(1)->fixed ||
+      (product != value && !product->read_once()))
+    return nullptr;
   const Scaled queries = without_scale(product->input(0));
   const Scaled keys = without_scale(product->input(1));
   const double factor = outer.factor * queries.factor * keys.factor;
@@ -56,16 +62,20 @@ std::vector<int> carriers_of(Value value, int side) {
 /// The values from `root` back to weights that all take the factor, last first. Empty if something else reads one.
 std::vector<Value> scaled_values(Value root, int side) {
   constexpr std::size_t kMostValues = 24;
-  std::map<std::pair<int, int>, std::pair<Value, std::size_t>> open{{root->node->order, {root, 1}}};  // And its scaled reads.
+  std::map<std::pair<int, int>, std::pair<Value, std::size_t>> open{
+      {root->node->order, {root, 1}}};  // And its scaled reads.
   std::vector<Value> values;
   while (!open.empty()) {
     const auto [value, reads] = open.extract(std::prev(open.end())).mapped();
     const std::vector<int> carriers = carriers_of(value, side);
-    if (carriers.empty() || value->is_output || reads < value->readers.size() || values.size() == kMostValues) return {};
+    if (carriers.empty() || value->is_output || reads < value->readers.size() || values.size() == kMostValues)
+      return {};
     values.push_back(value);
     for (const int index : carriers) {
       const Value operand = value->input(index);
-      const bool is_stuck = operand->is("DequantizeLinear") ? !is_quantized_weight(operand) : operand->elements() > kMostFoldedElements && !operand->read_once();
+      const bool is_stuck = operand->is("DequantizeLinear")
+                                ? !is_quantized_weight(operand)
+                                : operand->elements() > kMostFoldedElements && !operand->read_once();
       if (operand->fixed && is_stuck) return {};
       if (!operand->fixed) ++open.try_emplace(operand->node->order, operand, 0).first->second.second;
     }
@@ -82,7 +92,8 @@ Value with_scaled_weights(Editor& edit, Value value) {
     for (const Value step : values | std::views::reverse) {
       std::vector<Value> operands = step->node->inputs;
       for (const int index : carriers_of(step, side))
-        operands[index] = operands[index]->fixed ? multiplied(edit, operands[index], scaled->factor) : results.at(operands[index]);
+        operands[index] =
+            operands[index]->fixed ? multiplied(edit, operands[index], scaled->factor) : results.at(operands[index]);
       results[step] = edit.like(step, operands, step->shape, scaled_rounding(step->rounding, scaled->factor));
     }
     if (!values.empty()) return results.at(scaled->operand);
@@ -98,7 +109,8 @@ Value with_affine_in_weights(Editor& edit, Value value) {
 Network with_folded_scales(const Network& network, const Context&) {
   const Network moved = apply_rule(network, with_scaled_queries);
   // The first round may put one factor into another, which the second then takes along.
-  const Network folded = apply_uncounted(apply_rule(with_sites(moved, network.sites), with_scaled_weights), with_scaled_weights);
+  const Network folded =
+      apply_uncounted(apply_rule(with_sites(moved, network.sites), with_scaled_weights), with_scaled_weights);
   return apply_rule(with_sites(folded, std::max(moved.sites, folded.sites)), with_affine_in_weights);
 }
 

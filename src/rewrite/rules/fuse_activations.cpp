@@ -1,5 +1,5 @@
-// An activation that is written out becomes one operator. Exporters order its steps in many ways, so it is known by what
-// it computes: a few elementwise steps on one tensor are evaluated as a function of one number.
+// An activation that is written out becomes one operator. Exporters order its steps in many ways, so it is known by
+// what it computes: a few elementwise steps on one tensor are evaluated as a function of one number.
 #include <cmath>
 #include <map>
 #include <numbers>
@@ -24,7 +24,9 @@ const std::vector<Activation>& activations() {
   using std::numbers::pi, std::numbers::sqrt2;
   static const std::vector<Activation> kActivations{
       {"Gelu", 20, {}, [](double x) { return x / 2 * (1 + std::erf(x / sqrt2)); }},
-      {"Gelu", 20, {{"approximate", "tanh"}},
+      {"Gelu",
+       20,
+       {{"approximate", "tanh"}},
        [](double x) { return x / 2 * (1 + std::tanh(std::sqrt(2 / pi) * (x + 0.044715 * x * x * x))); }},
       {"HardSwish", 14, {}, [](double x) { return x * hard_sigmoid(x); }},
       {"HardSigmoid", 6, {{"alpha", 1.0F / 6}, {"beta", 0.5F}}, hard_sigmoid},
@@ -63,7 +65,9 @@ double result_at(const std::vector<Value>& steps, Value input, double x) {
 bool computes(const std::vector<Value>& steps, Value input, const Activation& activation) {
   // The two kinds of GELU differ by 4e-4. The constants of a float16 model hold three digits.
   const double tolerance = bits(input->type) > 16 ? 1e-5 : 1.5e-4;
-  const auto agrees = [&](double x) { return std::abs(result_at(steps, input, x) - activation.function(x)) <= tolerance * std::max(1.0, std::abs(x)); };
+  const auto agrees = [&](double x) {
+    return std::abs(result_at(steps, input, x) - activation.function(x)) <= tolerance * std::max(1.0, std::abs(x));
+  };
   for (int i = 0; i < 96; ++i) {
     const double x = i < 64 ? 0.11 * i + 0.37 : std::exp2((i - 58) / 2.0);
     if (!agrees(x) || !agrees(-x)) return false;
@@ -72,9 +76,12 @@ bool computes(const std::vector<Value>& steps, Value input, const Activation& ac
 }
 
 bool is_step(Value value, Value result) {
-  const auto is_plain = [](Value operand) { return operand != nullptr && (!operand->fixed || (operand->elements() == 1 && uniform_value(operand))); };
+  const auto is_plain = [](Value operand) {
+    return operand != nullptr && (!operand->fixed || (operand->elements() == 1 && uniform_value(operand)));
+  };
   const std::vector<Value>& operands = value->node->inputs;
-  return value->shape == result->shape && std::ranges::all_of(operands, is_plain) && step_result(value, std::vector(operands.size(), 1.0));
+  return value->shape == result->shape && std::ranges::all_of(operands, is_plain) &&
+         step_result(value, std::vector(operands.size(), 1.0));
 }
 
 Value as_one_activation(Editor& edit, Value value) {
@@ -90,7 +97,8 @@ Value as_one_activation(Editor& edit, Value value) {
     }
     const Value input = open.size() == 1 && steps.size() > 1 ? open.begin()->second : nullptr;
     for (const Activation& activation : activations()) {
-      if (input != nullptr && input->shape == value->shape && computes(steps, input, activation) && edit.require_opset(activation.opset))
+      if (input != nullptr && input->shape == value->shape && computes(steps, input, activation) &&
+          edit.require_opset(activation.opset))
         return edit.op(activation.type, {input}, value->shape, activation.attributes);
     }
   }

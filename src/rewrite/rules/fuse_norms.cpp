@@ -27,12 +27,14 @@ std::optional<int> mean_axis(Value value) {
 
 /// x, if `value` is x less its mean along this axis.
 Value centred_input(Value value, int axis) {
-  const bool centres = value->is("Sub") && mean_axis(value->input(1)) == axis && value->input(1)->input(0) == value->input(0);
+  const bool centres =
+      value->is("Sub") && mean_axis(value->input(1)) == axis && value->input(1)->input(0) == value->input(0);
   return centres ? value->input(0) : nullptr;
 }
 
 Value squared(Value value) {
-  const bool squares = (value->is("Pow") && uniform_value(value->input(1)) == 2) || (value->is("Mul") && value->input(0) == value->input(1));
+  const bool squares = (value->is("Pow") && uniform_value(value->input(1)) == 2) ||
+                       (value->is("Mul") && value->input(0) == value->input(1));
   return squares ? value->input(0) : nullptr;
 }
 
@@ -61,7 +63,9 @@ std::optional<Norm> quotient_form(Value value) {
   for (int side = 0; side < (value->is("Mul") ? 2 : value->is("Div") ? 1 : 0); ++side) {
     const Value deviation = value->input(side);
     const Value other = value->input(1 - side);
-    const std::optional<Norm> norm = norm_of_radicand(value->is("Mul") ? under_inverse_root(other) : other->is("Sqrt") ? other->input(0) : nullptr);
+    const std::optional<Norm> norm = norm_of_radicand(value->is("Mul")    ? under_inverse_root(other)
+                                                      : other->is("Sqrt") ? other->input(0)
+                                                                          : nullptr);
     if (norm && norm->input == (norm->centred ? centred_input(deviation, norm->axis) : deviation)) return norm;
   }
   return std::nullopt;
@@ -76,7 +80,9 @@ Value as_operator(Editor& edit, const Norm& norm) {
   std::vector<Value> operands{rows, edit.constant({width}, x->type, std::vector(width, 1.0))};
   if (norm.centred) operands.push_back(edit.constant({width}, x->type, std::vector(width, 0.0)));
   const NewAttributes attributes{{"axis", std::int64_t{-1}}, {"epsilon", static_cast<float>(norm.epsilon)}};
-  return edit.transpose(edit.op(norm.centred ? "LayerNormalization" : "RMSNormalization", operands, rows->shape, attributes), inverse(perm));
+  return edit.transpose(
+      edit.op(norm.centred ? "LayerNormalization" : "RMSNormalization", operands, rows->shape, attributes),
+      inverse(perm));
 }
 
 /// The operand of a Mul or an Add beside one that `matches`.
@@ -89,7 +95,9 @@ Value beside(Value value, std::string_view type, const auto& matches) {
 std::optional<std::pair<Norm, Value>> norm_with_gain(Value factor) {
   const Value root = beside(factor, "Mul", [](Value one) { return one->fixed; });
   const std::optional<Norm> norm = root != nullptr ? norm_of_radicand(under_inverse_root(root)) : std::nullopt;
-  return norm && norm->centred && norm->input->shape == factor->shape ? std::optional(std::pair(*norm, other_operand(factor, root))) : std::nullopt;
+  return norm && norm->centred && norm->input->shape == factor->shape
+             ? std::optional(std::pair(*norm, other_operand(factor, root)))
+             : std::nullopt;
 }
 
 /// (x - mean) x s.
@@ -114,9 +122,10 @@ Value from_shifted_form(Editor& edit, Value value) {
       const Norm* norm = &found->first;
       const auto is_mean = [&](Value one) { return mean_axis(one) == norm->axis && one->input(0) == norm->input; };
       const auto is_negated_mean = [&](Value one) { return one->is("Neg") && is_mean(one->input(0)); };
-      const Value beta = shift->is("Sub") && beside(shift->input(1), "Mul", is_mean) == factor
-                             ? shift->input(0)
-                             : beside(shift, "Add", [&](Value one) { return beside(one, "Mul", is_negated_mean) == factor; });
+      const Value beta =
+          shift->is("Sub") && beside(shift->input(1), "Mul", is_mean) == factor
+              ? shift->input(0)
+              : beside(shift, "Add", [&](Value one) { return beside(one, "Mul", is_negated_mean) == factor; });
       const Value normalized = beta != nullptr && beta->fixed ? as_operator(edit, *norm) : nullptr;
       if (normalized != nullptr) return edit.binary("Add", edit.binary("Mul", normalized, found->second), beta);
     }
@@ -130,18 +139,22 @@ Value from_batch_norm(Editor& edit, Value value) {
   if (!value->is("BatchNormalization") || value->rank() != 4 || x->shape[0] * x->shape[3] != 1) return nullptr;
   const Value mean = is_reshape(value->input(3)) ? value->input(3)->input(0) : value->input(3);
   const Value variance = value->input(4);
-  const auto sums_rows = [](Value one, std::string_view type) { return one->is(type) && reduced_axes(one) == Dims{0, 2, 3}; };
+  const auto sums_rows = [](Value one, std::string_view type) {
+    return one->is(type) && reduced_axes(one) == Dims{0, 2, 3};
+  };
   if (uniform_value(value->input(1)) != 1 || uniform_value(value->input(2)) != 0 || !sums_rows(mean, "ReduceMean") ||
-      mean->input(0) != x || mean->rank() != 4 || !variance->is("Div") || uniform_value(variance->input(1)) != x->shape[2] ||
-      !sums_rows(variance->input(0), "ReduceSumSquare") || !variance->input(0)->input(0)->is("Sub") ||
-      variance->input(0)->input(0)->node->inputs != std::vector{x, mean})
+      mean->input(0) != x || mean->rank() != 4 || !variance->is("Div") ||
+      uniform_value(variance->input(1)) != x->shape[2] || !sums_rows(variance->input(0), "ReduceSumSquare") ||
+      !variance->input(0)->input(0)->is("Sub") || variance->input(0)->input(0)->node->inputs != std::vector{x, mean})
     return nullptr;
-  const Value rows = as_operator(edit, {edit.reshape(x, x->shape.sub(0, 3)), 2, value->attributes().real("epsilon", 1e-5), true});
+  const Value rows =
+      as_operator(edit, {edit.reshape(x, x->shape.sub(0, 3)), 2, value->attributes().real("epsilon", 1e-5), true});
   return rows != nullptr ? edit.reshape(rows, value->shape) : nullptr;
 }
 
 Value as_one_norm(Editor& edit, Value value) {
-  if (value->fixed || value->rounding || (value->type != DType::kFloat32 && value->type != DType::kFloat16)) return nullptr;
+  if (value->fixed || value->rounding || (value->type != DType::kFloat32 && value->type != DType::kFloat16))
+    return nullptr;
   const std::optional<Norm> norm = quotient_form(value);
   if (norm) return norm->input->shape == value->shape ? as_operator(edit, *norm) : nullptr;
   if (value->is("Mul")) return from_gain_form(edit, value);
@@ -150,7 +163,9 @@ Value as_one_norm(Editor& edit, Value value) {
 
 Value with_gain_and_bias(Editor& edit, Value value) {
   const std::optional<Affine> affine = affine_of(edit, value);
-  const auto is_new_norm = [](Value layer) { return layer->node->made && layer->node->op->type.ends_with("Normalization"); };
+  const auto is_new_norm = [](Value layer) {
+    return layer->node->made && layer->node->op->type.ends_with("Normalization");
+  };
   return affine ? absorbed(edit, *affine, is_new_norm) : nullptr;
 }
 

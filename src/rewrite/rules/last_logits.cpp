@@ -1,5 +1,5 @@
-// To read a prompt, a decoder needs the logits of its last token alone. The head and most of the last layer then work on
-// one row.
+// To read a prompt, a decoder needs the logits of its last token alone. The head and most of the last layer then work
+// on one row.
 #include "rewrite/match/layers.h"
 #include "rewrite/match/selection.h"
 #include "rewrite/network/operators.h"
@@ -12,8 +12,11 @@ namespace {
 bool holds_logits(const Network& network, Value value) {
   return std::ranges::any_of(*network.nodes, [&](const Node& node) {
     const Value rows = node.outputs.data();
-    if (!rows->is("Gather") || rows->fixed || !rows->input(0)->fixed || rows->input(0)->rank() != 2 || axis_of(rows, 0) != 0) return false;
-    return rows->input(0)->shape[0] == value->shape[2] && rows->input(1)->elements() == value->shape[0] * value->shape[1];
+    if (!rows->is("Gather") || rows->fixed || !rows->input(0)->fixed || rows->input(0)->rank() != 2 ||
+        axis_of(rows, 0) != 0)
+      return false;
+    return rows->input(0)->shape[0] == value->shape[2] &&
+           rows->input(1)->elements() == value->shape[0] * value->shape[1];
   });
 }
 
@@ -21,15 +24,18 @@ bool holds_logits(const Network& network, Value value) {
 bool is_head_of_a_decoder(const Network& network, Value value) {
   const std::optional<Linear> head = linear_of(value);
   return head && head->input->shape.back() < value->shape[2] &&
-         std::ranges::any_of(*network.nodes, [](const Node& node) { return cache_of(node.outputs.data()).has_value(); });
+         std::ranges::any_of(
+             *network.nodes, [](const Node& node) { return cache_of(node.outputs.data()).has_value(); });
 }
 
 Value with_last_token_only(Editor& edit, Value value) {
-  if (!value->is_output || value->rank() != 3 || value->shape[1] == 1 || !is_float(value->type) || value->fixed) return nullptr;
+  if (!value->is_output || value->rank() != 3 || value->shape[1] == 1 || !is_float(value->type) || value->fixed)
+    return nullptr;
   if (!holds_logits(edit.network(), value) && !is_head_of_a_decoder(edit.network(), value)) return nullptr;
   Box last = Box::whole(value->shape);
   last.lo[1] = last.hi[1] - 1;
-  const Value part = value->readers.empty() ? compute_part(edit, value, selection_of(value->shape, last)).value : nullptr;
+  const Value part =
+      value->readers.empty() ? compute_part(edit, value, selection_of(value->shape, last)).value : nullptr;
   edit.change_output(value, {.type = value->type, .slice = IoChange::Range{1, last.lo[1], last.hi[1]}}, part);
   return nullptr;
 }

@@ -35,18 +35,22 @@ Value real_values(Editor& edit, Value weight) {
 Value integer_bias(Editor& edit, const Linear& linear) {
   const Value bias = linear.bias;
   if (!is_quantized_weight(bias)) return nullptr;
-  if (bias->input(0)->type == DType::kInt32 && linear.product->input(2) == bias) return edit.reshape(bias, {bias->elements()});
+  if (bias->input(0)->type == DType::kInt32 && linear.product->input(2) == bias)
+    return edit.reshape(bias, {bias->elements()});
   const std::shared_ptr<const Patch> own_scales = known_values(bias->input(1));
   const std::shared_ptr<const Patch> scales = known_values(linear.weight->input(1));
   if (!own_scales || !scales) return nullptr;
   const DType codes = bias->input(0)->type;
   const auto steps = mapped(scales->values, [&](double scale) { return scale * linear.input->rounding->scale; });
-  if (!(std::ranges::max(own_scales->values) * (highest(codes) - lowest(codes)) < std::ranges::min(steps) * highest(DType::kInt32))) return nullptr;
+  if (!(std::ranges::max(own_scales->values) * (highest(codes) - lowest(codes)) <
+        std::ranges::min(steps) * highest(DType::kInt32)))
+    return nullptr;
   const Dims grid = steps.size() == 1 ? Dims{} : Dims{std::ssize(steps)};
   const Value step = edit.constant(grid, bias->type, steps);
   const Value counts = edit.op("Round", {edit.binary("Div", real_values(edit, bias), step)}, {bias->elements()});
   const Value zero = edit.constant(grid, DType::kInt32, std::vector<double>(steps.size()));
-  return edit.like(bias, {edit.cast(counts, DType::kInt32), step, zero}, {bias->elements()}, {{"axis", std::int64_t{0}}});
+  return edit.like(bias, {edit.cast(counts, DType::kInt32), step, zero}, {bias->elements()},
+                   {{"axis", std::int64_t{0}}});
 }
 
 bool can_be_conv(const Linear& linear, Value result) {
@@ -68,7 +72,8 @@ Value as_conv(Editor& edit, Value value, const Context& context) {
     if (bias == nullptr) return nullptr;
   }
   edit.name_after(linear->product);
-  const Value image = edit.transpose(edit.reshape(edit.current(linear->input), as_image(linear->input->shape)), {0, 3, 1, 2});
+  const Value image =
+      edit.transpose(edit.reshape(edit.current(linear->input), as_image(linear->input->shape)), {0, 3, 1, 2});
   const Value rows = linear->transposed ? linear->weight : edit.transpose(linear->weight, {1, 0});
   std::vector<Value> operands{image, edit.reshape(rows, joined(rows->shape, {1, 1}))};
   if (bias != nullptr) operands.push_back(bias);
@@ -82,18 +87,24 @@ Value as_conv(Editor& edit, Value value, const Context& context) {
 Value on_folded_tokens(Editor& edit, Value value) {
   if (value->fixed || value->rank() < 2 || value->node->inputs.empty()) return nullptr;
   const int last = value->rank() - 1;
-  const bool is_norm = (value->is("LayerNormalization") || value->is("RMSNormalization")) && axis_of(value, -1) == last && tied_axes(value, 0);
+  const bool is_norm = (value->is("LayerNormalization") || value->is("RMSNormalization")) &&
+                       axis_of(value, -1) == last && tied_axes(value, 0);
   const bool is_mean = reduced_axes(value) == Dims{last} && value->input(0)->rank() == value->rank();
   if (!is_norm && !is_mean && !is_elementwise(value)) return nullptr;
   std::vector<Value> operands = mapped(value->node->inputs, [&](Value input) { return edit.current(input); });
   if (is_mean) operands.resize(1);
-  const auto has_the_rows = [&](Value operand) { return operand->rank() == value->rank() && operand->shape.sub(0, last) == value->shape.sub(0, last); };
+  const auto has_the_rows = [&](Value operand) {
+    return operand->rank() == value->rank() && operand->shape.sub(0, last) == value->shape.sub(0, last);
+  };
   const auto is_unfolded = [&](Value operand) {
-    return operand != nullptr && operand->node->made && is_reshape(operand) && has_the_rows(operand) && operand->input(0)->shape == as_image(operand->shape);
+    return operand != nullptr && operand->node->made && is_reshape(operand) && has_the_rows(operand) &&
+           operand->input(0)->shape == as_image(operand->shape);
   };
   if (std::ranges::none_of(operands, is_unfolded)) return nullptr;
   for (Value& operand : operands) {
-    if (operand == nullptr || (operand->fixed && operand->rank() <= 4 && operand->elements() == padded_to_rank(operand->shape, 4).back())) continue;
+    if (operand == nullptr ||
+        (operand->fixed && operand->rank() <= 4 && operand->elements() == padded_to_rank(operand->shape, 4).back()))
+      continue;
     if (!has_the_rows(operand)) return nullptr;
     operand = edit.reshape(operand, as_image(operand->shape));
   }

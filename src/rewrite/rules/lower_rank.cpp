@@ -45,7 +45,8 @@ Dims broadcast_roles(Value value, std::span<const Value> operands) {
   Dims roles = Dims::filled(value->rank(), 0);
   for (const Value operand : operands) {
     const Dims shape = padded_to_rank(operand != nullptr ? operand->shape : Dims{}, value->rank());
-    for (int axis = 0; axis < roles.size(); ++axis) roles[axis] = 2 * roles[axis] + (shape[axis] == value->shape[axis] ? 1 : 0);
+    for (int axis = 0; axis < roles.size(); ++axis)
+      roles[axis] = 2 * roles[axis] + (shape[axis] == value->shape[axis] ? 1 : 0);
   }
   return roles;
 }
@@ -99,14 +100,16 @@ Value folded_operator(Editor& edit, Value value) {
   if (rank <= kFastRank || (!has_axis && inputs.size() > kMostOperands)) return nullptr;
   const bool is_product = value->is("MatMul") && inputs[0]->rank() >= 2 && inputs[1]->rank() >= 2;
   if (!has_axis && !is_product && !is_elementwise(value) && !is_broadcast(value)) return nullptr;
-  Dims roles = has_axis ? alone_at(rank, {axis_of(value, -1)}) : broadcast_roles(value, std::span(inputs).first(is_broadcast(value) ? 1 : inputs.size()));
+  Dims roles = has_axis ? alone_at(rank, {axis_of(value, -1)})
+                        : broadcast_roles(value, std::span(inputs).first(is_broadcast(value) ? 1 : inputs.size()));
   if (is_product) roles[rank - 1] = roles[rank - 2] = -1;
   const Folding folding(value->shape, roles);
   if (folding.rank() > kFastRank) return nullptr;
   if (is_broadcast(value)) return edit.expand(folded_operand(edit, folding, inputs[0]), folding.of(value->shape));
   const auto fold = [&](Value operand) {
     if (is_product && operand->rank() == 2) return operand;
-    return has_axis || is_product ? edit.reshape(edit.current(operand), folding.of(operand->shape)) : folded_operand(edit, folding, operand);
+    return has_axis || is_product ? edit.reshape(edit.current(operand), folding.of(operand->shape))
+                                  : folded_operand(edit, folding, operand);
   };
   const NewAttributes axis{{"axis", std::int64_t{folding.axis(has_axis ? axis_of(value, -1) : 0)}}};
   return edit.like(value, mapped(inputs, fold), folding.of(value->shape), has_axis ? axis : NewAttributes{});
@@ -119,7 +122,8 @@ Value at_lower_rank(Editor& edit, Value value) {
     const Value folded = folded_operator(edit, value);
     return folded != nullptr ? edit.reshape(folded, value->shape) : nullptr;
   }
-  if (std::ranges::any_of(chains, [&](const Moves& moves) { return is_fused_by_provider(moves, value); })) return nullptr;
+  if (std::ranges::any_of(chains, [&](const Moves& moves) { return is_fused_by_provider(moves, value); }))
+    return nullptr;
   if (value->is("Transpose") && value->rank() > kFastRank) {
     // The last node of a fused shuffle decides for all of it.
     const Value next = value->read_once() ? value->readers[0]->outputs.data() : nullptr;

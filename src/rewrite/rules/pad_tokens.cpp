@@ -28,14 +28,16 @@ bool weighs_values(Value value) {
 
 std::optional<std::vector<int>> padding_ties(Value value, int axis) {
   const auto is_real = [](Value input) { return input == nullptr || input->fixed || is_float(input->type); };
-  if (value->fixed || !is_float(value->type) || value->is("Conv") || !std::ranges::all_of(value->node->inputs, is_real)) return std::nullopt;
+  if (value->fixed || !is_float(value->type) || value->is("Conv") || !std::ranges::all_of(value->node->inputs, is_real))
+    return std::nullopt;
   // A quantiser leaves a Gather in float if nothing else reads the input, so the padding starts one step later.
   const auto is_computed = [](Value input) { return input != nullptr && !input->fixed && !input->is(kInput); };
   if (std::ranges::none_of(value->node->inputs, is_computed)) return std::nullopt;
   if (axis == value->rank() - 1 && weighs_values(value)) return std::vector{axis};
   std::optional<std::vector<int>> tied = tied_axes(value, axis);
   // A product's columns are its weight's, which would only grow.
-  const bool pads_weight = (value->is("MatMul") || value->is("Gemm")) && tied && (*tied)[1] != kUntied && value->input(1)->fixed;
+  const bool pads_weight =
+      (value->is("MatMul") || value->is("Gemm")) && tied && (*tied)[1] != kUntied && value->input(1)->fixed;
   return pads_weight ? std::nullopt : tied;
 }
 
@@ -104,8 +106,10 @@ Value with_shared_weight(Editor& edit, Value scores, std::int64_t keys) {
   for (double& value : mask) value = std::round(value / depth * levels) + highest(codes);
   const Value bias = edit.dequantized(shape, mask, {depth / levels, highest(codes), codes, old->domain}, scores->type);
   const double scale = old->scale + depth / (levels - 1);
-  const double zero = std::min(highest(codes), lowest(codes) + std::round(((old->zero - lowest(codes)) * old->scale + depth) / scale));
-  return edit.rounded(edit.binary("Add", scores, bias), std::make_shared<Rounding>(Rounding{scale, zero, codes, old->domain}));
+  const double zero =
+      std::min(highest(codes), lowest(codes) + std::round(((old->zero - lowest(codes)) * old->scale + depth) / scale));
+  return edit.rounded(edit.binary("Add", scores, bias),
+                      std::make_shared<Rounding>(Rounding{scale, zero, codes, old->domain}));
 }
 
 class PaddingRule {
@@ -117,7 +121,8 @@ class PaddingRule {
     const AxisSet& axes = axes_[value];
     const auto afresh = [&](Value operand, const AxisSet& wanted) { return with_copies(edit, operand, wanted); };
     if (edit.network().history) edit.claim(with_copies(edit, value, axes), compute(edit, value, afresh));
-    padded_[value] = compute(edit, value, [&](Value operand, const AxisSet& wanted) { return padded(edit, operand, wanted); });
+    padded_[value] =
+        compute(edit, value, [&](Value operand, const AxisSet& wanted) { return padded(edit, operand, wanted); });
     return edit.slice(padded_[value], Box::whole(value->shape));
   }
 
@@ -125,7 +130,8 @@ class PaddingRule {
   using Operands = std::function<Value(Value, const AxisSet&)>;
 
   [[nodiscard]] bool has_padded_keys(Value value) const {
-    return value != nullptr && value->is("Softmax") && axes_.contains(value) && axes_.at(value).contains(value->rank() - 1);
+    return value != nullptr && value->is("Softmax") && axes_.contains(value) &&
+           axes_.at(value).contains(value->rank() - 1);
   }
 
   Value padded(Editor& edit, Value value, AxisSet wanted) {
@@ -152,7 +158,8 @@ class PaddingRule {
     const bool sums_keys = has_padded_keys(operands[0]);
     if (sums_keys) wanted[1].insert(operands[1]->rank() - 2);
     for (std::size_t i = 0; i < operands.size(); ++i) {
-      if (operands[i] != nullptr) operands[i] = i == 0 && sums_keys ? compute(edit, operands[0], operand) : operand(operands[i], wanted[i]);
+      if (operands[i] != nullptr)
+        operands[i] = i == 0 && sums_keys ? compute(edit, operands[0], operand) : operand(operands[i], wanted[i]);
     }
     if (has_padded_keys(value)) operands[0] = with_shared_weight(edit, operands[0], value->shape.back());
     return resized(edit, value, operands, shape);
@@ -168,7 +175,8 @@ Network with_padded_tokens(const Network& network, const Context&) {
     const Value value = node.outputs.data();
     return attention_of(value) && value->shape[value->rank() - 2] % kTokenBlock != 0;
   };
-  return with_sites(result, network.sites + static_cast<int>(std::ranges::count_if(*network.nodes, is_block) - std::ranges::count_if(*result.nodes, is_block)));
+  return with_sites(result, network.sites + static_cast<int>(std::ranges::count_if(*network.nodes, is_block) -
+                                                             std::ranges::count_if(*result.nodes, is_block)));
 }
 
 }  // namespace

@@ -14,9 +14,13 @@ Value as_depth_to_space(Editor& edit, Value value) {
     const std::int64_t block = from.size() == 4 ? value->shape[2] / from[2] : 0;
     const std::int64_t channels = value->shape[1];
     if (block < 2 || value->shape != Dims{from[0], channels, from[2] * block, from[3] * block}) continue;
-    const bool channels_first = moves.shuffle == shuffle_of({from[0], channels, block, block, from[2], from[3]}, {0, 1, 4, 2, 5, 3});
-    if (!channels_first && moves.shuffle != shuffle_of({from[0], block, block, channels, from[2], from[3]}, {0, 3, 4, 1, 5, 2})) continue;
-    return edit.move("DepthToSpace", moves.source, value->shape, {{"blocksize", block}, {"mode", channels_first ? "CRD" : "DCR"}});
+    const bool channels_first =
+        moves.shuffle == shuffle_of({from[0], channels, block, block, from[2], from[3]}, {0, 1, 4, 2, 5, 3});
+    if (!channels_first &&
+        moves.shuffle != shuffle_of({from[0], block, block, channels, from[2], from[3]}, {0, 3, 4, 1, 5, 2}))
+      continue;
+    return edit.move("DepthToSpace", moves.source, value->shape,
+                     {{"blocksize", block}, {"mode", channels_first ? "CRD" : "DCR"}});
   }
   return nullptr;
 }

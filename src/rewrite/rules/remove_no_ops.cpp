@@ -14,7 +14,8 @@ bool is_zeros(const std::optional<Attributes::Ints>& values) {
 /// The operand that has the elements of `value`, in their order.
 Value unchanged_operand(Value value) {
   const Value first = value->input(0);
-  if (value->is("Identity") || value->is("Cast") || value->is("CastLike") || is_broadcast(value) || slice_of(value)) return first;
+  if (value->is("Identity") || value->is("Cast") || value->is("CastLike") || is_broadcast(value) || slice_of(value))
+    return first;
   if (value->is("Dropout")) {
     const bool trains = value->input(2) != nullptr && uniform_value(value->input(2)) != 0;
     return value == value->node->outputs.data() && !trains ? first : nullptr;

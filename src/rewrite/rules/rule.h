@@ -22,7 +22,7 @@ enum class Choice : std::uint8_t {
   kUnlessSlower,  ///< It removes work, so it needs no forecast of a gain.
   kIfQuicker,
   kIfQuickerOrToQuantize,  ///< The provider does it too, but a quantiser runs before the provider.
-  kWithItsGroup,  ///< These gain only together, so each of their combinations is tried.
+  kWithItsGroup,           ///< These gain only together, so each of their combinations is tried.
 };
 
 /// For a rewrite that changes how the compiler tiles a whole transformer: the ratio of times by its estimate, over that

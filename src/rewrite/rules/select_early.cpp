@@ -10,7 +10,8 @@ Value selected_early(Editor& edit, Value value) {
   if (!selection) return nullptr;
   const Value source = value->input(0);
   const auto is_read = [](const Tensor& output) { return output.is_output || !output.readers.empty(); };
-  if (!source->read_once() || std::ranges::count_if(value->node->outputs, is_read) > 1 || 2 * value->elements() > source->elements())
+  if (!source->read_once() || std::ranges::count_if(value->node->outputs, is_read) > 1 ||
+      2 * value->elements() > source->elements())
     return nullptr;
   const Part part = compute_part(edit, source, *selection);
   return part.products > 0 ? edit.reshape(part.value, value->shape) : nullptr;

@@ -17,7 +17,8 @@ std::optional<int> repeated_axis(Value value) {
   if (!is_broadcast(value) && !copies) return std::nullopt;
   const Dims small = padded_to_rank(inputs[0]->shape, value->rank());
   const auto axis = static_cast<int>(std::ranges::mismatch(small, value->shape).in1 - small.begin());
-  const bool alone = axis < small.size() && small[axis] == 1 && value->elements() == small.product() * value->shape[axis];
+  const bool alone =
+      axis < small.size() && small[axis] == 1 && value->elements() == small.product() * value->shape[axis];
   return alone ? std::optional(axis) : std::nullopt;
 }
 
@@ -42,10 +43,12 @@ Value without_copies(Editor& edit, Value value, int axis) {
     const Value shared = without_copies(edit, operand, own);
     if (shared == nullptr || (!value->is("Transpose") && other_operand(value, operand)->elements() > 1)) return nullptr;
     shape[axis] = shared->shape[own];
-    return edit.like(value, mapped(value->node->inputs, [&](Value input) { return input == operand ? shared : input; }), shape);
+    return edit.like(value, mapped(value->node->inputs, [&](Value input) { return input == operand ? shared : input; }),
+                     shape);
   }
   if (gathers_each_in_turn(value, axis)) return value->input(0);
-  if (repeated_axis(value) == axis) return edit.reshape(value->input(0), padded_to_rank(value->input(0)->shape, value->rank()));
+  if (repeated_axis(value) == axis)
+    return edit.reshape(value->input(0), padded_to_rank(value->input(0)->shape, value->rank()));
   if (!is_reshape(value)) return nullptr;
   const Value source = value->input(0);
   for (int own = 0; own < source->rank(); ++own) {
@@ -62,7 +65,8 @@ Value without_copies(Editor& edit, Value value, int axis) {
 /// The second operand of a product, with each of its heads once.
 Value shared_heads(Editor& edit, Value product) {
   const int rank = product->rank();
-  if (!product->is("MatMul") || rank < 3 || product->input(0)->rank() != rank || product->input(1)->rank() != rank) return nullptr;
+  if (!product->is("MatMul") || rank < 3 || product->input(0)->rank() != rank || product->input(1)->rank() != rank)
+    return nullptr;
   if (product->input(0)->shape[rank - 3] != product->input(1)->shape[rank - 3]) return nullptr;
   return without_copies(edit, product->input(1), rank - 3);
 }
@@ -80,14 +84,16 @@ Value grouped_operand(Editor& edit, Value operand, const Dims& scores, std::int6
   const int heads = scores.size() - 3;
   Dims shape = padded_to_rank(operand->shape, scores.size());
   if (shape[heads] == 1 && shape[heads + 1] == 1) return operand;
-  if (shape[heads] == 1) return edit.concat(std::vector(scores[heads] / groups, edit.reshape(operand, shape)), heads + 1);
+  if (shape[heads] == 1)
+    return edit.concat(std::vector(scores[heads] / groups, edit.reshape(operand, shape)), heads + 1);
   shape[heads + 1] = scores[heads + 1];
   return edit.reshape(edit.expand(operand, shape), grouped_shape(shape, groups));
 }
 
 Value grouped_product(Editor& edit, Value product, Value rows, Value shared) {
   const std::int64_t groups = shared->shape[shared->rank() - 3];
-  return edit.like(product, {edit.reshape(rows, grouped_shape(product->input(0)->shape, groups)), shared}, grouped_shape(product->shape, groups));
+  return edit.like(product, {edit.reshape(rows, grouped_shape(product->input(0)->shape, groups)), shared},
+                   grouped_shape(product->shape, groups));
 }
 
 Value with_shared_heads(Editor& edit, Value value) {
@@ -102,7 +108,9 @@ Value with_shared_heads(Editor& edit, Value value) {
     Value before = block->scores;
     rows = grouped_product(edit, before, before->input(0), keys);
     for (const Value step : block->steps) {
-      const auto grouped = [&](Value input) { return input == before ? rows : grouped_operand(edit, input, step->shape, groups); };
+      const auto grouped = [&](Value input) {
+        return input == before ? rows : grouped_operand(edit, input, step->shape, groups);
+      };
       rows = edit.like(step, mapped(step->node->inputs, grouped), grouped_shape(step->shape, groups));
       before = step;
     }

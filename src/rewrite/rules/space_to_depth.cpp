@@ -46,7 +46,8 @@ Value on_paired_pixels(Editor& edit, Value conv) {
     taps.push_back(y >= 0 && y < old[2] && x >= 0 && x < old[3] ? (at[2] * old[2] + y) * old[3] + x : kZeroTap);
   });
   std::vector<Value> operands = conv->node->inputs;
-  operands[0] = edit.move("SpaceToDepth", operands[0], {image[0], 4 * image[1], image[2] / 2, image[3] / 2}, {{"blocksize", std::int64_t{2}}});
+  operands[0] = edit.move("SpaceToDepth", operands[0], {image[0], 4 * image[1], image[2] / 2, image[3] / 2},
+                          {{"blocksize", std::int64_t{2}}});
   operands[1] = rearranged_filters(edit, conv, {4 * image[1], rows.size, columns.size}, taps);
   return edit.like(conv, operands, conv->shape,
                    {{"strides", Attributes::Ints{1, 1}},

@@ -14,8 +14,8 @@ constexpr std::int64_t kMostHeads = 32;
 bool is_known_to_lose(const Attention& block, const Part& branch) {
   constexpr std::int64_t kBlockChannels = 32;
   const Dims& shape = block.result->shape;
-  return padded_to_rank(shape, 4)[0] > 1 || shape.back() % kBlockChannels != 0 || block.scores->input(0)->shape.back() % kBlockChannels != 0 ||
-         branch.cut_results > 0;
+  return padded_to_rank(shape, 4)[0] > 1 || shape.back() % kBlockChannels != 0 ||
+         block.scores->input(0)->shape.back() % kBlockChannels != 0 || branch.cut_results > 0;
 }
 
 Value as_branches(Editor& edit, Value value, const Context& context) {

@@ -11,29 +11,32 @@ namespace {
 bool is_only_read_turned(Value value) {
   const Shuffle turn = shuffle_of(value->shape, swap_last_two(value->rank()));
   return turn.size() > 1 && !value->readers.empty() && std::ranges::all_of(value->readers, [&](const Node* reader) {
-    Value end = reader->outputs.data();
-    if (moves_to(end).empty()) return false;
-    while (!ends_moves(end)) end = end->readers[0]->outputs.data();
-    return std::ranges::any_of(moves_to(end), [&](const Moves& moves) { return moves.source == value && moves.shuffle == turn; });
-  });
+           Value end = reader->outputs.data();
+           if (moves_to(end).empty()) return false;
+           while (!ends_moves(end)) end = end->readers[0]->outputs.data();
+           return std::ranges::any_of(
+               moves_to(end), [&](const Moves& moves) { return moves.source == value && moves.shuffle == turn; });
+         });
 }
 
 /// New keys that start within a block of the turned cache cost more than the turn saves.
 bool is_cache_of_keys(Value value, const Context& context) {
   constexpr std::int64_t kBlockColumns = 32;
   const std::optional<Cache> cache = cache_of(value);
-  return cache && cache->past->is(kInput) && cache->past->read_once() && cache->axis == value->rank() - 2 && is_only_read_turned(value) &&
-         (context.forced || cache->past->shape[cache->axis] % kBlockColumns == 0);
+  return cache && cache->past->is(kInput) && cache->past->read_once() && cache->axis == value->rank() - 2 &&
+         is_only_read_turned(value) && (context.forced || cache->past->shape[cache->axis] % kBlockColumns == 0);
 }
 
 Value with_keys_turned(Editor& edit, Value value, const Context& context) {
   if (value->rank() < 3 || !is_float(value->type)) return nullptr;
   const Dims perm = swap_last_two(value->rank());
   const IoChange change{.type = value->type, .perm = perm};
-  if (value->is(kInput) && !value->is_output && (is_only_read_turned(value) || is_cache_of_keys(value->readers[0]->outputs.data(), context)))
+  if (value->is(kInput) && !value->is_output &&
+      (is_only_read_turned(value) || is_cache_of_keys(value->readers[0]->outputs.data(), context)))
     return edit.transpose(edit.change_input(value, change), perm);
   if (!is_cache_of_keys(value, context) || !edit.current(value->input(0))->is("Transpose")) return nullptr;
-  const Value keys = edit.concat({edit.current(value->input(0))->input(0), edit.transpose(value->input(1), perm)}, value->rank() - 1);
+  const Value keys =
+      edit.concat({edit.current(value->input(0))->input(0), edit.transpose(value->input(1), perm)}, value->rank() - 1);
   edit.change_output(value, change, keys);
   return edit.transpose(keys, perm);
 }

@@ -18,4 +18,6 @@ def test_a_sum_over_the_copies_needs_them(tmp_path):
 
 def test_a_tile_of_a_longer_axis_is_no_broadcast(tmp_path):
     b = Blocks()
-    assert_no_match(b.model(b.op("Exp", b.op("Tile", b.input("x", [2, 3]), [2, 1]))), tmp_path, "compute-before-broadcast")
+    assert_no_match(
+        b.model(b.op("Exp", b.op("Tile", b.input("x", [2, 3]), [2, 1]))), tmp_path, "compute-before-broadcast"
+    )

@@ -31,6 +31,8 @@ def test_inputs_that_mask_a_row_whole_show_the_difference_and_nothing_is_written
     model = decoder(guard=True)
     inputs = padded_inputs(model, tmp_path)
     np.savez(tmp_path / "in.npz", **inputs | {"mask": 0 * inputs["mask"]})
-    done = hexfit("optimize", saved(model, tmp_path), "-o", tmp_path / "out.onnx", "--inputs", tmp_path / "in.npz", code=1)
+    done = hexfit(
+        "optimize", saved(model, tmp_path), "-o", tmp_path / "out.onnx", "--inputs", tmp_path / "in.npz", code=1
+    )
     assert "--skip finite-mask" in done.stderr
     assert not (tmp_path / "out.onnx").exists()

@@ -15,9 +15,13 @@ def test_the_convolution_reads_twelve_channels(tmp_path, size, pads):
 
 def test_a_quantised_one_gives_the_same_codes(tmp_path):
     model = quantized(stem(), tmp_path)
-    assert rewritten(model, tmp_path, "space-to-depth", inputs=padded_inputs(model, tmp_path), tolerance=0.005).ops["Conv"]
+    assert rewritten(model, tmp_path, "space-to-depth", inputs=padded_inputs(model, tmp_path), tolerance=0.005).ops[
+        "Conv"
+    ]
 
 
-@pytest.mark.parametrize("other", [{"image": (3, 11, 16)}, {"image": (8, 12, 16)}, {"strides": [2, 1]}, {"dilations": [2, 2]}])
+@pytest.mark.parametrize(
+    "other", [{"image": (3, 11, 16)}, {"image": (8, 12, 16)}, {"strides": [2, 1]}, {"dilations": [2, 2]}]
+)
 def test_other_convolutions_stay(tmp_path, other):
     assert_no_match(stem(**other), tmp_path, "space-to-depth")
