@@ -20,6 +20,7 @@ Rewrite fold_scales();
 Rewrite fold_input_normalization();
 Rewrite select_early();
 Rewrite last_logits();
+Rewrite keys_first();
 Rewrite transposed_keys();
 Rewrite new_cache_rows();
 Rewrite channel_last();
@@ -35,25 +36,30 @@ Rewrite float16_io();
 const std::vector<Rewrite>& rewrites() {
   // What uncovers patterns comes first. What makes the graph larger, or hides its inputs behind casts, comes last.
   static const std::vector<Rewrite> kRewrites{
-      remove_no_ops(),    finite_mask(),
-      shared_kv_heads(),  compute_before_broadcast(),
-      fuse_norms(),       fuse_activations(),
-      pixel_shuffle(),    depth_to_space_order(),
-      split_qkv(),        lower_rank(),
-      channel_shuffle(),  cancel_layouts(),
-      fold_scales(),      fold_input_normalization(),
-      select_early(),     last_logits(),
-      transposed_keys(),  new_cache_rows(),
-      channel_last(),     space_to_depth(),
-      conv1d_as_matmul(), dilated_depthwise(),
-      pad_tokens(),       split_heads(),
-      linear_as_conv(),   int32_io(),
-      float16_io(),
+      remove_no_ops(),     finite_mask(),
+      shared_kv_heads(),   compute_before_broadcast(),
+      fuse_norms(),        fuse_activations(),
+      pixel_shuffle(),     depth_to_space_order(),
+      split_qkv(),         lower_rank(),
+      channel_shuffle(),   cancel_layouts(),
+      fold_scales(),       fold_input_normalization(),
+      select_early(),      last_logits(),
+      keys_first(),        transposed_keys(),
+      new_cache_rows(),    channel_last(),
+      space_to_depth(),    conv1d_as_matmul(),
+      dilated_depthwise(), pad_tokens(),
+      split_heads(),       linear_as_conv(),
+      int32_io(),          float16_io(),
   };
   return kRewrites;
 }
 
 Network apply_rewrite(const Rewrite& rewrite, const Network& network, const Context& context) {
+  // A subgraph reads inputs and outputs by name, and would get the changed ones.
+  const auto has_subgraphs = [](const Node& node) {
+    return node.op->origin != nullptr && !node.op->origin->graphs.empty();
+  };
+  if (rewrite.io != IoKind::kNone && std::ranges::any_of(*network.nodes, has_subgraphs)) return network;
   const Network rewritten = rewrite.apply(network, context);
   if (rewritten.sites <= network.sites) return network;
   return with_sites(merge_moves(rewritten, true), rewritten.sites);

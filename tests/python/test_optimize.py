@@ -155,7 +155,14 @@ def test_a_subgraph_still_finds_the_tensors_that_it_reads(tmp_path):
         for name, op in {"then": "Neg", "else": "Abs"}.items()
     }
     model = b.model(b.op("If", b.input("flag", [], bool), **branches))
-    assert optimized(model, tmp_path, "--only", "remove-no-ops", code=None).applied == {"remove-no-ops": 1}
+    assert optimized(model, tmp_path, "--allow-io", "all", code=None).applied == {"remove-no-ops": 1}
+
+
+def test_an_integer_that_no_double_holds_is_not_folded(tmp_path):
+    b = Blocks()
+    large = b.reshape(b.constant([6364136223846793005]), 1, 1)
+    result = optimized(b.model(b.op("Mod", large, b.op("Add", b.input("x", [1, 1], np.int64), [7]))), tmp_path)
+    assert result.ops["Reshape"] == 1
 
 
 @pytest.mark.parametrize(

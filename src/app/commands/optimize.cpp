@@ -49,7 +49,8 @@ std::optional<file::DataFile> shared_weights(const Call& call, const std::string
 
 std::vector<OutputFile> model_files(const file::Document& document, const fs::path& path,
                                     std::optional<file::DataFile> shared) {
-  std::vector<OutputFile> files = document.files(path.stem(), std::move(shared));
+  std::vector<OutputFile> files =
+      document.files(path.extension() == ".onnx" ? path.stem() : path.filename(), std::move(shared));
   for (OutputFile& file : files) file.path = path.parent_path() / file.path;
   files.back().path = path;
   return files;
@@ -79,10 +80,10 @@ Reply optimize_model(const Call& call) {
   if (!path) reply.files.clear();
   if (path) std::ranges::move(model_files(result.document, *path, std::move(shared)), std::back_inserter(reply.files));
   if (differs) {
-    reply.unmet =
-        Unmet("the result differs from the original, so nothing was written: " + result.comparison.failure,
-              "if the inputs mask a row whole, add --skip finite-mask. Otherwise it is a fault in hexfit: find "
-              "the rewrite with --only, leave it out with --skip, and please report it");
+    reply.unmet = Unmet("the result differs from the original, so nothing was written: " + result.comparison.failure,
+                        "if the inputs mask a row whole, add --skip finite-mask; if an output needs its wide type, "
+                        "leave out --allow-io types. Otherwise it is a fault in hexfit: find "
+                        "the rewrite with --only, leave it out with --skip, and please report it");
   }
   return reply;
 }

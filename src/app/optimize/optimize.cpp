@@ -70,6 +70,9 @@ std::vector<std::string> notes_on(const rewrite::Network& network, const Optimiz
         fmt::format("The result is still float. Its form and its times are for {}, so quantise it before you run it.",
                     name(result.after.request.precision.precision)));
   }
+  if (const auto listed = std::ssize(network.source->file->graph.inputs) - std::ssize(network.inputs);
+      listed > 0 && result.before.request.import.from.empty() && result.before.request.import.to.empty())
+    notes.push_back(fmt::format("{} of the original's inputs are weights, and are now only that.", listed));
   if (options.inputs && !result.comparison.whole)
     notes.emplace_back("The inputs were not used: without all its weights and operators, the model cannot be run.");
   return notes;

@@ -1,8 +1,10 @@
 #include "onnx/write/fold_constants.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/ranges.h"
+#include "ir/constants.h"
 #include "onnx/document/topology.h"
 
 namespace hexfit {
@@ -13,12 +15,22 @@ bool holds_one_tensor(const file::Node& node) {
          node.attributes.entries().empty() && node.tensors.size() == 1 && node.tensors[0].first == "value";
 }
 
+/// Whether it holds an integer that a double does not. The limits of int64, which end slices, survive.
+bool loses_digits(std::optional<DType> type, const ConstantPtr& constant, const Dims& shape) {
+  const std::shared_ptr<const Patch> known =
+      type == DType::kInt64 || type == DType::kUInt64 ? cheap_values(*constant, shape.product()) : nullptr;
+  return known && std::ranges::any_of(known->values, [](double value) {
+           return std::abs(value) >= 0x1p53 && std::abs(value) != 0x1p63;
+         });
+}
+
 /// The nodes whose results may become initializers.
 std::unordered_set<const file::Node*> foldable_nodes(const StaticModel& model, std::int64_t most_elements) {
   constexpr std::int64_t kMostCopiedElements = 1024;
   std::unordered_set<std::string> blocked;  // Nothing that reads one of these is folded.
   for (const file::Tensor& weight : model.file->graph.initializers) {
-    if (weight.shape.product() > most_elements) blocked.insert(weight.name);
+    if (weight.shape.product() > most_elements || loses_digits(weight.type, weight.constant, weight.shape))
+      blocked.insert(weight.name);
   }
   std::unordered_set<const file::Node*> foldable;
   for (const file::Node* node : model.whole.nodes) {
@@ -27,7 +39,8 @@ std::unordered_set<const file::Node*> foldable_nodes(const StaticModel& model, s
     const auto is_known = [&](const std::string& name) {
       const auto constant = model.constants.find(name);
       return constant != model.constants.end() && constant->second && constant->second->available() &&
-             model.ports.at(name).shape.product() <= most;
+             model.ports.at(name).shape.product() <= most &&
+             !loses_digits(model.ports.at(name).type, constant->second, model.ports.at(name).shape);
     };
     const auto is_unread = [&](const std::string& name) {
       return !model.ports.contains(name) && !model.varying.contains(name);

@@ -15,7 +15,7 @@ namespace {
 /// About a second and a half.
 constexpr double kMostUnaskedSteps = 1.5e9;
 /// With its rounding, the result may stray this many times further from the real values than the original does.
-constexpr double kMostNoiseRatio = 4;
+constexpr double kMostNoiseRatio = 2.5;
 
 Patch after_change(Patch patch, const IoChange* change) {
   if (change == nullptr) return patch;
@@ -30,7 +30,11 @@ Patch after_change(Patch patch, const IoChange* change) {
         make_operator(kind::kTranspose, Attributes().set("perm", to_ints(*change->perm)), {patch.box.hi});
     patch = evaluate(*turn, std::span(&patch, 1));
   }
-  for (double& value : patch.values) value = rounded(change->type, value);
+  // What the narrower type cannot hold stays as it is, and so shows as a difference. A mask may become infinite.
+  for (double& value : patch.values) {
+    if ((value >= lowest(change->type) && value <= highest(change->type)) || value < -1e30)
+      value = rounded(change->type, value);
+  }
   return patch;
 }
 

@@ -21,7 +21,9 @@ std::optional<Affine> affine_of_batch_norm(Editor& edit, Value value) {
   const auto is_plain = [&](Value weight) {
     return is_float_weight(weight) && weight->type == value->type && weight->rank() == 1;
   };
-  if (!tied_axes(value, 1) || !std::all_of(inputs.begin() + 1, inputs.end(), is_plain)) return std::nullopt;
+  // A narrower type loses epsilon, and may not hold the scale.
+  if (bits(value->type) < 32 || !tied_axes(value, 1) || !std::all_of(inputs.begin() + 1, inputs.end(), is_plain))
+    return std::nullopt;
   const Value variance =
       edit.binary("Add", inputs[4], edit.scalar(value->attributes().real("epsilon", 1e-5), value->type));
   const Value scale = edit.binary("Div", inputs[1], edit.op("Sqrt", {variance}, variance->shape));

@@ -88,9 +88,10 @@ void Editor::visit(Value value, const Rule& rule) {
   if (value->rounding && !same_rounding(result->rounding, value->rounding)) result = rounded(result, value->rounding);
   if (Tensor* tensor = own(result); tensor != nullptr && !value->is(kInput)) {
     tensor->name = value->name;
-    // The name of the node that is replaced survives in one of the new ones.
+    // The name of the node that is replaced survives in a new one, unless that is a node of the file.
     const auto first = std::ranges::lower_bound(edits_->new_nodes, value->node->order, {}, &Node::order);
-    if (std::none_of(first, edits_->new_nodes.end(), [&](const Node& node) { return node.name == value->node->name; }))
+    if (tensor->node->op->origin == nullptr &&
+        std::none_of(first, edits_->new_nodes.end(), [&](const Node& node) { return node.name == value->node->name; }))
       edits_->new_nodes[tensor->node->order.second - 1].name = value->node->name;
   }
   if (!claimed_) claim(value, result);

@@ -11,7 +11,7 @@
 namespace hexfit::rewrite {
 namespace {
 
-constexpr int kFirstOpsetWithBroadcasting = 7;
+constexpr int kFirstOpsetWithBroadcasting = 8;
 constexpr int kFirstOpsetWithOneSoftmaxAxis = 13;  // Before it, the default axis was another.
 
 bool is_coding(const file::Node& node, std::string_view type) {
@@ -115,7 +115,8 @@ class NetworkReader {
   /// Null unless the node has one scale, whose value is known.
   std::shared_ptr<Rounding> rounding_of(const file::Node& node, DType codes) {
     const auto is_ready = [&](const std::string& name) { return !model_.varying.contains(name); };
-    if (!std::all_of(node.inputs.begin() + 1, node.inputs.end(), is_ready) || is_float(codes)) return nullptr;
+    if (!std::all_of(node.inputs.begin() + 1, node.inputs.end(), is_ready) || is_float(codes) || bits(codes) > 16)
+      return nullptr;
     const std::optional<double> scale = scalar(node.inputs[1]);
     const std::optional<double> zero = node.inputs.size() > 2 && !node.inputs[2].empty() ? scalar(node.inputs[2]) : 0;
     if (!scale || !zero || *scale <= 0) return nullptr;

@@ -158,6 +158,7 @@ class NetworkWriter {
     const Operation& op = *node.op;
     if (op.origin == nullptr && (op.type == "Reshape" || op.type == "Expand"))
       written.inputs.push_back(integers(stem + "/shape", to_ints(node.outputs[0].shape)));
+    if (op.type == "Split" && written.inputs.back().empty()) written.inputs.pop_back();
     const MovedAttributes moved = moved_attributes(op.type);
     for (const std::string& key : moved.names) {
       if (network_.opset < moved.opset || !op.attributes.has(key)) continue;

@@ -121,7 +121,7 @@ Rewrite channel_shuffle() {
   return {.name = "channel-shuffle",
           .summary = "fold channel shuffles into the weights of convolutions",
           .choice = Choice::kUnlessSlower,
-          .evidence = "@",
+          .evidence = "ShuffleNetV2: 0.89 to 0.30 ms.",
           .apply = with_shuffles_in_weights};
 }
 

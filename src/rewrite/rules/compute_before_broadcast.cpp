@@ -36,6 +36,7 @@ Value computed_first(Editor& edit, Value value) {
   const auto given = mapped(value->node->inputs, [&](Value input) { return edit.current(input); });
   const std::vector<Value> operands = mapped(given, unexpanded);
   if (operands == given) return nullptr;
+  if (value->is("PRelu")) return nullptr;  // Its slope alone may be broadcast.
   if (is_elementwise(value)) return elementwise_first(edit, value, operands);
   if (operands[0] == given[0]) return nullptr;
   const auto small = [&] { return edit.reshape(operands[0], padded_to_rank(operands[0]->shape, given[0]->rank())); };
@@ -58,7 +59,7 @@ Rewrite compute_before_broadcast() {
           .summary = "compute on a tensor before it is expanded, or without expanding it",
           .exactness = Exactness::kExact,
           .choice = Choice::kUnlessSlower,
-          .evidence = "@",
+          .evidence = "No gain on MiniLM's mask (2.94 to 3.00 ms). Published for a device: BEVFormer, 241 to 151 ms.",
           .apply = one_pass<computed_first>};
 }
 

@@ -32,7 +32,7 @@ Rewrite dilated_depthwise() {
   return {.name = "dilated-depthwise",
           .summary = "write a dilated depthwise convolution in groups of 32 channels",
           .choice = Choice::kUnlessSlower,
-          .evidence = "@",
+          .evidence = "LR-ASPP at 720p: 24.2 to 21.7 ms.",
           .apply = one_pass<in_groups>};
 }
 

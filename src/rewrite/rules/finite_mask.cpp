@@ -3,6 +3,8 @@
 #include <cmath>
 
 #include "base/ranges.h"
+#include "onnx/write/fold_constants.h"
+#include "rewrite/match/layers.h"
 #include "rewrite/network/operators.h"
 #include "rewrite/rules/rule.h"
 
@@ -14,11 +16,18 @@ constexpr double kFloatMask = -1e4;
 constexpr double kQuantizedMask = -100;
 constexpr int kMostMaskSteps = 8;
 
-/// `mask` with each constant in it raised to `floor`. Null if what it may hold cannot be seen.
+/// A constant with its masking values set to `floor`. Smaller ones are biases, and stay. Null if its values are absent.
+Value constant_with_floor(Editor& edit, Value mask, double floor) {
+  if (!mask->constant || !mask->constant->available() || mask->elements() > kMostFoldedElements) return nullptr;
+  const std::shared_ptr<const Patch> old = mask->constant->load();
+  const std::vector<double> values =
+      mapped(old->values, [&](double value) { return value <= kFloatMask ? floor : value; });
+  return values == old->values ? mask : edit.constant(mask->shape, mask->type, values);
+}
+
+/// `mask` with that done to each constant in it. Null if what it may hold cannot be seen.
 Value with_floor(Editor& edit, Value mask, double floor, int depth = 0) {
-  if (const std::optional<double> number = uniform_value(mask))
-    return *number >= floor ? mask : edit.constant(mask->shape, mask->type, std::vector(mask->elements(), floor));
-  if (mask->fixed) return edit.binary("Max", mask, edit.scalar(floor, mask->type));
+  if (mask->fixed) return constant_with_floor(edit, mask, floor);
   if (depth == kMostMaskSteps) return nullptr;
   std::vector<Value> operands = mask->node->inputs;
   const auto raise = [&](int index) {
@@ -48,13 +57,18 @@ class MaskRule {
   Value operator()(Editor& edit, Value value) {
     const Value softmax = guarded_softmax(value);
     if (softmax != nullptr) {
+      softmaxes.insert(softmax);
       edit.claim(value, value);  // The guard is the approximation, which the claim about the mask covers.
       return edit.current(softmax);
     }
     if (!value->is("Softmax") || value->rounding || !(everywhere_ || has_guard(value))) return nullptr;
     const Value scores = masked(edit, value->input(0), has_guard(value));
-    return scores == value->input(0) ? nullptr : edit.like(value, {scores}, value->shape);
+    if (scores == value->input(0)) return nullptr;
+    softmaxes.insert(value);
+    return edit.like(value, {scores}, value->shape);
   }
+
+  std::set<Value> softmaxes;  ///< Those whose mask or guard has changed.
 
  private:
   static Value guarded_softmax(Value value) {
@@ -70,9 +84,14 @@ class MaskRule {
                                [&](const Node* reader) { return guarded_softmax(reader->outputs.data()) == softmax; });
   }
 
+  static bool is_product(Value value) {
+    while (const std::optional<Scaled> scaled = scaled_of(value)) value = scaled->operand;
+    return value->is("MatMul") || value->is("Einsum");
+  }
+
   static bool holds_scores(Value value) {
     for (int step = 0; step < kMostMaskSteps && value != nullptr && !value->fixed; ++step) {
-      if (value->is("MatMul") || value->is("Einsum")) return true;
+      if (is_product(value)) return true;
       if (!is_elementwise(value) && !is_reshape(value)) break;
       value = value->input(value->is("Where") ? (value->input(1)->fixed ? 2 : 1) : value->input(0)->fixed ? 1 : 0);
     }
@@ -90,7 +109,13 @@ class MaskRule {
   }
 
   Value masked(Editor& edit, Value scores, bool must) {
-    if (!scores->is("Add") && !scores->is("Where")) return scores;
+    if (is_product(scores)) return scores;
+    if (is_reshape(scores)) {
+      const Value inner = masked(edit, scores->input(0), must);
+      return inner == scores->input(0) ? scores : edit.reshape(inner, scores->shape);
+    }
+    // Any other step may hide a mask, so the scores themselves get the floor.
+    if (!scores->is("Add") && !scores->is("Where")) return must ? finite(edit, scores, must) : scores;
     std::vector<Value> operands = scores->node->inputs;
     const int first = scores->is("Where") ? 1 : 0;
     for (int i = first; i < first + 2; ++i)
@@ -103,16 +128,21 @@ class MaskRule {
   std::unordered_map<Value, Value> masks_;
 };
 
+Network with_finite_masks(const Network& network, const Context& context) {
+  MaskRule rule(context);
+  const Network result = apply_rule(network, std::ref(rule));
+  return with_sites(result, network.sites + static_cast<int>(rule.softmaxes.size()));
+}
+
 }  // namespace
 
 Rewrite finite_mask() {
-  return {
-      .name = "finite-mask",
-      .summary = "make masks finite and drop the NaN guard; changes only rows that are masked whole",
-      .exactness = Exactness::kApproximate,
-      .choice = Choice::kUnlessSlower,
-      .evidence = "@",
-      .apply = [](const Network& network, const Context& context) { return apply_rule(network, MaskRule(context)); }};
+  return {.name = "finite-mask",
+          .summary = "make masks finite, and drop the NaN guard behind them",
+          .exactness = Exactness::kApproximate,
+          .choice = Choice::kUnlessSlower,
+          .evidence = "Four layers of SmolLM2: 4.00 to 3.70 ms. Only a row that is masked whole changes.",
+          .apply = with_finite_masks};
 }
 
 }  // namespace hexfit::rewrite

@@ -22,7 +22,7 @@ Rewrite float16_io() {
           .summary = "take and give float16 in place of float32",
           .choice = Choice::kUnlessSlower,
           .io = IoKind::kTypes,
-          .evidence = "@",
+          .evidence = "Whisper-tiny's decoder: 2.00 to 1.71 ms.",
           .apply = [](const Network& network, const Context& context) {
             return context.will_be_quantized || context.is_quantized ? network : one_pass<as_float16>(network, context);
           }};

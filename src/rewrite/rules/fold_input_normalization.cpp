@@ -108,7 +108,7 @@ Rewrite fold_input_normalization() {
   return {.name = "fold-input-normalization",
           .summary = "fold the image's mean and deviation into the first convolution",
           .choice = Choice::kUnlessSlower,
-          .evidence = "@",
+          .evidence = "MobileNetV2 at 16 bits: 0.50 to 0.46 ms; about 1% in float.",
           .apply = [](const Network& network, const Context&) {
             return apply_rule(apply_rule(network, with_normalization_folded), without_division);
           }};

@@ -120,7 +120,7 @@ Rewrite fold_scales() {
   return {.name = "fold-scales",
           .summary = "fold scales, biases and batch norms into weights",
           .choice = Choice::kUnlessSlower,
-          .evidence = "@",
+          .evidence = "LeViT: 1.48 to 1.38 ms.",
           .apply = with_folded_scales};
 }
 

@@ -111,7 +111,7 @@ Rewrite fuse_activations() {
   return {.name = "fuse-activations",
           .summary = "write GELU, hard swish or hard sigmoid as one operator",
           .choice = Choice::kIfQuickerOrToQuantize,
-          .evidence = "@",
+          .evidence = "No gain in float, where the provider fuses the usual forms. A quantiser would round each step.",
           .apply = one_pass<as_one_activation>};
 }
 

@@ -179,7 +179,9 @@ Rewrite fuse_norms() {
   return {.name = "fuse-norms",
           .summary = "write a layer norm or an RMS norm as one operator",
           .choice = Choice::kIfQuickerOrToQuantize,
-          .evidence = "@",
+          .evidence =
+              "No gain in float, where the provider fuses the usual forms. Published for a device: DistilBERT, 3.27 to "
+              "2.27 ms.",
           .apply = with_fused_norms};
 }
 

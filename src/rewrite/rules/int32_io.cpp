@@ -19,7 +19,7 @@ Rewrite int32_io() {
           .exactness = Exactness::kExact,
           .choice = Choice::kUnlessSlower,
           .io = IoKind::kTypes,
-          .evidence = "@",
+          .evidence = "LR-ASPP's labels at 720p: 20.5 to 17.5 ms.",
           .apply = one_pass<as_int32>};
 }
 

@@ -47,7 +47,7 @@ Rewrite last_logits() {
           .summary = "give only the last token's logits",
           .choice = Choice::kUnlessSlower,
           .io = IoKind::kLogits,
-          .evidence = "@",
+          .evidence = "With new-cache-rows, SmolLM2 reading 128 tokens: 8.45 to 5.65 ms.",
           .apply = one_pass<with_last_token_only>};
 }
 

@@ -31,7 +31,7 @@ Rewrite pixel_shuffle() {
   return {.name = "pixel-shuffle",
           .summary = "write a pixel shuffle as DepthToSpace, not as a transpose of rank 6",
           .exactness = Exactness::kExact,
-          .evidence = "@",
+          .evidence = "An upscaler: 83.6 to 4.24 ms.",
           .apply = one_pass<as_depth_to_space>};
 }
 

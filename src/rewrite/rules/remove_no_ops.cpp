@@ -46,7 +46,7 @@ Rewrite remove_no_ops() {
           .summary = "drop casts, slices, pads, transposes and factors that change nothing",
           .exactness = Exactness::kExact,
           .choice = Choice::kUnlessSlower,
-          .evidence = "@",
+          .evidence = "It gains no time itself, but uncovers the patterns of the others.",
           .apply = one_pass<without_no_op>};
 }
 

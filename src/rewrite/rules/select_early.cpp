@@ -22,7 +22,7 @@ Value selected_early(Editor& edit, Value value) {
 Rewrite select_early() {
   return {.name = "select-early",
           .summary = "compute only the rows that a later Slice or Gather keeps",
-          .evidence = "@",
+          .evidence = "BERT with a head for masked words: 35.4 to 29.4 ms.",
           .apply = one_pass<selected_early>};
 }
 

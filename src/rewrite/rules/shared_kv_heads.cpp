@@ -121,10 +121,11 @@ Value with_shared_heads(Editor& edit, Value value) {
 }  // namespace
 
 Rewrite shared_kv_heads() {
-  return {.name = "shared-kv-heads",
-          .summary = "read shared KV heads in place of copies",
-          .evidence = "@",
-          .apply = one_pass<with_shared_heads>};
+  return {
+      .name = "shared-kv-heads",
+      .summary = "read shared KV heads in place of copies",
+      .evidence = "Four layers of SmolLM2: 8.09 to 4.00 ms. Published for a device: Qwen3-0.6B, 146 to 22 ms a token.",
+      .apply = one_pass<with_shared_heads>};
 }
 
 }  // namespace hexfit::rewrite

@@ -61,7 +61,7 @@ Rewrite space_to_depth() {
   return {.name = "space-to-depth",
           .summary = "give a thin convolution of stride 2 each 2x2 pixels as channels",
           .choice = Choice::kUnlessSlower,
-          .evidence = "@",
+          .evidence = "A detector's backbone: 3.31 to 1.97 ms. ResNet-50: 2.96 to 2.56 ms.",
           .apply = one_pass<on_paired_pixels>};
 }
 

@@ -34,7 +34,7 @@ Rewrite split_qkv() {
   return {.name = "split-qkv",
           .summary = "give each part of a packed projection its own product",
           .choice = Choice::kUnlessSlower,
-          .evidence = "@",
+          .evidence = "Swin-T, after lower-rank: 9.54 to 7.64 ms.",
           .apply = one_pass<as_own_product>};
 }
 

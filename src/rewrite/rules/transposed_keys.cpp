@@ -53,7 +53,7 @@ Rewrite transposed_keys() {
           .summary = "take and give cached keys transposed",
           .exactness = Exactness::kExact,
           .io = IoKind::kLayout,
-          .evidence = "@",
+          .evidence = "SmolLM2 reading 128 tokens: 5.65 to 5.44 ms.",
           .apply = with_transposed_keys};
 }
 

@@ -21,3 +21,9 @@ def test_a_tile_of_a_longer_axis_is_no_broadcast(tmp_path):
     assert_no_match(
         b.model(b.op("Exp", b.op("Tile", b.input("x", [2, 3]), [2, 1]))), tmp_path, "compute-before-broadcast"
     )
+
+
+def test_prelu_does_not_broadcast_its_input(tmp_path):
+    b = Blocks()
+    model = b.model(b.op("PRelu", b.op("Expand", b.input("x", [1, 1, 4]), [1, 3, 4]), b.random(3, 1)))
+    assert_no_match(model, tmp_path, "compute-before-broadcast")

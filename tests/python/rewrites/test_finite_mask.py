@@ -1,7 +1,8 @@
 import numpy as np
+import pytest
 from blocks import Blocks, F, decoder, padded_inputs
 from optimizing import assert_no_match, optimized, rewritten
-from support import hexfit, saved
+from support import hexfit, run_onnxruntime, saved
 
 
 def test_the_guard_goes_and_padding_is_still_unseen(tmp_path):
@@ -36,3 +37,21 @@ def test_inputs_that_mask_a_row_whole_show_the_difference_and_nothing_is_written
     )
     assert "--skip finite-mask" in done.stderr
     assert not (tmp_path / "out.onnx").exists()
+
+
+@pytest.mark.parametrize("step", [lambda b, x: b.op("Mul", x, F(0.001)), lambda b, x: b.reshape(x, 2, 4, 4)])
+def test_a_mask_behind_another_step_leaves_no_nan_where_the_guard_was(tmp_path, step):
+    b = Blocks()
+    weights = b.op(
+        "Softmax", step(b, b.op("Add", b.op("MatMul", *(b.input(name, [1, 2, 4, 4]) for name in "qk")), b.mask(4)))
+    )
+    model = b.model(b.op("Where", b.op("IsNaN", weights), F(0), weights))
+    inputs = padded_inputs(model, tmp_path)
+    result = rewritten(model, tmp_path, "finite-mask", inputs=inputs)
+    assert np.isfinite(*run_onnxruntime(result.path, inputs | {"mask": 0 * inputs["mask"]}).values()).all()
+
+
+def test_a_large_bias_is_no_mask(tmp_path):
+    b = Blocks()
+    model = b.model(b.op("Softmax", b.op("Add", b.linear(b.input("x", [1, 4]), 4, 5, bias=False), b.random(5) - 200)))
+    assert optimized(model, tmp_path, "--only", "finite-mask", "--precision", "w8a8").applied == {}

@@ -37,3 +37,9 @@ def test_a_batch_norm_and_a_layer_scale_go_into_the_layer(tmp_path, layer):
 def test_a_factor_that_the_weights_cannot_take_stays(tmp_path, steps):
     b = Blocks()
     assert_no_match(b.model(*steps(b, b.conv(b.input("x", [1, 4, 6, 6]), 4, 6))), tmp_path, "fold-scales")
+
+
+def test_the_layer_keeps_its_name(tmp_path):
+    b = Blocks()
+    model = b.model(b.op("Mul", b.conv(b.input("x", [1, 4, 6, 6]), 4, 6), F(2)))
+    assert [node.name for node in rewritten(model, tmp_path, "fold-scales").model.graph.node] == ["Conv0"]

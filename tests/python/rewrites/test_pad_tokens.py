@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 from blocks import Blocks, F, encoder, padded_inputs
 from optimizing import assert_no_match, rewritten
@@ -27,3 +28,11 @@ def test_a_mean_over_the_tokens_does_not_see_the_padding(tmp_path):
 
 def test_whole_blocks_need_none(tmp_path):
     assert_no_match(encoder(tokens=64), tmp_path, "pad-tokens")
+
+
+def test_float_scores_do_not_take_the_scale_of_a_quantised_result(tmp_path):
+    b = Blocks()
+    x = b.op("Tanh", b.input("x", [1, 1, 40, 8]))
+    grid = F(0.004), np.uint8(128)
+    model = b.model(b.op("DequantizeLinear", b.op("QuantizeLinear", b.attend(x, x, x), *grid), *grid))
+    assert rewritten(model, tmp_path, "pad-tokens", tolerance=0.01).ops["QuantizeLinear"] <= 2
