@@ -34,8 +34,9 @@ def test_the_command_reference_lists_every_command_and_option_of_plan():
     assert [name for name in names if f"`{name}" not in reference] == []
 
 
-def test_the_commands_of_the_reference_answer(scratch_checkout):
-    lines = [line for block in blocks("commands.md", "sh") for line in block.splitlines() if line.startswith("hexfit ")]
+@pytest.mark.parametrize("page", ["commands.md", "optimize.md"])
+def test_the_commands_of_the_reference_answer(scratch_checkout, page):
+    lines = [line for block in blocks(page, "sh") for line in block.splitlines() if line.startswith("hexfit ")]
     assert lines
     for line in lines:
         assert hexfit(*shlex.split(line, comments=True)[1:]).stdout

@@ -24,6 +24,8 @@ CALLS = [
     (f"run model.onnx --inputs in.npz --outputs OUT {QUICK}", ["model.onnx", "in.npz"]),
     (f"run model.onnx --inputs in.npz --outputs out.npz -o OUT {QUICK}", ["in.npz"]),
     (f"sweep external.onnx --target a.toml,b.toml --threads 2 --csv OUT {QUICK}", ["a.toml", "b.toml", "subgraph.bin"]),
+    (f"optimize external.onnx -o OUT {QUICK}", ["external.onnx", *WEIGHTS]),
+    (f"optimize model.onnx --inputs in.npz -o out.onnx --share-weights OUT {QUICK}", ["model.onnx", "in.npz"]),
     ("calibrate timings.csv -o OUT", ["timings.csv", "model.onnx", "a.toml", "b.toml", "external.onnx", "list.bin"]),
     ("pack buffers.csv --svg OUT", ["buffers.csv"]),
 ]

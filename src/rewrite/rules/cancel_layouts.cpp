@@ -42,7 +42,7 @@ Rewrite cancel_layouts() {
   return {.name = "cancel-layouts",
           .summary = "merge or cancel reshapes and transposes",
           .exactness = Exactness::kExact,
-          .evidence = "It harms MobileViT (4.00 to 5.21 ms). Published for a device: PSPNet, 986 to 403 ms.",
+          .evidence = "It harms MobileViT (4.00 to 5.21 ms). Published for a device: another network, 7.37 to 2.56 ms.",
           .apply = [](const Network& network, const Context&) {
             return merge_moves(apply_rule(network, cancelled_across_steps), false);
           }};

@@ -59,7 +59,7 @@ Rewrite compute_before_broadcast() {
           .summary = "compute on a tensor before it is expanded, or without expanding it",
           .exactness = Exactness::kExact,
           .choice = Choice::kUnlessSlower,
-          .evidence = "No gain on MiniLM's mask (2.94 to 3.00 ms). Published for a device: BEVFormer, 241 to 151 ms.",
+          .evidence = "No gain in two trials. It shrinks masks, and the work that the forecast counts.",
           .apply = one_pass<computed_first>};
 }
 

@@ -28,7 +28,7 @@ Value with_keys_first(Editor& edit, Value value) {
 Rewrite keys_first() {
   return {.name = "keys-first",
           .summary = "multiply the keys by a single query, in place of turning them",
-          .evidence = "Whisper-tiny's decoder: 2.32 to KF ms.",
+          .evidence = "Whisper-tiny's decoder: 2.32 to 2.21 ms. GPT-2: 13.3 to 12.7 ms.",
           .apply = one_pass<with_keys_first>};
 }
 

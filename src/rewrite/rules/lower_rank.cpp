@@ -143,7 +143,7 @@ Rewrite lower_rank() {
           .summary = "keep every tensor at rank 4 or below",
           .exactness = Exactness::kExact,
           .choice = Choice::kUnlessSlower,
-          .evidence = "Swin-T: 216 to 9.54 ms. Published for a device: MobileSAM's encoder, 113 to 68 ms.",
+          .evidence = "Swin-T: 216 to 9.54 ms. Published for a device: attention in windows, 1,005 to 502 ms.",
           .apply = one_pass<at_lower_rank>};
 }
 

@@ -124,7 +124,7 @@ Rewrite shared_kv_heads() {
   return {
       .name = "shared-kv-heads",
       .summary = "read shared KV heads in place of copies",
-      .evidence = "Four layers of SmolLM2: 8.09 to 4.00 ms. Published for a device: Qwen3-0.6B, 146 to 22 ms a token.",
+      .evidence = "Four layers of SmolLM2: 8.09 to 4.00 ms.",
       .apply = one_pass<with_shared_heads>};
 }
 

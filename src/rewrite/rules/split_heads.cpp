@@ -47,8 +47,7 @@ Rewrite split_heads() {
           .summary = "give each attention head its own branch",
           .choice = Choice::kWithItsGroup,
           .bias = {.in_float = 0.95, .quantized = 0.95},
-          .evidence =
-              "Four layers of ViT-B in float: 3.88 to 3.40 ms. Published for a device: FastVLM's prefill, 88% quicker.",
+          .evidence = "Four layers of ViT-B in float: 3.88 to 3.40 ms.",
           .apply = one_pass<as_branches>};
 }
 
