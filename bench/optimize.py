@@ -3,7 +3,7 @@
 Usage: ./dev bench optimize [forms] [WORD...]   (a word picks the rows that hold it)
 
 The first table is of the stock exports, and `forms` gives that of the forms made by hand. The estimates need a Python
-with onnxruntime-qnn in HEXFIT_PYTHON, and about half an hour for each table. Without one, the tables show those that
+with onnxruntime-qnn in HEXFIT_PYTHON, and about ten minutes for each table. Without one, the tables show those that
 data/optimize.csv records, and a result that is no longer the recorded one is marked.
 """
 

@@ -53,11 +53,6 @@ std::vector<Form> Search::scored(std::vector<Recipe> recipes) {
   std::vector<double> times(fresh.size());
   parallel_for(fresh.size(), threads_, [&](std::size_t i) { times[i] = score_(networks_.at(fresh[i])); });
   for (std::size_t i = 0; i < fresh.size(); ++i) scores_[fresh[i]] = times[i];
-  if (std::getenv("HEXFIT_TRACE"))
-    for (std::size_t i = 0; i < fresh.size(); ++i) {
-      for (auto* r : fresh[i]) fmt::print(stderr, "{} ", r->name);
-      fmt::print(stderr, "= {:.3f}\n", times[i]);
-    }
   return mapped(recipes, [&](const Recipe& recipe) { return Form{recipe, networks_.at(recipe), scores_.at(recipe)}; });
 }
 

@@ -48,7 +48,7 @@ def test_the_choice_depends_on_the_precision(tmp_path):
     in_float, at_8_bits = (hexfit_json("optimize", model, "--dry-run", *more) for more in ([], ["--precision", "w8a8"]))
     assert "pad-tokens" in [entry["name"] for entry in in_float["skipped"]]
     assert {"pad-tokens", "linear-as-conv"} <= {entry["name"] for entry in at_8_bits["applied"]}
-    assert "still float" in at_8_bits["notes"][-1]
+    assert any("still float" in note for note in at_8_bits["notes"])
 
 
 def test_the_result_does_not_depend_on_the_threads(tmp_path):

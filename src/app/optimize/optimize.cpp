@@ -73,6 +73,13 @@ std::vector<std::string> notes_on(const rewrite::Network& network, const Optimiz
   if (const auto listed = std::ssize(network.source->file->graph.inputs) - std::ssize(network.inputs);
       listed > 0 && result.before.request.import.from.empty() && result.before.request.import.to.empty())
     notes.push_back(fmt::format("{} of the original's inputs are weights, and are now only that.", listed));
+  const bool shows_gain =
+      result.after.device_estimate().latency.expected < 0.99 * result.before.device_estimate().latency.expected;
+  if (!shows_gain && !result.applied.empty() && !result.vendor && !options.choice.only) {
+    notes.emplace_back(
+        "The forecast sees no gain here. These rewrites remove work, or gained on other models by the estimate of "
+        "Qualcomm's compiler; `hexfit rewrites` says how much.");
+  }
   if (options.inputs && !result.comparison.whole)
     notes.emplace_back("The inputs were not used: without all its weights and operators, the model cannot be run.");
   return notes;

@@ -59,7 +59,7 @@ Rewrite compute_before_broadcast() {
           .summary = "compute on a tensor before it is expanded, or without expanding it",
           .exactness = Exactness::kExact,
           .choice = Choice::kUnlessSlower,
-          .evidence = "No gain in two trials. It shrinks masks, and the work that the forecast counts.",
+          .evidence = "MiniLM with a branch for each head: 2.06 to 2.00 ms. Alone it gained nothing in two trials.",
           .apply = one_pass<computed_first>};
 }
 

@@ -126,7 +126,7 @@ Rewrite linear_as_conv() {
           .summary = "write linear layers as 1x1 convolutions, on tokens folded into 8 rows",
           .choice = Choice::kWithItsGroup,
           .bias = {.in_float = 1.2, .quantized = 0.9},
-          .evidence = "Four layers of ViT-B at 16 bits, padded and with a branch for each head: 1.87 to 1.57 ms.",
+          .evidence = "Four layers of ViT-B at 16 bits, padded and with a branch for each head: 2.19 to 1.88 ms.",
           .apply = with_convolutions};
 }
 

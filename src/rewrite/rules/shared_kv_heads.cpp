@@ -121,11 +121,10 @@ Value with_shared_heads(Editor& edit, Value value) {
 }  // namespace
 
 Rewrite shared_kv_heads() {
-  return {
-      .name = "shared-kv-heads",
-      .summary = "read shared KV heads in place of copies",
-      .evidence = "Four layers of SmolLM2: 8.09 to 4.00 ms.",
-      .apply = one_pass<with_shared_heads>};
+  return {.name = "shared-kv-heads",
+          .summary = "read shared KV heads in place of copies",
+          .evidence = "Four layers of SmolLM2: 8.09 to 4.00 ms.",
+          .apply = one_pass<with_shared_heads>};
 }
 
 }  // namespace hexfit::rewrite

@@ -9,7 +9,7 @@ def test_the_tokens_are_padded_at_the_start_and_cut_at_the_end(tmp_path, form):
     model = encoder(layers=2, **form)
     result = rewritten(model, tmp_path, "pad-tokens", inputs=padded_inputs(model, tmp_path))
     assert {shape[-2] for shape in result.shapes("MatMul")} == {64}
-    assert result.ops["Slice"] == 1
+    assert result.shapes("Slice").count([form.get("batch", 1), form.get("tokens", 40), 64]) == 1
 
 
 def test_scores_far_larger_than_the_mask_give_the_same(tmp_path):
