@@ -25,7 +25,9 @@ Recipe with(Recipe recipe, const Recipe& added) {
 }  // namespace
 
 Search::Search(Network original, Context context, Score score, int threads)
-    : context_(context), score_(std::move(score)), threads_(threads), networks_{{{}, std::move(original)}} {}
+    : context_(context), score_(std::move(score)), threads_(threads) {
+  networks_.emplace(Recipe{}, std::move(original));
+}
 
 const Network& Search::network_of(Recipe& recipe) {
   Recipe done;

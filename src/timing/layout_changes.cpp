@@ -244,9 +244,13 @@ class LayoutCounter {
     const AxisOrder as_image = to.size() > 2 ? with_innermost(to.size(), 1) : order(at_);
     if (pairs_thin_pixels(at_)) {
       need(source, with_innermost(from.size(), 1));
-    } else if (to.size() == 4 && graph_[source].is(kind::kTranspose) && pairs_thin_pixels(graph_[source].inputs[0])) {
+      return;
+    }
+    if (to.size() == 4 && graph_[source].is(kind::kTranspose) && pairs_thin_pixels(graph_[source].inputs[0])) {
       order(at_) = as_image;
-    } else if (permuted(from, old_axes) == permuted(to, new_axes)) {
+      return;
+    }
+    if (permuted(from, old_axes) == permuted(to, new_axes)) {
       // Only axes of extent 1 come or go, so the others keep their order.
       const AxisOrder physical = long_axes(from, order(source));
       for (int i = 0; i < physical.size(); ++i) {

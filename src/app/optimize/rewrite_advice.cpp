@@ -1,5 +1,7 @@
 #include "app/optimize/rewrite_advice.h"
 
+#include <ranges>
+
 #include <fmt/format.h>
 
 #include "app/study/variants.h"

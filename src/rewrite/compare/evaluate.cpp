@@ -79,6 +79,7 @@ std::vector<Patch> Evaluation::run(const InputValues& inputs, bool rounding) con
     if (rounding) round_to_codes(tensor, values[i]);
   }
   std::vector<Patch> outputs;
+  outputs.reserve(boxes_.size());
   for (std::size_t i = 0; i < boxes_.size(); ++i) outputs.push_back(cropped(take(graph_.outputs[i].tensor), boxes_[i]));
   return outputs;
 }

@@ -1,5 +1,7 @@
 #include "rewrite/match/selection.h"
 
+#include <numeric>
+
 #include <algorithm>
 #include <map>
 

@@ -1,5 +1,7 @@
 #include "rewrite/match/shuffle.h"
 
+#include <numeric>
+
 #include <algorithm>
 
 #include "base/ranges.h"

@@ -55,7 +55,7 @@ Value Editor::indices(const std::vector<std::int64_t>& values) {
   return constant({std::ssize(values)}, DType::kInt64, {values.begin(), values.end()});
 }
 
-Value Editor::op(std::string_view type, std::vector<Value> inputs, const Dims& shape, NewAttributes attributes,
+Value Editor::op(std::string_view type, std::vector<Value> inputs, const Dims& shape, const NewAttributes& attributes,
                  std::optional<DType> result) {
   const DType element = result.value_or(inputs[0]->type);
   Tensor& tensor = add(with_attributes({std::string(type)}, attributes), stem_, std::move(inputs), shape, element);
@@ -98,7 +98,7 @@ Value Editor::rounded(Value x, const RoundingPtr& rounding) {
   return tensor;
 }
 
-Value Editor::move(std::string_view type, Value x, const Dims& shape, NewAttributes attributes) {
+Value Editor::move(std::string_view type, Value x, const Dims& shape, const NewAttributes& attributes) {
   Tensor& result =
       add(with_attributes({std::string(type)}, attributes), fmt::format("{}/{}", stem_, type), {x}, shape, x->type);
   result.rounding = x->rounding;

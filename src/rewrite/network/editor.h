@@ -64,7 +64,7 @@ class Editor {
   Value indices(const std::vector<std::int64_t>& values);
 
   /// The result has the first operand's type unless one is given.
-  Value op(std::string_view type, std::vector<Value> inputs, const Dims& shape, NewAttributes attributes = {},
+  Value op(std::string_view type, std::vector<Value> inputs, const Dims& shape, const NewAttributes& attributes = {},
            std::optional<DType> result = {});
   /// With NumPy's broadcasting.
   Value binary(std::string_view type, Value a, Value b);
@@ -83,7 +83,7 @@ class Editor {
   Value expand(Value x, const Dims& shape);
   Value concat(const std::vector<Value>& parts, int axis);
   /// Any other operator that only moves the elements of `x`.
-  Value move(std::string_view type, Value x, const Dims& shape, NewAttributes attributes);
+  Value move(std::string_view type, Value x, const Dims& shape, const NewAttributes& attributes);
 
   /// For the check, in place of the claim that the rule's result equals the value that it replaces.
   void claim(Value before, Value after);

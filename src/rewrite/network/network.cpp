@@ -1,5 +1,7 @@
 #include "rewrite/network/network.h"
 
+#include <numeric>
+
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 

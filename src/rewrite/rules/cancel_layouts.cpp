@@ -23,8 +23,9 @@ Value turned_for_free(Editor& edit, Value value, const Dims& perm, int& cancelle
   if (value->is("Softmax") && perm.back() != perm.size() - 1) return nullptr;
   std::vector<Value> operands = value->node->inputs;
   for (Value& operand : operands) {
-    if (operand != nullptr && (operand = turned_for_free(edit, operand, perm, cancelled, depth + 1)) == nullptr)
-      return nullptr;
+    if (operand == nullptr) continue;
+    operand = turned_for_free(edit, operand, perm, cancelled, depth + 1);
+    if (operand == nullptr) return nullptr;
   }
   return edit.like(value, operands, permuted(value->shape, perm));
 }

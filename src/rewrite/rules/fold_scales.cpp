@@ -1,6 +1,7 @@
 // Scales, shifts and batch norms go into the weights of the layer before them. The scale of attention, wherever the
 // exporter put it, first moves to the queries, and from there through the rotary embedding into their projection.
 #include <map>
+#include <ranges>
 
 #include "base/ranges.h"
 #include "onnx/write/fold_constants.h"

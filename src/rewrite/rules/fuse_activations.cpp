@@ -3,6 +3,7 @@
 #include <cmath>
 #include <map>
 #include <numbers>
+#include <ranges>
 
 #include "base/ranges.h"
 #include "rewrite/network/operators.h"

@@ -1,5 +1,6 @@
 // The NPU's fast kernels end at rank 4. An operator above it sees its operands with axes of extent 1 dropped, and with
 // neighbouring axes merged wherever it treats them alike.
+#include <numeric>
 #include "base/ranges.h"
 #include "rewrite/match/shuffle.h"
 #include "rewrite/network/operators.h"

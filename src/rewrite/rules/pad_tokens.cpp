@@ -5,6 +5,7 @@
 // one key. The copies get a weight of exp(-m) each, and the token the rest, 1 - P exp(-m). That is equal for any m and
 // any scores, so m can be small enough for quantised scores to hold it.
 #include <cmath>
+#include <numeric>
 
 #include "base/ranges.h"
 #include "rewrite/match/layers.h"
