@@ -74,9 +74,9 @@ class NetworkReader {
   }
 
   void add_node(const file::Node& origin, int opset) {
-    std::vector<Value> inputs;
-    for (const std::string& name : origin.inputs) inputs.push_back(value(name));
-    for (const std::string& name : origin.captures) inputs.push_back(value(name));
+    std::vector<std::string> names = origin.inputs;
+    names.insert(names.end(), origin.captures.begin(), origin.captures.end());
+    std::vector<Value> inputs = mapped(names, [&](const std::string& name) -> Value { return value(name); });
     const bool plain =
         origin.domain.empty() || is_coding(origin, "QuantizeLinear") || is_coding(origin, "DequantizeLinear");
     Operation op{plain ? origin.op_type : origin.domain + "." + origin.op_type, origin.attributes, {}, &origin};
