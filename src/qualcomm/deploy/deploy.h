@@ -35,11 +35,20 @@ struct CpuFallback {
   std::vector<std::string> to;
 };
 
+/// A node that is left to the CPU, or that stops the compile.
+struct RejectedNode {
+  std::string name;
+  std::string result;  ///< The name of its first result.
+  bool stops_compile = false;
+  double overflow = 0;  ///< If VTCM is the cause: what its smallest step needs, as a multiple of the budget.
+};
+
 struct Deployment {
   Deployable verdict = Deployable::kYes;
   std::optional<Warning> cause;  ///< The first of the warnings that decide the verdict.
   std::vector<Warning> warnings;
   std::vector<std::string> notes;
+  std::vector<RejectedNode> rejected;
   CpuFallback fallback;
   Allocation allocation;
   std::optional<int> min_parts;  ///< Under the size cap; nothing if one layer alone passes it.

@@ -243,6 +243,7 @@ void check_fallback(const Model& model, const SourceIndex& index, const Target& 
     if (!rejection) continue;
     const SourceNode& source = model.source[node];
     on_cpu[node] = true;
+    result.rejected.push_back({source.name, source.outputs.empty() ? "" : source.outputs[0].name});
     ++result.fallback.cpu_ops[source.op_type];
     const auto [place, is_new] = places.emplace(source.op_type + " " + rejection->cause, kinds.size());
     if (is_new) kinds.push_back({&source, *rejection, 0});
