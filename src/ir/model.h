@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -45,6 +46,8 @@ struct KvCache {
   std::int64_t present_elements = 0;
 };
 
+struct FileGraph;
+
 struct Model {
   Graph graph;
   std::string name;          ///< The file's name, without its folder.
@@ -56,6 +59,7 @@ struct Model {
   std::vector<Port> inputs;
   std::vector<Port> outputs;
   std::vector<SourceNode> source;
+  std::shared_ptr<const FileGraph> file_graph;  ///< Null unless it comes from an ONNX file.
   std::vector<std::string> unknown_ops;
   std::vector<Warning> missing;  ///< What could not be sized or priced. Any makes the answer incomplete.
   std::vector<Warning> warnings;

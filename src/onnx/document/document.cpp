@@ -13,8 +13,6 @@
 namespace hexfit::file {
 namespace {
 
-constexpr std::int64_t kIrWithoutWeightInputs = 4;  // Before it, each initializer had to be an input too.
-
 /// The first version of the file format that has this opset.
 std::int64_t ir_version_for(int opset) {
   return opset < 15 ? 7 : opset < 19 ? 8 : opset < 21 ? 9 : opset < 23 ? 10 : 11;

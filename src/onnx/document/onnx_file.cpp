@@ -200,7 +200,9 @@ int element_type(DType type) {
 
 Model read_model(const onnx::ModelProto& proto, const Weights& weights) {
   Reader reader(weights);
-  Model model{.graph = reader.graph(proto.graph()), .opsets = read_opsets(proto.opset_import())};
+  Model model{.graph = reader.graph(proto.graph()),
+              .opsets = read_opsets(proto.opset_import()),
+              .inputs_replace_weights = proto.ir_version() >= kIrWithoutWeightInputs};
   for (const onnx::FunctionProto& entry : proto.functions()) {
     const std::string key = function_key(canonical_domain(entry.domain()), entry.name(), entry.overload());
     model.functions[key] = reader.function(entry);

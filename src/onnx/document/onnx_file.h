@@ -83,11 +83,15 @@ struct Function {
   Opsets opsets;
 };
 
+/// Before this IR version, each initializer had to be an input too.
+inline constexpr std::int64_t kIrWithoutWeightInputs = 4;
+
 struct Model {
   Graph graph;
   Opsets opsets;
   std::map<std::string, Function, std::less<>> functions;  ///< By `function_key`.
   std::string hash;
+  bool inputs_replace_weights = false;  ///< A weight that is listed as an input is only its default.
 };
 
 [[nodiscard]] inline std::string function_key(const std::string& domain, const std::string& name,

@@ -60,7 +60,20 @@ void add_inputs(Session& session, const std::vector<file::ValueInfo>& inputs, co
     with_context([&] { return "the input \"" + printable(port.name) + '"'; }, [&] { checked_elements(port.shape); });
     session.model().inputs.push_back(port);
     session.builder().set_layer(port.name, port.name);
-    session.define(port.name, Value::of(session.builder().input(port.name, port.shape, port.type)));
+    session.define(port.name, Value::of(session.builder().input(port.name, port.shape, port.type)),
+                   FileTensor::Origin::kInput);
+  }
+}
+
+/// A part of a model is written without its weights among the inputs.
+void add_weights(Session& session, const file::Model& file, const file::Selection& part, bool whole) {
+  std::set<std::string_view> listed;
+  if (whole && file.inputs_replace_weights) {
+    for (const file::ValueInfo& input : file.graph.inputs) listed.insert(input.name);
+  }
+  for (const file::Tensor* weight : part.initializers) {
+    session.add_weight(*weight,
+                       listed.contains(weight->name) ? FileTensor::Origin::kListedWeight : FileTensor::Origin::kWeight);
   }
 }
 
@@ -81,8 +94,8 @@ void add_outputs(Session& session, const std::vector<std::string>& names) {
     for (std::size_t i = 0; value.items && i < value.items->size(); ++i)
       add(fmt::format("{}[{}]", name, i), (*value.items)[i]);
     if (!value.cause.empty()) {
-      model.missing.push_back(
-          {"unsupported", name, printable(fmt::format("the output is left out: {}", value.cause)), {}});
+      model.missing.push_back({"unsupported", name, printable(fmt::format("the output is left out: {}", value.cause)),
+                               "choose the outputs that are numeric tensors with --to"});
     }
   }
   for (const Output& cut : cuts) {
@@ -192,13 +205,15 @@ Model import_graph(const file::Model& file, const ImportOptions& options) {
   if (!options.encodings.empty()) apply_encodings(read_encodings(options.encodings), file.graph, session);
   for (const file::ValueInfo& input : part.inputs) {
     if (input.foreign.empty()) continue;
-    session.define(input.name, Value::unsized(fmt::format("the input \"{}\" is {}", input.name, input.foreign)));
+    session.define(input.name, Value::unsized(fmt::format("the input \"{}\" is {}", input.name, input.foreign)),
+                   FileTensor::Origin::kInput);
   }
   add_inputs(session, numeric, binding);
-  for (const file::Tensor* weight : part.initializers) session.add_weight(*weight);
+  add_weights(session, file, part, whole);
   import_nodes(session, part, options, binding);
   add_outputs(session, part.outputs);
   add_notes(session, binding);
+  model.file_graph = std::make_shared<FileGraph>(session.take_file_graph(part.outputs));
   model.graph = fold_storage(std::move(model.graph));
   add_totals(session, part);
   return model;

@@ -24,6 +24,7 @@ struct Value {
   TensorId tensor{};
   std::shared_ptr<const std::vector<TensorId>> items;
   std::string cause;  ///< For kUnsized: why, if that is still to be reported when a node reads it.
+  int record = -1;    ///< Its position in `FileGraph::tensors`, once it has a name.
 
   [[nodiscard]] static Value of(TensorId tensor) { return {.kind = Kind::kTensor, .tensor = tensor}; }
   [[nodiscard]] static Value sequence(std::vector<TensorId> items);
@@ -43,6 +44,7 @@ class Scope {
   [[nodiscard]] Scope called(const file::Function& function, const file::Node& caller) const;
 
   [[nodiscard]] const file::Graph& graph() const { return *graph_; }
+  [[nodiscard]] bool is_subgraph() const { return sees_outer_; }
   [[nodiscard]] int depth() const { return depth_; }
   [[nodiscard]] std::string full_name(const std::string& name) const { return prefix_ + name; }
   /// Nothing if neither this scope nor the model imports the domain.

@@ -44,17 +44,30 @@ Session::Session(const file::Model& file, Model& model, Symbols symbols, const I
       top_(file.graph, file.opsets),
       scope_(&top_) {}
 
-void Session::define(const std::string& name, Value value) {
-  if (recoder_ && scope_ == &top_ && value.kind == Value::Kind::kTensor) value.tensor = recoder_(name, value.tensor);
+void Session::define(const std::string& name, Value value, FileTensor::Origin origin) {
+  if (value.record < 0) {
+    value.record = static_cast<int>(records_.size());
+    records_.push_back(record_tensor(name, value, builder_, *scope_, symbols_));
+    records_.back().origin = origin;
+  } else if (scope_ == &top_) {  // A function's result takes the name that its caller gives it.
+    FileTensor& record = records_[value.record];
+    if (std::exchange(record.inner, false)) record.name = name;
+  }
+  if (recoder_ && scope_ == &top_ && value.kind == Value::Kind::kTensor) {
+    const TensorId plain = std::exchange(value.tensor, recoder_(name, value.tensor));
+    if (value.tensor != plain) records_[value.record].encoded = builder_[value.tensor].stored;
+  }
   scope_->define(name, std::move(value));
 }
 
-void Session::add_weight(const file::Tensor& tensor) {
+void Session::add_weight(const file::Tensor& tensor, FileTensor::Origin origin) {
   count_step();
   builder_.set_layer({}, scope_->full_name(tensor.name));
-  define(tensor.name, tensor.type ? Value::of(builder_.weight(scope_->full_name(tensor.name), tensor.shape,
-                                                              *tensor.type, tensor.constant))
-                                  : Value::unsized(fmt::format("\"{}\" is not a numeric tensor", tensor.name)));
+  define(tensor.name,
+         tensor.type
+             ? Value::of(builder_.weight(scope_->full_name(tensor.name), tensor.shape, *tensor.type, tensor.constant))
+             : Value::unsized(fmt::format("\"{}\" is not a numeric tensor", tensor.name)),
+         origin);
 }
 
 Value Session::value(const std::string& name) const {
@@ -73,12 +86,22 @@ std::vector<Value> Session::import_body(Scope inner, std::span<const Value> argu
   count_step();
   const Temporarily<Scope*> entered(scope_, &inner);
   const file::Graph& body = inner.graph();
+  RecordedBody& outer = *body_;
+  RecordedBody own;
+  const Temporarily<RecordedBody*> recording(body_, inner.is_subgraph() ? &own : body_);
   for (std::size_t i = 0; i < body.inputs.size(); ++i) {
     inner.define(body.inputs[i].name, i < arguments.size() ? arguments[i] : Value{});
   }
   for (const file::Tensor& initializer : body.initializers) add_weight(initializer);
   for (const file::Node& node : body.nodes) import_node(node);
-  return mapped(body.outputs, [&](const file::ValueInfo& output) { return value(output.name); });
+  std::vector<Value> results = mapped(body.outputs, [&](const file::ValueInfo& output) { return value(output.name); });
+  if (inner.is_subgraph()) outer.subgraphs[&body] = {std::move(own.nodes), mapped(results, &Value::record)};
+  return results;
+}
+
+FileGraph Session::take_file_graph(const std::vector<std::string>& outputs) {
+  return {std::move(records_), std::move(top_body_.nodes),
+          mapped(outputs, [&](const std::string& name) { return value(name).record; })};
 }
 
 void Session::import_node(const file::Node& node) {
@@ -130,8 +153,12 @@ void Session::import_resolved(const file::Node& node) {
   } else {
     translate(node, inputs);
   }
+  for (std::optional<Value>& result : results_) {
+    if (result) result->record = -1;  // It is this node's, even if a branch or an operand holds the same values.
+  }
   bind_results(node, first_new);
   add_source(node, inputs);
+  record_node(node, scope_->opset(node.domain).value_or(kNewestOpset), inputs, *scope_, *body_);
 }
 
 void Session::translate(const file::Node& node, const std::vector<Value>& inputs) {
@@ -155,7 +182,8 @@ void Session::translate(const file::Node& node, const std::vector<Value>& inputs
   } catch (const BadInput& error) {
     // Past a gap some shapes are our guesses, so a mismatch does not show that the file is at fault.
     if (model_->missing.empty()) throw;
-    report(node, "unsized", fmt::format("it cannot be sized after the gap before it: {}", error.what()), {});
+    report(node, "unsized", fmt::format("it cannot be sized after the gap before it: {}", error.what()),
+           "close that gap, or plan around it with --from and --to");
     give_up(node, false);
   }
 }

@@ -14,6 +14,7 @@
 #include "onnx/import/assumptions.h"
 #include "onnx/import/dimensions.h"
 #include "onnx/import/quantizer.h"
+#include "onnx/import/recorder.h"
 #include "onnx/import/scope.h"
 
 namespace hexfit {
@@ -41,8 +42,8 @@ class Session {
   [[nodiscard]] Scope& scope() const { return *scope_; }
   void set_recoder(Recoder recoder) { recoder_ = std::move(recoder); }
 
-  void define(const std::string& name, Value value);
-  void add_weight(const file::Tensor& tensor);
+  void define(const std::string& name, Value value, FileTensor::Origin origin = FileTensor::Origin::kResult);
+  void add_weight(const file::Tensor& tensor, FileTensor::Origin origin = FileTensor::Origin::kWeight);
   void import_node(const file::Node& node);
   /// The outputs of a subgraph or function, given its inputs.
   [[nodiscard]] std::vector<Value> import_body(Scope inner, std::span<const Value> arguments);
@@ -61,6 +62,9 @@ class Session {
   /// The name by which `--assume` fixes the open length of the node's output.
   [[nodiscard]] std::string length_name(const file::Node& node) const;
   [[nodiscard]] std::int64_t skipped_nodes() const { return skipped_; }
+
+  /// What was imported, as the file has it. The session is then spent.
+  [[nodiscard]] FileGraph take_file_graph(const std::vector<std::string>& outputs);
 
   /// A state to go back to, when a branch or a loop turns out not to be wanted.
   struct Mark {
@@ -94,6 +98,9 @@ class Session {
   Scope top_;
   Scope* scope_;
   std::vector<std::optional<Value>> results_;  ///< Of the node being translated.
+  std::vector<FileTensor> records_;
+  RecordedBody top_body_;
+  RecordedBody* body_ = &top_body_;
   std::int64_t steps_ = 0;
   std::int64_t skipped_ = 0;
   double macs_ = 0;

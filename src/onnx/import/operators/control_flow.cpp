@@ -91,7 +91,12 @@ bool select_between_branches(NodeContext& node) {
 void branch(NodeContext& node) {
   node.require_one_value(0);
   const std::optional<Unsupported> undecided = node.why_unknown(0);
-  if (!undecided) return set_results(node, import_branch(node, node.known_real(0) != 0));
+  if (!undecided) {
+    const bool condition = node.known_real(0) != 0;
+    // A runtime does not know what --assume says. It takes an If only with one result, and then runs both branches.
+    if (node.builder()[node.input(0)].role != Role::kWeight && node.output_count() == 1) try_branch(node, !condition);
+    return set_results(node, import_branch(node, condition));
+  }
 
   Session& session = node.session();
   const auto then_work = try_branch(node, true);
