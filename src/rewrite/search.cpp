@@ -25,13 +25,26 @@ Recipe with(Recipe recipe, const Recipe& added) {
 }  // namespace
 
 Search::Search(Network original, Context context, Score score, int threads)
-    : context_(context), score_(std::move(score)), threads_(threads) {
+    : context_(std::move(context)), score_(std::move(score)), threads_(threads) {
+  scores_.emplace(Recipe{}, score_(original));
   networks_.emplace(Recipe{}, std::move(original));
 }
 
+Recipe Search::repairs_of(const Recipe& recipe) {
+  const Recipe offered = filtered(recipe, is_repair);
+  if (offered.empty() || (!context_.forced && scores_.at({}).standing.rejected == 0)) return {};
+  if (repair_steps_.contains(offered)) return with({}, mapped(repair_steps_.at(offered), &Repaired::Step::repair));
+  const Repaired result = repaired(networks_.at({}), offered, context_);
+  Recipe helped = with({}, mapped(result.steps, &Repaired::Step::repair));
+  networks_.emplace(helped, result.network);
+  repair_steps_.emplace(helped, result.steps);
+  repair_steps_.emplace(offered, result.steps);
+  return helped;
+}
+
 const Network& Search::network_of(Recipe& recipe) {
-  Recipe done;
-  for (const Rewrite* rewrite : recipe) {
+  Recipe done = repairs_of(recipe);
+  for (const Rewrite* rewrite : filtered(recipe, std::not_fn(is_repair))) {
     const Network& before = networks_.at(done);
     done.push_back(rewrite);
     if (!networks_.contains(done) && !idle_.contains(done)) {
@@ -46,16 +59,26 @@ const Network& Search::network_of(Recipe& recipe) {
   return networks_.at(done);
 }
 
-std::vector<Form> Search::scored(std::vector<Recipe> recipes) {
+std::vector<Form> Search::scored(std::vector<Recipe> recipes, std::vector<Recipe> guesses) {
   std::vector<Recipe> fresh;
-  for (Recipe& recipe : recipes) {
-    (void)network_of(recipe);
-    if (!scores_.contains(recipe) && !contains(fresh, recipe)) fresh.push_back(recipe);
+  for (std::vector<Recipe>* list : {&recipes, &guesses}) {
+    for (Recipe& recipe : *list) {
+      (void)network_of(recipe);
+      for (const Recipe& one : {filtered(recipe, is_repair), recipe}) {
+        if (!scores_.contains(one) && !contains(fresh, one)) fresh.push_back(one);
+      }
+    }
   }
-  std::vector<double> times(fresh.size());
-  parallel_for(fresh.size(), threads_, [&](std::size_t i) { times[i] = score_(networks_.at(fresh[i])); });
-  for (std::size_t i = 0; i < fresh.size(); ++i) scores_[fresh[i]] = times[i];
-  return mapped(recipes, [&](const Recipe& recipe) { return Form{recipe, networks_.at(recipe), scores_.at(recipe)}; });
+  std::vector<Scored> scores(fresh.size());
+  parallel_for(fresh.size(), threads_, [&](std::size_t i) { scores[i] = score_(networks_.at(fresh[i])); });
+  for (std::size_t i = 0; i < fresh.size(); ++i) scores_[fresh[i]] = scores[i];
+  tried_.insert(recipes.begin(), recipes.end());
+  return mapped(recipes, [&](const Recipe& recipe) { return Form{recipe, networks_.at(recipe), ms_of(recipe)}; });
+}
+
+double Search::ms_of(const Recipe& recipe) const {
+  const Scored& score = scores_.at(recipe);
+  return score.standing.loses_against(scores_.at(filtered(recipe, is_repair)).standing) ? HUGE_VAL : score.ms;
 }
 
 Form Search::form(const Recipe& recipe) { return scored({recipe})[0]; }
@@ -66,7 +89,7 @@ bool Search::needs_no_gain(const Rewrite* rewrite) const {
 }
 
 double Search::expected_ms(const Recipe& recipe) const {
-  double ms = scores_.at(recipe);
+  double ms = ms_of(recipe);
   for (const Rewrite* rewrite : recipe)
     ms *= context_.is_quantized || context_.will_be_quantized ? rewrite->bias.quantized : rewrite->bias.in_float;
   return ms;
@@ -91,11 +114,11 @@ void Search::try_in_turn(Form& current, Recipe waiting) {
     waiting.erase(waiting.begin(), std::ranges::find_if_not(waiting, is_idle));
     if (waiting.empty()) return;
     // A second thread scores the next trial, on the guess that this one is taken. The result does not depend on it.
-    std::vector<Recipe> trials{with(current.recipe, {waiting[0]})};
+    const Recipe trial = with(current.recipe, {waiting[0]});
+    std::vector<Recipe> guesses;
     const auto next = std::find_if_not(waiting.begin() + 1, waiting.end(), is_idle);
-    if (threads_ != 1 && next != waiting.end() && !scores_.contains(trials[0]))
-      trials.push_back(with(trials[0], {*next}));
-    take_if_better(current, scored(trials)[0], waiting[0]);
+    if (threads_ != 1 && next != waiting.end() && !scores_.contains(trial)) guesses.push_back(with(trial, {*next}));
+    take_if_better(current, scored({trial}, guesses)[0], waiting[0]);
     waiting.erase(waiting.begin());
   }
 }
@@ -120,8 +143,9 @@ void Search::try_combinations(Form& current, const Recipe& group) {
 
 Form Search::best(const Recipe& allowed, const Recipe& start) {
   const auto is_grouped = [](const Rewrite* rewrite) { return rewrite->choice == Choice::kWithItsGroup; };
-  Form current = form(start);
-  try_in_turn(current, filtered(allowed, std::not_fn(is_grouped)));
+  Form current = form(with(start, filtered(allowed, is_repair)));
+  if (!std::isfinite(current.ms)) return current;
+  try_in_turn(current, filtered(allowed, [&](const Rewrite* one) { return !is_grouped(one) && !is_repair(one); }));
   // A gain that was lost beside a cliff may count once the cliff is gone.
   const auto was_hidden = [&](const Rewrite* one) {
     return !is_grouped(one) && refusals_.contains(one) &&
@@ -135,8 +159,11 @@ Form Search::best(const Recipe& allowed, const Recipe& start) {
 
 std::vector<Form> Search::rivals(const Recipe& allowed, std::size_t count) {
   std::map<Recipe, Recipe> best_by_choice;
-  for (const auto& [recipe, ms] : scores_) {
-    if (!std::ranges::includes(allowed, recipe) || !std::isfinite(ms)) continue;
+  const Recipe repairs = repairs_of(allowed);
+  for (const Recipe& recipe : tried_) {
+    if (!std::ranges::includes(allowed, recipe) || !std::ranges::includes(recipe, repairs) ||
+        !std::isfinite(ms_of(recipe)))
+      continue;
     const Recipe choice = filtered(
         recipe, [](const Rewrite* one) { return one->choice == Choice::kWithItsGroup || one->io == IoKind::kTypes; });
     const auto [entry, added] = best_by_choice.emplace(choice, recipe);
@@ -150,8 +177,13 @@ std::vector<Form> Search::rivals(const Recipe& allowed, std::size_t count) {
 
 std::vector<Applied> Search::applied(const Recipe& recipe) {
   std::vector<Applied> list;
-  Recipe done;
-  for (const Rewrite* rewrite : recipe) {
+  Recipe done = repairs_of(recipe);
+  for (const Rewrite* repair : done) {
+    list.push_back({repair});
+    for (const Repaired::Step& step : repair_steps_.at(done))
+      list.back().count += step.repair == repair ? step.sites : 0;
+  }
+  for (const Rewrite* rewrite : filtered(recipe, std::not_fn(is_repair))) {
     const int before = network_of(done).sites;
     done.push_back(rewrite);
     list.push_back({rewrite, network_of(done).sites - before});
@@ -175,7 +207,15 @@ std::vector<Skipped> Search::skipped(const Recipe& allowed, const Recipe& recipe
 Network Search::replayed(const Recipe& recipe) const {
   Network network = networks_.at({});
   network.history = std::make_shared<std::vector<std::shared_ptr<const Edits>>>();
-  for (const Rewrite* rewrite : recipe) network = apply_rewrite(*rewrite, network, context_);
+  if (const Recipe repairs = filtered(recipe, is_repair); !repairs.empty()) {
+    Context context = context_;
+    for (const Repaired::Step& step : repair_steps_.at(repairs)) {
+      context.forced = step.forced;
+      network = apply_rewrite(*step.repair, network, context);
+    }
+  }
+  for (const Rewrite* rewrite : filtered(recipe, std::not_fn(is_repair)))
+    network = apply_rewrite(*rewrite, network, context_);
   return network;
 }
 

@@ -5,15 +5,18 @@
 #include <optional>
 #include <string>
 
+#include "rewrite/repair.h"
 #include "rewrite/table.h"
 
 namespace hexfit::rewrite {
 
-/// Rewrites of the table, in its order.
-using Recipe = std::vector<const Rewrite*>;
+struct Scored {
+  double ms = 0;  ///< Infinity if it cannot be planned.
+  Standing standing;
+};
 
-/// The time to expect, or infinity for a form that must not be taken. It is called from several threads.
-using Score = std::function<double(const Network&)>;
+/// It is called from several threads.
+using Score = std::function<Scored(const Network&)>;
 
 struct Applied {
   const Rewrite* rewrite = nullptr;
@@ -29,7 +32,7 @@ struct Skipped {
 struct Form {
   Recipe recipe;  ///< Only those that match.
   Network network;
-  double ms = 0;
+  double ms = 0;  ///< Infinity if less of it stays on the NPU than with its repairs alone.
 };
 
 class Search {
@@ -38,10 +41,11 @@ class Search {
 
   /// All of `recipe`, whatever it scores.
   [[nodiscard]] Form form(const Recipe& recipe);
-  /// The quickest form that it finds with the rewrites of `start`, and any of `allowed`.
+  /// The quickest form that it finds with the rewrites of `start`, the repairs of `allowed` that help, and any others
+  /// of `allowed`.
   [[nodiscard]] Form best(const Recipe& allowed, const Recipe& start = {});
-  /// Of the forms scored so far that use only `allowed`, the quickest with each choice of those that the score is
-  /// least sure of; quickest first.
+  /// Of the forms tried so far that have the repairs of `allowed` and use no more than it, the quickest with each
+  /// choice of those that the score is least sure of; quickest first.
   [[nodiscard]] std::vector<Form> rivals(const Recipe& allowed, std::size_t count);
 
   [[nodiscard]] std::vector<Applied> applied(const Recipe& recipe);
@@ -58,7 +62,11 @@ class Search {
 
   /// Drops from `recipe` what does not match.
   const Network& network_of(Recipe& recipe);
-  std::vector<Form> scored(std::vector<Recipe> recipes);
+  /// The repairs of `recipe` that help.
+  Recipe repairs_of(const Recipe& recipe);
+  /// `guesses` are scored too, as they may be asked for next.
+  std::vector<Form> scored(std::vector<Recipe> recipes, std::vector<Recipe> guesses = {});
+  [[nodiscard]] double ms_of(const Recipe& recipe) const;
   void take_if_better(Form& current, const Form& trial, const Rewrite* added);
   /// The score, with the biases of its rewrites.
   [[nodiscard]] double expected_ms(const Recipe& recipe) const;
@@ -71,7 +79,9 @@ class Search {
   int threads_;
   std::map<Recipe, Network> networks_;  ///< Of each recipe that was built, and each of its beginnings.
   std::set<Recipe> idle_;               ///< Recipes whose last rewrite does not match.
-  std::map<Recipe, double> scores_;
+  std::map<Recipe, std::vector<Repaired::Step>> repair_steps_;  ///< By the repairs that were offered, or that helped.
+  std::map<Recipe, Scored> scores_;
+  std::set<Recipe> tried_;  ///< Those with scores, but for guesses, which depend on the threads.
   std::map<const Rewrite*, double> saved_ms_;
   std::map<const Rewrite*, Refusal> refusals_;  ///< The last of each.
 };

@@ -1,6 +1,8 @@
 #include "rewrite/table.h"
 
+#include "rewrite/expand/table.h"
 #include "rewrite/match/shuffle.h"
+#include "rewrite/repairs/table.h"
 
 namespace hexfit::rewrite {
 
@@ -33,9 +35,11 @@ Rewrite linear_as_conv();
 Rewrite int32_io();
 Rewrite float16_io();
 
-const std::vector<Rewrite>& rewrites() {
+namespace {
+
+std::vector<Rewrite> speedups() {
   // What uncovers patterns comes first. What makes the graph larger, or hides its inputs behind casts, comes last.
-  static const std::vector<Rewrite> kRewrites{
+  return {
       remove_no_ops(),     finite_mask(),
       shared_kv_heads(),   compute_before_broadcast(),
       fuse_norms(),        fuse_activations(),
@@ -51,6 +55,16 @@ const std::vector<Rewrite>& rewrites() {
       split_heads(),       linear_as_conv(),
       int32_io(),          float16_io(),
   };
+}
+
+}  // namespace
+
+const std::vector<Rewrite>& rewrites() {
+  static const std::vector<Rewrite> kRewrites = [] {
+    std::vector<Rewrite> all;
+    for (const auto& list : {expansions(), repairs(), speedups()}) all.insert(all.end(), list.begin(), list.end());
+    return all;
+  }();
   return kRewrites;
 }
 

@@ -8,7 +8,12 @@
 
 namespace hexfit::rewrite {
 
-/// In the order in which they are applied, whichever are chosen.
+/// Rewrites of the table, in its order.
+using Recipe = std::vector<const Rewrite*>;
+
+[[nodiscard]] inline bool is_repair(const Rewrite* rewrite) { return rewrite->choice == Choice::kRepair; }
+
+/// In the order in which they are applied, whichever are chosen. The repairs come first.
 [[nodiscard]] const std::vector<Rewrite>& rewrites();
 
 /// One rewrite, and then the merging of the reshapes and transposes that it leaves side by side.

@@ -12,7 +12,14 @@ from support import assert_close, dim_options, hexfit_json, random_inputs, run_o
 
 @cache
 def rewrite_names(changing_io=False):
-    return [entry["name"] for entry in hexfit_json("rewrites")["rewrites"] if changing_io or not entry["allow_io"]]
+    """Of those for speed."""
+    entries = [entry for entry in hexfit_json("rewrites")["rewrites"] if not entry["repair"]]
+    return [entry["name"] for entry in entries if changing_io or not entry["allow_io"]]
+
+
+@cache
+def repair_names():
+    return [entry["name"] for entry in hexfit_json("rewrites")["rewrites"] if entry["repair"]]
 
 
 @dataclass

@@ -174,5 +174,5 @@ def test_other_peoples_files(tmp_path, row, forced):
         runtime.NotImplemented,
         runtime.RuntimeException,
     ):
-        return  # The original does not run either: it lacks its weights, or the runtime its operators.
+        pytest.skip("ONNX Runtime cannot run the original: it lacks its weights, or the runtime its operators")
     optimized(path, tmp_path, *options, inputs=inputs, tolerance=2e-3 if "fp16" in path.stem else 1e-4, code=code)

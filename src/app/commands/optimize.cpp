@@ -76,7 +76,7 @@ Reply optimize_model(const Call& call) {
   Reply reply = plan_reply(planned, result.after);
   reply.text = optimized_text(result, path, typed_command("optimize", call.settings));
   reply.json = optimized_json(result, path);
-  reply.complete = reply.complete && result.before.complete();
+  reply.complete = reply.complete && (!result.before || result.before->complete() || result.is_repaired());
   if (!path) reply.files.clear();
   if (path) std::ranges::move(model_files(result.document, *path, std::move(shared)), std::back_inserter(reply.files));
   if (differs) {

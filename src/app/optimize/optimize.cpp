@@ -23,11 +23,13 @@ int nodes_on_cpu(const Compiled& compiled) {
 /// An estimate that leaves more operators out than the original's shows no gain.
 bool is_better(const Compiled& trial, const Compiled& best, const Compiled& original) {
   if (trial.failed() || best.failed()) return !trial.failed();
-  const std::pair parts{nodes_on_cpu(trial), trial.npu_graphs};
-  const std::pair best_parts{nodes_on_cpu(best), best.npu_graphs};
+  const std::tuple parts{trial.status, nodes_on_cpu(trial), trial.npu_graphs};
+  const std::tuple best_parts{best.status, nodes_on_cpu(best), best.npu_graphs};
   if (parts != best_parts) return parts < best_parts;
   if (!trial.estimate || !best.estimate) return &best == &original;  // Then the forecast's first choice stands.
-  if (original.estimate && trial.estimate->unpriced_ops > original.estimate->unpriced_ops) return false;
+  if (original.estimate && trial.status == original.status &&
+      trial.estimate->unpriced_ops > original.estimate->unpriced_ops)
+    return false;
   return trial.estimate->expected_ms < best.estimate->expected_ms;
 }
 
@@ -49,7 +51,15 @@ Confirmation confirm(Optimizer& optimizer, const OptimizeOptions& options, rewri
   std::erase_if(forms, [](const rewrite::Form& one) { return one.recipe.empty(); });
   form = optimizer.search().form({});
   const Compiled original = compile(form);
-  const std::vector<Compiled> trials = mapped(forms, compile);
+  std::vector<Compiled> trials = mapped(forms, compile);
+  // If the compiler splits what the rules call whole, the repairs alone may still do.
+  const auto is_whole = [](const Compiled& one) { return one.status == CompileStatus::kWhole; };
+  if (const rewrite::Recipe repairs = forms.empty() ? rewrite::Recipe{} : filtered(forms[0].recipe, rewrite::is_repair);
+      !repairs.empty() && !options.choice.only && std::ranges::none_of(trials, is_whole) &&
+      std::ranges::count(forms, repairs, &rewrite::Form::recipe) == 0) {
+    forms.push_back(optimizer.search().form(repairs));
+    trials.push_back(compile(forms.back()));
+  }
   const Compiled* best = &original;
   for (std::size_t i = 0; i < trials.size(); ++i) {
     if (!options.choice.only && !is_better(trials[i], *best, original)) continue;
@@ -59,7 +69,7 @@ Confirmation confirm(Optimizer& optimizer, const OptimizeOptions& options, rewri
   return {original, *best, static_cast<int>(trials.size())};
 }
 
-std::vector<std::string> notes_on(const rewrite::Network& network, const Optimized& result,
+std::vector<std::string> notes_on(const Request& request, const rewrite::Network& network, const Optimized& result,
                                   const OptimizeOptions& options) {
   std::vector<std::string> notes;
   if (network.opset != network.file_opset())
@@ -71,10 +81,11 @@ std::vector<std::string> notes_on(const rewrite::Network& network, const Optimiz
                     name(result.after.request.precision.precision)));
   }
   if (const auto listed = std::ssize(network.source->file->graph.inputs) - std::ssize(network.inputs);
-      listed > 0 && result.before.request.import.from.empty() && result.before.request.import.to.empty())
+      listed > 0 && request.import.from.empty() && request.import.to.empty())
     notes.push_back(fmt::format("{} of the original's inputs are weights, and are now only that.", listed));
   const bool shows_gain =
-      result.after.device_estimate().latency.expected < 0.99 * result.before.device_estimate().latency.expected;
+      !result.before || result.is_repaired() ||
+      result.after.device_estimate().latency.expected < 0.99 * result.before->device_estimate().latency.expected;
   if (!shows_gain && !result.applied.empty() && !result.vendor && !options.choice.only) {
     notes.emplace_back(
         "The forecast sees no gain here. These rewrites remove work, or gained on other models by the estimate of "
@@ -85,7 +96,20 @@ std::vector<std::string> notes_on(const rewrite::Network& network, const Optimiz
   return notes;
 }
 
+std::optional<Answer> answer_if_planned(const Request& request) {
+  try {
+    return answer(request);
+  } catch (const Unmet&) {
+    return std::nullopt;
+  }
+}
+
 }  // namespace
+
+bool Optimized::is_repaired() const {
+  return after.deployment.verdict < deployment_before.verdict ||
+         after.deployment.rejected.size() < deployment_before.rejected.size();
+}
 
 Optimized optimize(const Request& request, const OptimizeOptions& options) {
   Optimizer optimizer(request, options.choice);
@@ -117,11 +141,20 @@ Optimized optimize(const Request& request, const OptimizeOptions& options) {
   optimizer.show_progress("Planning both");
   std::optional<Answer> before;
   std::optional<Answer> after;
-  in_parallel(request.policy.threads, [&] { before = answer(optimizer.request()); }, [&] { after = answer(asked); });
-  Optimized result{document,           std::move(*before),      std::move(*after), std::move(applied),
-                   std::move(skipped), form.network.io_changes, *comparison,       vendor,
+  in_parallel(
+      request.policy.threads, [&] { before = answer_if_planned(optimizer.request()); }, [&] { after = answer(asked); });
+  Deployment deployment = before ? before->deployment : optimizer.deployment_of(original);
+  Optimized result{document,
+                   std::move(before),
+                   std::move(deployment),
+                   std::move(*after),
+                   std::move(applied),
+                   std::move(skipped),
+                   form.network.io_changes,
+                   *comparison,
+                   vendor,
                    std::move(offer)};
-  result.notes = notes_on(form.network, result, options);
+  result.notes = notes_on(request, form.network, result, options);
   return result;
 }
 

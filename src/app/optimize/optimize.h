@@ -24,7 +24,8 @@ struct Confirmation {
 
 struct Optimized {
   file::Document document;
-  Answer before;
+  std::optional<Answer> before;  ///< Nothing if the original cannot be planned.
+  Deployment deployment_before;
   Answer after;
   std::vector<rewrite::Applied> applied;
   std::vector<rewrite::Skipped> skipped;
@@ -33,6 +34,9 @@ struct Optimized {
   std::optional<Confirmation> vendor;
   std::optional<IoOffer> io_offer;
   std::vector<std::string> notes;
+
+  /// Whether more of the result stays on the NPU than of the original, so that their times cover different work.
+  [[nodiscard]] bool is_repaired() const;
 };
 
 [[nodiscard]] Optimized optimize(const Request& request, const OptimizeOptions& options);

@@ -47,6 +47,12 @@ rewrite::Network bound_network(const Request& request) {
       std::make_shared<StaticModel>(fold_constants(make_static(request.model, request.import))));
 }
 
+rewrite::Standing standing_of(const Deployment& deployment) {
+  return {static_cast<int>(deployment.verdict),
+          static_cast<int>(std::ranges::count_if(deployment.rejected, &RejectedNode::stops_compile)),
+          static_cast<int>(deployment.rejected.size()), deployment.fallback.npu_parts, deployment.fallback.cpu_ops};
+}
+
 }  // namespace
 
 rewrite::Recipe RewriteChoice::allowed() const {
@@ -88,12 +94,12 @@ Optimizer::Optimizer(Request request, RewriteChoice choice)
         const rewrite::Context context{
             .is_quantized = network.has_roundings(),
             .will_be_quantized = is_what_if(request_.precision.precision) && !network.has_roundings(),
-            .forced = choice_.only.has_value()};
+            .chip_has_float = machine_.target.chip.fp16,
+            .forced = choice_.only.has_value(),
+            .rejections = [this](const auto& form) { return rejections(form); }};
         return rewrite::Search(
             network, context, [this](const auto& form) { return score(form); }, request_.policy.threads);
-      }()) {
-  (void)search_.form({});
-}
+      }()) {}
 
 void Optimizer::show_progress(std::string_view doing) const { progress_.show(fmt::format("{}\x1b[K", doing)); }
 
@@ -114,21 +120,31 @@ file::Document Optimizer::folded(const rewrite::Network& network, std::int64_t m
   return document;
 }
 
-double Optimizer::score(const rewrite::Network& network) {
+Deployment Optimizer::deployment_of(const Model& imported) const {
+  return check_deployment(choose_precision(imported, request_.precision), machine_, 0);
+}
+
+rewrite::Scored Optimizer::score(const rewrite::Network& network) {
   show_progress(fmt::format("Forecasting form {}", ++forms_scored_));
   const Request request = request_for(write_network(network));
   const Model model = import_source(request.model, request.import);
-  int on_cpu = 0;
-  for (const auto& [type, count] :
-       check_deployment(choose_precision(model, request.precision), machine_, 0).fallback.cpu_ops)
-    on_cpu += count;
-  const bool is_original = !nodes_on_cpu_;
-  if (is_original) nodes_on_cpu_ = on_cpu;
-  if (on_cpu > *nodes_on_cpu_) return HUGE_VAL;
-  Planned<Forecasts> result =
+  const Planned<Forecasts> result =
       forecast(model, machine_, {request.simplify, request.precision, request.policy, request.vendor_level});
-  if (!result && !is_original) return HUGE_VAL;
-  return or_unmet(std::move(result)).at_budget.estimate.latency.expected;
+  return {result ? result->at_budget.estimate.latency.expected : HUGE_VAL, standing_of(deployment_of(model))};
+}
+
+std::shared_ptr<const rewrite::Rejections> Optimizer::rejections(const rewrite::Network& network) {
+  if (network.nodes == last_asked_) return last_rejections_;
+  show_progress("Repairing what would leave the NPU");
+  rewrite::WrittenNodes nodes;
+  const Request request = request_for(write_network(network, &nodes));
+  const Deployment deployment = deployment_of(import_source(request.model, request.import));
+  rewrite::Rejections found{standing_of(deployment)};
+  for (const RejectedNode& node : deployment.rejected) {
+    if (nodes.contains(node.result)) found.nodes[nodes.at(node.result)] = {node.stops_compile, node.overflow};
+  }
+  last_asked_ = network.nodes;
+  return last_rejections_ = std::make_shared<const rewrite::Rejections>(std::move(found));
 }
 
 rewrite::Form Optimizer::best() { return choice_.only ? search_.form(*choice_.only) : search_.best(choice_.allowed()); }

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <atomic>
+#include <deque>
+#include <memory>
 #include <set>
 
 #include "app/answer/answer.h"
@@ -40,6 +42,9 @@ class Optimizer {
   /// A form as it is to be written, with the operations on weights of up to this size folded.
   [[nodiscard]] file::Document folded(const rewrite::Network& network, std::int64_t most_elements) const;
 
+  /// Of a model that was imported for this request, without planning it.
+  [[nodiscard]] Deployment deployment_of(const Model& imported) const;
+
   [[nodiscard]] rewrite::Search& search() { return search_; }
   [[nodiscard]] rewrite::Form best();
   /// Nothing unless it is worth the caller's trouble.
@@ -48,14 +53,16 @@ class Optimizer {
   void show_progress(std::string_view doing) const;
 
  private:
-  [[nodiscard]] double score(const rewrite::Network& network);
+  [[nodiscard]] rewrite::Scored score(const rewrite::Network& network);
+  [[nodiscard]] std::shared_ptr<const rewrite::Rejections> rejections(const rewrite::Network& network);
 
   Request request_;
   RewriteChoice choice_;
   Machine machine_;
   ProgressLine progress_;
   std::atomic<int> forms_scored_ = 0;
-  std::optional<int> nodes_on_cpu_;  ///< In the model as it is, which is scored first.
+  std::shared_ptr<const std::deque<rewrite::Node>> last_asked_;  ///< For its rejections, which follow.
+  std::shared_ptr<const rewrite::Rejections> last_rejections_;
   rewrite::Search search_;
 };
 

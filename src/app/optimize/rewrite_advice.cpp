@@ -59,7 +59,7 @@ std::vector<RewriteAdvice> advise_rewrites(const Settings& settings, const Answe
   // --only forces a rewrite, so each is scored as that command would apply it.
   Optimizer forcing(optimizer.request(), {.only = best.recipe});
   for (const rewrite::Applied& one : optimizer.search().applied(best.recipe)) {
-    if (one.saved_ms.value_or(before) < (1 - kWorthwhile) * best.ms) continue;
+    if (is_repair(one.rewrite) || one.saved_ms.value_or(before) < (1 - kWorthwhile) * best.ms) continue;
     add(one.rewrite->name, one.rewrite->summary, forcing.search().form({one.rewrite}),
         {{"--only", std::string(one.rewrite->name)}});
   }

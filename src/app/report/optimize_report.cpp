@@ -20,19 +20,41 @@ std::string check_phrase(const rewrite::Comparison& comparison) {
              : fmt::format("{} of replaced subgraph {}", count_of(comparison.subgraphs, "kind"), equal);
 }
 
+/// The original's time leaves out what the CPU does, so that of a repaired model is not set against it.
+std::string change_of_time(const Optimized& result) {
+  if (!result.before || result.is_repaired()) return "";
+  const double before = result.before->device_estimate().latency.expected;
+  const double after = result.after.device_estimate().latency.expected;
+  if (format_figure(after) == format_figure(before)) return ", as before";
+  return fmt::format(", {} from {}", after < before ? "down" : "up", format_figure(before));
+}
+
+std::string verdict_phrase(const Deployment& deployment) {
+  if (deployment.verdict == Deployable::kYes) return "to run all on the NPU";
+  if (deployment.verdict == Deployable::kNo) return "not to run on the NPU";
+  return fmt::format("to leave {} to the CPU", count_of(std::ssize(deployment.rejected), "node"));
+}
+
+std::string repair_lines(const Optimized& result) {
+  if (!result.comparison.failure.empty()) return "";
+  const std::string after = verdict_phrase(result.after.deployment);
+  if (result.is_repaired()) {
+    return paragraph(fmt::format("Repaired: the original is expected {}, and the result {}.",
+                                 verdict_phrase(result.deployment_before), after));
+  }
+  if (result.after.deployment.rejected.empty()) return "";
+  return paragraph(fmt::format("Not repaired: the result is expected {}. The warnings say what to do.", after));
+}
+
 std::string outcome_of(const Optimized& result, const std::optional<std::string>& file) {
   if (!result.comparison.failure.empty()) return fmt::format("Wrote nothing: {}.", result.comparison.failure);
   const std::string wrote = file ? "Wrote " + *file : "Would write it";
-  const double before = result.before.device_estimate().latency.expected;
   const double after = result.after.device_estimate().latency.expected;
   if (result.applied.empty()) {
     return fmt::format("No rewrite {}. {} with its dimensions bound and its constants folded: about {} ms (estimated).",
                        result.skipped.empty() ? "applies" : "helps", wrote, format_figure(after));
   }
-  const std::string change = format_figure(after) == format_figure(before)
-                                 ? "as before"
-                                 : fmt::format("{} from {}", after < before ? "down" : "up", format_figure(before));
-  return fmt::format("{}: about {} ms, {} (estimated). {}; {}.", wrote, format_figure(after), change,
+  return fmt::format("{}: about {} ms{} (estimated). {}; {}.", wrote, format_figure(after), change_of_time(result),
                      result.io_changes.empty() ? "Same inputs and outputs" : "Inputs or outputs changed",
                      check_phrase(result.comparison));
 }
@@ -42,9 +64,10 @@ std::string applied_lines(const Optimized& result) {
   for (const auto& [rewrite, count, saved_ms] : result.applied) {
     constexpr double kLeastShown = 0.002;
     const bool shown = saved_ms && std::abs(*saved_ms) >= kLeastShown * result.after.device_estimate().latency.expected;
-    rows.push_back(
-        {fmt::format("{} x", count), std::string(rewrite->name), std::string(rewrite->summary),
-         shown ? fmt::format("{}{} ms", *saved_ms > 0 ? "-" : "+", format_figure(std::abs(*saved_ms))) : ""});
+    rows.push_back({fmt::format("{} x", count), std::string(rewrite->name), std::string(rewrite->summary),
+                    shown ? fmt::format("{}{} ms", *saved_ms > 0 ? "-" : "+", format_figure(std::abs(*saved_ms)))
+                    : is_repair(rewrite) ? "repair"
+                                         : ""});
   }
   const auto reasons = mapped(result.skipped, [](const rewrite::Skipped& one) {
     return fmt::format("{} ({})", one.rewrite->name, one.reason);
@@ -103,8 +126,8 @@ Json io_change_json(const rewrite::IoChange& change) {
 
 std::string optimized_text(const Optimized& result, const std::optional<std::string>& file,
                            const std::string& command) {
-  std::string text = headline(result.before) + "\n" + paragraph(outcome_of(result, file)) + "\n" +
-                     applied_lines(result) + io_lines(result.io_changes);
+  std::string text = headline(result.before ? *result.before : result.after) + "\n" + repair_lines(result) +
+                     paragraph(outcome_of(result, file)) + "\n" + applied_lines(result) + io_lines(result.io_changes);
   if (result.io_offer) {
     text += paragraph(fmt::format("With --allow-io {} it would take about {} ms; {} would change.",
                                   io_kinds_text(result.io_offer->kinds), format_figure(result.io_offer->form.ms),
@@ -124,6 +147,7 @@ Json optimized_json(const Optimized& result, const std::optional<std::string>& f
     return Json::object({{"name", one.rewrite->name},
                          {"count", one.count},
                          {"exactness", name(one.rewrite->exactness)},
+                         {"repair", is_repair(one.rewrite)},
                          {"saved_ms", one.saved_ms}});
   };
   const auto skipped = [](const rewrite::Skipped& one) {
@@ -132,8 +156,9 @@ Json optimized_json(const Optimized& result, const std::optional<std::string>& f
   const rewrite::Comparison& check = result.comparison;
   Json vendor;
   if (result.vendor)
-    vendor = Json::object({{"before", vendor_json(result.before, result.vendor->before)},
-                           {"after", vendor_json(result.after, result.vendor->after)}});
+    vendor =
+        Json::object({{"before", vendor_json(result.before ? *result.before : result.after, result.vendor->before)},
+                      {"after", vendor_json(result.after, result.vendor->after)}});
   return Json::object({{"file", file},
                        {"applied", Json::list(result.applied, applied)},
                        {"skipped", Json::list(result.skipped, skipped)},
@@ -141,7 +166,7 @@ Json optimized_json(const Optimized& result, const std::optional<std::string>& f
                        {"checked", Json::object({{"max_error", check.max_error},
                                                  {"method", check.whole ? "whole" : "subgraphs"},
                                                  {"subgraphs", check.subgraphs}})},
-                       {"before", plan_json(result.before)},
+                       {"before", result.before ? plan_json(*result.before) : Json()},
                        {"after", plan_json(result.after)},
                        {"vendor", vendor},
                        {"quantised", Json()},
@@ -151,14 +176,16 @@ Json optimized_json(const Optimized& result, const std::optional<std::string>& f
 std::string rewrites_text() {
   std::string text;
   for (const rewrite::Rewrite& one : rewrite::rewrites()) {
-    const std::string needs =
-        one.io == rewrite::IoKind::kNone ? "" : fmt::format("; needs --allow-io {}", name(one.io));
+    const std::string needs = is_repair(&one)                    ? "; a repair"
+                              : one.io == rewrite::IoKind::kNone ? ""
+                                                                 : fmt::format("; needs --allow-io {}", name(one.io));
     text +=
         paragraph(fmt::format("{} ({}{}): {}. {}", one.name, name(one.exactness), needs, one.summary, one.evidence), 4);
   }
   return text + "\n" +
          paragraph(
-             "Exact means the same bits, and equal the same in real arithmetic. Times are the estimates of Qualcomm's "
+             "Exact means the same bits, and equal the same in real arithmetic. A repair keeps on the NPU what would "
+             "leave it. Times are the estimates of Qualcomm's "
              "compiler for SA8775P, not a device's.");
 }
 
@@ -167,6 +194,7 @@ Json rewrites_json() {
     return Json::object({{"name", one.name},
                          {"summary", one.summary},
                          {"exactness", name(one.exactness)},
+                         {"repair", is_repair(&one)},
                          {"allow_io", one.io == rewrite::IoKind::kNone ? Json() : Json(name(one.io))},
                          {"evidence", one.evidence}});
   };

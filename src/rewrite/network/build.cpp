@@ -58,7 +58,9 @@ Value Editor::indices(const std::vector<std::int64_t>& values) {
 Value Editor::op(std::string_view type, std::vector<Value> inputs, const Dims& shape, const NewAttributes& attributes,
                  std::optional<DType> result) {
   const DType element = result.value_or(inputs[0]->type);
-  Tensor& tensor = add(with_attributes({std::string(type)}, attributes), stem_, std::move(inputs), shape, element);
+  Operation operation{std::string(type)};
+  if (const std::size_t dot = type.rfind('.'); dot != std::string_view::npos) operation.domain = type.substr(0, dot);
+  Tensor& tensor = add(with_attributes(std::move(operation), attributes), stem_, std::move(inputs), shape, element);
   if (tensor.fixed) edits_->new_nodes.back().name = fmt::format("{}/weight/{}", stem_, type);
   if (!tensor.fixed && element == site_->type) tensor.rounding = site_->rounding;
   return &tensor;
@@ -66,6 +68,28 @@ Value Editor::op(std::string_view type, std::vector<Value> inputs, const Dims& s
 
 Value Editor::binary(std::string_view type, Value a, Value b) {
   return op(type, {a, b}, broadcast_shape(a->shape, b->shape).value());
+}
+
+Value Editor::compare(std::string_view type, Value a, Value b) {
+  return op(type, {a, b}, broadcast_shape(a->shape, b->shape).value(), {}, DType::kBool);
+}
+
+Value Editor::where(Value condition, Value chosen, Value otherwise) {
+  const Dims shape = broadcast_shape(chosen->shape, otherwise->shape).value();
+  return op("Where", {condition, chosen, otherwise}, broadcast_shape(condition->shape, shape).value(), {},
+            chosen->type);
+}
+
+Value Editor::matmul(Value a, Value b) {
+  const Dims batch = broadcast_shape(a->shape.sub(0, a->rank() - 2), b->shape.sub(0, b->rank() - 2)).value();
+  return op("MatMul", {a, b}, joined(batch, {a->shape[a->rank() - 2], b->shape.back()}));
+}
+
+Value Editor::reduce(std::string_view type, Value x, const Dims& axes) {
+  if (axes.empty()) return x;
+  Dims shape = x->shape;
+  for (const std::int64_t axis : axes) shape[static_cast<int>(axis)] = 1;
+  return op(type, {x}, shape, {{"axes", to_ints(axes)}});
 }
 
 Value Editor::cast(Value x, DType type) {
@@ -139,23 +163,28 @@ Value Editor::slice(Value x, int axis, std::int64_t start, std::int64_t stop) {
   return slice(x, box);
 }
 
-Value Editor::slice(Value x, const Box& box) {
+Value Editor::slice(Value x, const Box& box, const Dims& steps) {
   Attributes::Ints starts;
   Attributes::Ints ends;
   Attributes::Ints axes;
+  Attributes::Ints strides;
+  Dims shape = box.extents();
   for (int axis = 0; axis < x->rank(); ++axis) {
-    if (box.extent(axis) == x->shape[axis]) continue;
+    if (!steps.empty()) shape[axis] = ceil_div(shape[axis], steps[axis]);
+    if (shape[axis] == x->shape[axis]) continue;
+    strides.push_back(steps.empty() ? 1 : steps[axis]);
     starts.push_back(box.lo[axis]);
     ends.push_back(box.hi[axis]);
     axes.push_back(axis);
   }
   if (axes.empty()) return x;
-  if (!is_quantized_weight(x))
-    return move("Slice", x, box.extents(), {{"starts", starts}, {"ends", ends}, {"axes", axes}});
+  NewAttributes attributes{{"starts", starts}, {"ends", ends}, {"axes", axes}};
+  if (std::ranges::max(strides) > 1) attributes.emplace_back("steps", strides);
+  if (!is_quantized_weight(x)) return move("Slice", x, shape, attributes);
   const int axis = scale_axis(x);
   return moved_codes(
-      x, [&](Value codes) { return slice(codes, box); }, axis,
-      [&](Value scales) { return slice(scales, box.sub(axis, axis + 1)); });
+      x, [&](Value codes) { return slice(codes, box, steps); }, axis,
+      [&](Value scales) { return slice(scales, box.sub(axis, axis + 1), steps.empty() ? steps : Dims{steps[axis]}); });
 }
 
 Value Editor::gather(Value x, int axis, Value indices) {
@@ -175,6 +204,14 @@ Value Editor::expand(Value x, const Dims& shape) {
   if (x->elements() == shape.product()) return reshape(x, shape);
   if (!is_quantized_weight(x) || scale_axis(x) >= 0) return move("Expand", x, shape, {});
   return moved_codes(x, [&](Value codes) { return expand(codes, shape); }, 0);
+}
+
+Value Editor::pad(Value x, const Dims& before, const Dims& after) {
+  Dims shape = x->shape;
+  for (int axis = 0; axis < x->rank(); ++axis) shape[axis] += before[axis] + after[axis];
+  Attributes::Ints pads = to_ints(before);
+  pads.insert(pads.end(), after.begin(), after.end());
+  return shape == x->shape ? x : move("Pad", x, shape, {{"pads", pads}});
 }
 
 Value Editor::concat(const std::vector<Value>& parts, int axis) {

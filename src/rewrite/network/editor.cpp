@@ -112,12 +112,13 @@ Network Editor::finish() && {
   return network;
 }
 
-Network apply_rule(const Network& network, const Rule& rule) {
+Network apply_rule(const Network& network, const Rule& rule, Reach reach) {
   Editor edit(network);
   for (const Node& node : *network.nodes) {
+    if (node.opaque && reach == Reach::kPlainNodes) continue;
     for (const Tensor& output : node.outputs) {
       const bool read = output.is_output || !output.readers.empty();
-      if (read && output.sized && output.elements() > 0 && !node.opaque) edit.visit(&output, rule);
+      if (read && output.sized && output.elements() > 0) edit.visit(&output, rule);
     }
   }
   const bool untouched = edit.edits_->replacements.empty() && edit.result_.sites == network.sites;

@@ -29,8 +29,11 @@ class Editor;
 /// node, in running order. It may build on any earlier value, but not on `value` itself.
 using Rule = std::function<Value(Editor& edit, Value value)>;
 
+/// Whether a rule is also called for the results of opaque nodes, where their own shapes are known.
+enum class Reach : std::uint8_t { kPlainNodes, kOpaqueNodesToo };
+
 /// `network` itself, with the same `sites`, if the rule never matches.
-[[nodiscard]] Network apply_rule(const Network& network, const Rule& rule);
+[[nodiscard]] Network apply_rule(const Network& network, const Rule& rule, Reach reach = Reach::kPlainNodes);
 
 /// For a rewrite that counts its matches in another way than its passes do.
 [[nodiscard]] inline Network with_sites(Network network, int sites) {
@@ -63,11 +66,22 @@ class Editor {
   Value dequantized(const Dims& shape, std::vector<double> codes, const Rounding& rounding, DType type);
   Value indices(const std::vector<std::int64_t>& values);
 
-  /// The result has the first operand's type unless one is given.
+  /// The result has the first operand's type unless one is given. `type` may have one of the file's domains in front.
   Value op(std::string_view type, std::vector<Value> inputs, const Dims& shape, const NewAttributes& attributes = {},
            std::optional<DType> result = {});
   /// With NumPy's broadcasting.
   Value binary(std::string_view type, Value a, Value b);
+  Value binary(std::string_view type, Value a, double b) { return binary(type, a, scalar(b, a->type)); }
+  Value unary(std::string_view type, Value x, const NewAttributes& attributes = {}) {
+    return op(type, {x}, x->shape, attributes);
+  }
+  /// Equal, Less and the like, which give booleans.
+  Value compare(std::string_view type, Value a, Value b);
+  Value where(Value condition, Value chosen, Value otherwise);
+  /// Of operands of rank 2 or more.
+  Value matmul(Value a, Value b);
+  /// ReduceSum and the like. The axes stay, with extent 1.
+  Value reduce(std::string_view type, Value x, const Dims& axes);
   Value cast(Value x, DType type);
   /// The node of `model`, with its name and rounding, on other operands.
   Value like(Value model, std::vector<Value> inputs, const Dims& shape, const NewAttributes& changed = {});
@@ -78,10 +92,13 @@ class Editor {
   Value reshape(Value x, const Dims& shape);
   Value transpose(Value x, const Dims& perm);
   Value slice(Value x, int axis, std::int64_t start, std::int64_t stop);
-  Value slice(Value x, const Box& box);
+  /// Takes every `steps[axis]`th element of the box, or each if there are no steps. Steps need opset 10.
+  Value slice(Value x, const Box& box, const Dims& steps = {});
   Value gather(Value x, int axis, Value indices);
   Value expand(Value x, const Dims& shape);
   Value concat(const std::vector<Value>& parts, int axis);
+  /// With zeros, by these counts on each axis.
+  Value pad(Value x, const Dims& before, const Dims& after);
   /// Any other operator that only moves the elements of `x`.
   Value move(std::string_view type, Value x, const Dims& shape, const NewAttributes& attributes);
 
@@ -95,7 +112,7 @@ class Editor {
   void change_output(Value value, const IoChange& change, Value result = nullptr);
 
  private:
-  friend Network apply_rule(const Network& network, const Rule& rule);
+  friend Network apply_rule(const Network& network, const Rule& rule, Reach reach);
 
   Tensor& add(std::shared_ptr<const Operation> op, std::string name, std::vector<Value> inputs, const Dims& shape,
               DType type);

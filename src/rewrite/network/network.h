@@ -13,6 +13,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "onnx/write/static_model.h"
@@ -51,7 +52,7 @@ struct Operation {
   Attributes attributes;               ///< All of them.
   NewAttributes changed;               ///< Those that a rewrite gave.
   const file::Node* origin = nullptr;  ///< The node of the file that it copies.
-  std::string domain;                  ///< Of a new DQ.
+  std::string domain;                  ///< Of a new node.
 };
 
 struct Tensor {
@@ -137,8 +138,11 @@ struct Network {
 /// Equal nodes that rewrites made become one.
 [[nodiscard]] Network rebuilt(Network network, const std::function<Value(Value)>& resolve);
 
+/// The node behind each name that a written node's result has. The pairs of Q and DQ are left out.
+using WrittenNodes = std::unordered_map<std::string, const Node*>;
+
 /// With the source's metadata, and its weights by reference.
-[[nodiscard]] file::Document write_network(const Network& network);
+[[nodiscard]] file::Document write_network(const Network& network, WrittenNodes* nodes = nullptr);
 
 /// Whether every node can be written under this later opset.
 [[nodiscard]] bool can_raise_opset(const Network& network, int opset);

@@ -43,7 +43,7 @@ class Names {
 
 class NetworkWriter {
  public:
-  explicit NetworkWriter(const Network& network) : network_(network) {
+  NetworkWriter(const Network& network, WrittenNodes* by_result) : network_(network), by_result_(by_result) {
     const StaticModel& source = *network.source;
     for (const auto& [name, port] : source.ports) tensor_names_.reserve(name);
     for (const file::Tensor& weight : source.file->graph.initializers) tensor_names_.reserve(weight.name);
@@ -131,6 +131,7 @@ class NetworkWriter {
     if (op.type == kInput || op.type == kInitializer) return write_source(node);
     if (op.type == kRequantize) return write_pair(node.outputs[0], names_.at(node.inputs[0]), node.name);
     file::NewNode written{.op_type = op.type, .attributes = op.changed, .domain = op.domain};
+    if (op.type.starts_with(op.domain + ".")) written.op_type.erase(0, op.domain.size() + 1);
     if (op.origin != nullptr) written.copy_of = op.origin->position;
     if (node.made) written.name = node_names_.unique(node.name);
     const std::string stem = node.made ? written.name : node.name;
@@ -147,6 +148,7 @@ class NetworkWriter {
                                 : needs_pair(output) ? name_for(output.name, stem + "_output")
                                                      : final_name(output, output.name, stem + "_output"));
       declare(written.outputs.back(), output);
+      if (by_result_ != nullptr && !left_out) by_result_->emplace(written.outputs.back(), &node);
     }
     nodes_.push_back(written);
     for (std::size_t i = 0; i < node.outputs.size(); ++i) {
@@ -203,6 +205,7 @@ class NetworkWriter {
   }
 
   const Network& network_;
+  WrittenNodes* by_result_;
   Names tensor_names_;
   Names node_names_;
   std::unordered_set<std::string> written_;  ///< Those of the file's names for tensors that are in use.
@@ -231,7 +234,9 @@ int last_breaking_change(const Node& node) {
 
 }  // namespace
 
-file::Document write_network(const Network& network) { return NetworkWriter(network).write(); }
+file::Document write_network(const Network& network, WrittenNodes* nodes) {
+  return NetworkWriter(network, nodes).write();
+}
 
 bool can_raise_opset(const Network& network, int opset) {
   constexpr int kOldestRaised = 11;

@@ -2,9 +2,12 @@
 // in tests/python/rewrites, and its evidence in docs/rewrites.md. remove_no_ops.cpp is a short one to copy.
 #pragma once
 
+#include <functional>
+#include <memory>
 #include <string_view>
 
 #include "rewrite/network/editor.h"
+#include "rewrite/network/standing.h"
 
 namespace hexfit::rewrite {
 
@@ -19,6 +22,7 @@ enum class IoKind : std::uint8_t { kNone, kLayout, kCache, kLogits, kTypes };
 
 /// How the search decides on a rewrite.
 enum class Choice : std::uint8_t {
+  kRepair,        ///< It keeps on the NPU what would leave it, so it comes first and is taken whatever the time.
   kUnlessSlower,  ///< It removes work, so it needs no forecast of a gain.
   kIfQuicker,
   kIfQuickerOrToQuantize,  ///< The provider does it too, but a quantiser runs before the provider.
@@ -35,8 +39,11 @@ struct Bias {
 struct Context {
   bool is_quantized = false;
   bool will_be_quantized = false;
+  bool chip_has_float = true;
   /// The user has named the rewrite. It then applies also where the compiler has shown a harm that no forecast sees.
   bool forced = false;
+  /// For repairs. It writes and imports the network, unless that is the one that it was last asked about.
+  std::function<std::shared_ptr<const Rejections>(const Network&)> rejections;
 };
 
 struct Rewrite {
@@ -59,6 +66,28 @@ template <Value (*kRule)(Editor&, Value)>
 template <Value (*kRule)(Editor&, Value, const Context&)>
 [[nodiscard]] Network one_pass(const Network& network, const Context& context) {
   return apply_rule(network, [&](Editor& edit, Value value) { return kRule(edit, value, context); });
+}
+
+/// One pass of a rule over the nodes that the NPU would not take, or over all if the rewrite is forced.
+[[nodiscard]] inline Network apply_repair(const Network& network, const Context& context, const Rule& rule,
+                                          Reach reach = Reach::kPlainNodes) {
+  if (context.forced) return apply_rule(network, rule, reach);
+  const std::shared_ptr<const Rejections> rejected = context.rejections(network);
+  const auto if_rejected = [&](Editor& edit, Value value) {
+    return rejected->nodes.contains(value->node) ? rule(edit, value) : nullptr;
+  };
+  return apply_rule(network, if_rejected, reach);
+}
+
+/// The `apply` of a repair that is one pass of one rule.
+template <Value (*kRule)(Editor&, Value)>
+[[nodiscard]] Network one_repair(const Network& network, const Context& context) {
+  return apply_repair(network, context, kRule);
+}
+
+template <Value (*kRule)(Editor&, Value, const Context&)>
+[[nodiscard]] Network one_repair(const Network& network, const Context& context) {
+  return apply_repair(network, context, [&](Editor& edit, Value value) { return kRule(edit, value, context); });
 }
 
 }  // namespace hexfit::rewrite
