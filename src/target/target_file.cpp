@@ -1,4 +1,6 @@
 // Reads and writes target files.
+#include "target/target_file.h"
+
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -250,7 +252,10 @@ Target parse_target(std::string_view toml, const std::string& origin) {
   const toml::table file = parse_toml(toml, origin);
   if (file.empty()) throw BadInput(origin + " holds no values", "start from `hexfit targets sm8650 --toml`");
   check_format(file, origin);
-  Target target = read_base(file, origin);
+  return read_target(file, origin, read_base(file, origin));
+}
+
+Target read_target(const toml::table& file, const std::string& origin, Target target) {
   read_names(file, origin, target);
   read_facts(file, "", origin, target);
   neutralise_unset_waiting_rules(file, origin, target);

@@ -42,9 +42,9 @@ def assert_refused(*args, saying):
         (["plan", MLP, "--dim", "height=4,width=4"], "repeat --dim"),
         (["sweep", MLP, "--context", "1,024"], "comma between thousands"),
         (["diff", MLP, MLP, "--max-growth", "5%0"], "--max-growth"),
-        (["plan", MLP, "--target", "sm865"], 'did you mean "sm8650"'),
+        (["plan", MLP, "--target", "sn8650"], 'did you mean "sm8650"'),
         (["plan", MLP, "--target", "Pixel 8"], "fix: `hexfit targets` lists"),
-        (["plan", MLP, "--target", "Snapdragon 8s Gen 3"], "pass --vtcm"),
+        (["plan", MLP, "--target", "Snapdragon 865"], "v66 DSP"),
         (["plan", MLP, "--target", "absent.toml"], "absent.toml"),
         (["plan", MLP, "--precision", "w3a3"], "w8a16"),
         (["plan", MLP, "--effort", "huge"], "quick, normal, max"),
@@ -195,8 +195,8 @@ def test_the_targets_agree_with_the_table_of_chips(shared):
         assert target["arch"] == chip["hexagon_arch"]
         if chip["vtcm_mb"]:
             assert target["vtcm_bytes"] == int(chip["vtcm_mb"]) << 20
-        elif target["vtcm_bytes"]:
-            assert target["facts"]["vtcm_mb"]["basis"] == "assumed"
+        elif target["vtcm_bytes"]:  # From a source that is newer than the table.
+            assert target["facts"]["vtcm_mb"]["basis"] == "published"
         assert set(chip["aliases"].split(";")) <= {target["title"], *target["aliases"]}
         if chip["ddr_gb_s"]:
             channels, bits, mhz = (

@@ -4,6 +4,7 @@
 
 #include "base/parallel.h"
 #include "base/stage_clock.h"
+#include "target/assumptions.h"
 
 namespace hexfit {
 Machine machine_for(const Request& request) {
@@ -13,6 +14,8 @@ Machine machine_for(const Request& request) {
     throw BadInput(fmt::format("the VTCM size of {} is not known", full_name(target)),
                    "pass --vtcm SIZE, such as --vtcm 2; known chips have 2 to 16 MiB");
   }
+  // A size that is only our guess gives way to the user's.
+  if (!vtcm_is_known(target) && vtcm > target.chip.vtcm()) target.chip.vtcm_mb = 0;
   return {std::move(target), vtcm, request.cores};
 }
 

@@ -5,6 +5,7 @@
 #include "app/answer/answer.h"
 #include "base/ranges.h"
 #include "base/text.h"
+#include "target/assumptions.h"
 
 namespace hexfit {
 namespace {
@@ -44,14 +45,8 @@ std::vector<std::string> target_notes(const Request& request) {
 std::vector<std::string> time_notes(const Request& request, const Machine& machine, const Estimate& estimate) {
   const Target& target = machine.target;
   std::vector<std::string> notes;
-  if (!request.vtcm && target.provenance.at("vtcm_mb").basis == "assumed") {
-    notes.push_back(fmt::format("The VTCM size of {} is not published; {} is assumed, and --vtcm sets another.",
-                                full_name(target), format_bytes(machine.vtcm)));
-  }
-  if (target.timings == 0) {
-    notes.push_back(fmt::format(
-        "Times for {} are uncalibrated: we have no timings of it. `hexfit calibrate` fits yours.", full_name(target)));
-  }
+  if (const auto note = vtcm_note(target); note && !request.vtcm) notes.push_back(*note);
+  if (const auto note = speeds_note(target)) notes.push_back(*note);
   constexpr double kNotable = 0.2;
   const double share = estimate.untimed_share();
   if (share < kNotable) return notes;

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "onnx/write/fold_constants.h"
 #include "qualcomm/compiler/compile.h"
+#include "target/assumptions.h"
 
 namespace hexfit {
 namespace {
@@ -29,11 +30,23 @@ void refuse_what_ifs(const Request& request, const Machine& machine) {
   vendor_vtcm_mb(machine);
 }
 
+bool exports_bf16(const Request& request, const Machine& machine) {
+  return request.precision.precision == Precision::kBf16 && machine.target.chip.bf16;
+}
+
 std::vector<std::string> export_notes(const Request& request, const Model& model, const Machine& machine) {
   std::vector<std::string> notes = model.notes;
   for (std::string& note : target_notes(request)) notes.push_back(std::move(note));
-  if (request.precision.precision != Precision::kNative || !request.precision.exceptions.empty())
+  if (const auto note = vtcm_note(machine.target); note && !request.vtcm) notes.push_back(*note);
+  if (exports_bf16(request, machine)) {
+    notes.push_back(fmt::format("Only provider_options.json asks for bf16: {} converts all float32 and nothing else.",
+                                kBf16Option));
+  } else if (request.precision.precision != Precision::kNative || !request.precision.exceptions.empty()) {
     notes.emplace_back("The model keeps its own types: --precision changes none of the files.");
+    if (request.precision.precision == Precision::kBf16)
+      notes.push_back(
+          fmt::format("{} is not known to have bf16, so {} is left out.", full_name(machine.target), kBf16Option));
+  }
   if (machine.target.chip.soc_model == 0)
     notes.push_back(fmt::format("The soc_model of {} is not known, so it is left out.", full_name(machine.target)));
   if (machine.cores > 1) notes.emplace_back("Only htp.json asks for several cores: the provider has no such option.");
@@ -50,7 +63,7 @@ Reply export_model(const Call& call) {
   const Deployment deployment = check_deployment(model, machine, 0);
   const std::vector<Warning> warnings = warnings_for(model, deployment);
   const Json config = backend_config(machine, request.vendor_level);
-  const Json options = provider_options(machine, request.vendor_level);
+  const Json options = provider_options(machine, request.vendor_level, exports_bf16(request, machine));
   std::vector<std::string> notes = export_notes(request, model, machine);
   std::vector<OutputFile> files = part_document(source, kGraphName, source.whole).files(kGraphName);
   const std::size_t model_index = files.size() - 1;

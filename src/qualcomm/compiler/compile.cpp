@@ -69,13 +69,15 @@ std::optional<Target> estimated_relative(const Machine& machine) {
   });
 }
 
-std::string job_json(const Model& model, const Machine& machine, int level, const std::string& path) {
+std::string job_json(const Model& model, const Machine& machine, const CompileOptions& options,
+                     const std::string& path) {
   nlohmann::json job{{"model", path}, {"shapes", nlohmann::json::object()}};
   for (const Port& input : model.inputs)
     job["shapes"][input.name] = std::vector(input.shape.begin(), input.shape.end());
   job["provider_options"] = {{"soc_model", fmt::format("{}", machine.target.chip.soc_model)},
                              {"vtcm_mb", std::to_string(vendor_vtcm_mb(machine))},
-                             {"htp_graph_finalization_optimization_mode", std::to_string(level)}};
+                             {"htp_graph_finalization_optimization_mode", std::to_string(options.level)}};
+  if (options.bf16) job["provider_options"][kBf16Option] = "1";
   job["estimate"] = contains(kEstimatedChips, machine.target.chip.soc_model);
   return job.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace);
 }
@@ -176,14 +178,13 @@ Compiled compile_with_vendor(const ModelSource& source, const Model& model, cons
   require_compilable(machine);
   const ScratchFolder scratch;
   const std::string path = file_to_compile(source, scratch);
-  const auto run = [&](const Machine& on) {
-    return run_job(scratch, job_json(model, on, options.level, path), options);
-  };
+  const auto run = [&](const Machine& on) { return run_job(scratch, job_json(model, on, options, path), options); };
 
   const nlohmann::json result = run(machine);
   Compiled compiled = outcome(result, plain_log(read_file(scratch / "log")));
   compiled.estimate = estimate_in(result, machine.target);
   if (compiled.graphs.empty() || contains(kEstimatedChips, machine.target.chip.soc_model)) return compiled;
+  if (options.bf16) return compiled;  // No chip with an estimate has bf16.
   if (const std::optional<Target> relative = estimated_relative(machine)) {
     compiled.estimate = estimate_in(run({*relative, machine.vtcm}), *relative);
   }

@@ -18,6 +18,7 @@ struct CompileOptions {
   std::string python;  ///< If empty, $HEXFIT_PYTHON and each python3 on the PATH are tried.
   double seconds = 600;
   int level = 0;
+  bool bf16 = false;  ///< Computes float32 as bf16, not as fp16.
 };
 
 enum class CompileStatus : std::uint8_t { kWhole, kSplit, kFailed, kDoesNotFit };
@@ -53,12 +54,15 @@ struct Compiled {
 /// Also the file's stem, from which Qualcomm's converter names a graph. One that htp.json does not name gets 4 MiB.
 inline constexpr const char* kGraphName = "model";
 
+/// The provider's option that computes float32 as bf16.
+inline constexpr const char* kBf16Option = "htp_bf16_enable";
+
 /// The budget as `vtcm_mb`. Throws BadInput unless it is a whole number of MiB.
 std::int64_t vendor_vtcm_mb(const Machine& machine);
 
 /// htp.json, for the backend extensions.
 [[nodiscard]] Json backend_config(const Machine& machine, int level);
 /// For ONNX Runtime's QNNExecutionProvider.
-[[nodiscard]] Json provider_options(const Machine& machine, int level);
+[[nodiscard]] Json provider_options(const Machine& machine, int level, bool bf16);
 
 }  // namespace hexfit

@@ -41,7 +41,7 @@ Json backend_config(const Machine& machine, int level) {
   return Json::object({{"graphs", Json::List{graph}}, {"devices", Json::List{device}}});
 }
 
-Json provider_options(const Machine& machine, int level) {
+Json provider_options(const Machine& machine, int level, bool bf16) {
   const Target& target = machine.target;
   Json options = Json::object({{"backend_type", "htp"}});
   if (const std::int64_t id = target.chip.soc_model) options["soc_model"] = std::to_string(id);
@@ -50,6 +50,7 @@ Json provider_options(const Machine& machine, int level) {
   options["vtcm_mb"] = std::to_string(vendor_vtcm_mb(machine));
   options["htp_graph_finalization_optimization_mode"] = std::to_string(level);
   options["htp_performance_mode"] = kPowerMode;
+  if (bf16) options[kBf16Option] = "1";
   return options;
 }
 

@@ -18,6 +18,7 @@ namespace {
 bool check_formats(const Graph& graph, const Target& target, Deployment& result) {
   const bool quantised = std::ranges::any_of(
       graph.tensors, [](const Tensor& tensor) { return tensor.role == Role::kComputed && tensor.quantization; });
+  bool converts_to_bf16 = false;
   for (const Tensor& tensor : graph.tensors) {
     if (!computes_in_float(graph, tensor)) continue;
     if (!target.chip.fp16 && !quantised) {
@@ -26,13 +27,28 @@ bool check_formats(const Graph& graph, const Target& target, Deployment& result)
                  Deployable::kNo);
       return false;
     }
-    if (tensor.stored == DType::kBFloat16 && !target.chip.bf16) {
+    if (tensor.stored != DType::kBFloat16) continue;
+    // The provider reaches bf16 only by converting float32 itself.
+    if (tensor.type == DType::kBFloat16) {
+      result.add({"no_bf16", tensor.layer, "the provider takes no model that is itself bfloat16",
+                  target.chip.bf16 ? "export the model as float32, and pass --precision bf16"
+                                   : "export the model as float32 or fp16"},
+                 Deployable::kNo);
+      return false;
+    }
+    if (!target.chip.bf16) {
       result.add(
           {"no_bf16", tensor.layer, full_name(target) + " is not known to have bf16, so it may refuse this model",
-           "export the model as float32 or fp16"},
+           "ask for fp16 in place of bf16, or choose a --target that has it"},
           Deployable::kNo);
       return false;
     }
+    converts_to_bf16 = true;
+  }
+  if (converts_to_bf16) {
+    result.notes.emplace_back(
+        "For bf16, give the provider a float32 file and htp_bf16_enable, which converts all of it; `hexfit export "
+        "--precision bf16` writes that option.");
   }
   return true;
 }

@@ -7,7 +7,9 @@
 
 #include "base/embedded.h"
 #include "base/error.h"
+#include "target/builtin.h"
 #include "target/keys.h"
+#include "target/names.h"
 
 namespace hexfit {
 namespace {
@@ -25,9 +27,9 @@ TEST(Target, EveryNameOfEveryChipFindsThatChip) {
   for (const Target& target : builtin_targets()) {
     EXPECT_EQ(find_target(target.name).name, target.name);
     EXPECT_EQ(find_target(target.title).name, target.name);
-    if (!target.aliases.empty()) {
-      EXPECT_EQ(find_target(target.aliases.back()).name, target.name);
-    }
+  }
+  for (std::size_t chip = 0; chip < builtin_names().size(); ++chip) {
+    for (const std::string& name : builtin_names()[chip]) EXPECT_EQ(chip_named(name, builtin_names()), chip) << name;
   }
   EXPECT_EQ(find_target("snapdragon 8 GEN 3").name, "sm8650");
 }
