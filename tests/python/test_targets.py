@@ -36,6 +36,7 @@ NAMES = {
         "Snapdragon(R) X - X126100 - Qualcomm(R) Oryon(TM) CPU",
     ],
     "sc8480xp": ["X2E88100", "Snapdragon(R) X2 Elite - X2E-88-100 - Qualcomm Oryon(TM) CPU"],
+    "x2p": ["X2P42100"],
     "sm8450": ["Samsung Galaxy S22 Ultra 5G", "Galaxy S23 FE", "qualcomm-snapdragon-8gen1"],
     "sm8475": ["Snapdragon 8+ Gen 1", "snapdragon 8 plus gen 1"],
     "sm8550": ["Galaxy S23+", "Samsung Galaxy S23 Plus", "SM8550-AB", "Snapdragon 8 Gen 2 for Galaxy"],
@@ -65,9 +66,10 @@ def codes(answer):
     return [warning["code"] for warning in answer["warnings"]]
 
 
-def relu(element_type):
-    x, y = (helper.make_tensor_value_info(name, element_type, [1, 8]) for name in "xy")
-    graph = helper.make_graph([helper.make_node("Relu", ["x"], ["y"])], "relu", [x], [y])
+def before_relu(op_type, element_type=TensorProto.FLOAT, **attributes):
+    x, y = (helper.make_tensor_value_info(name, element_type, None if name == "y" else [1, 8, 4, 4]) for name in "xy")
+    nodes = [helper.make_node(op_type, ["x"], ["t"], **attributes), helper.make_node("Relu", ["t"], ["y"])]
+    graph = helper.make_graph(nodes, "two", [x], [y])
     return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=9)
 
 
@@ -137,11 +139,22 @@ def test_a_twin_has_the_times_of_its_chip_and_says_so():
 
 
 def test_bf16_needs_a_float32_file_and_a_chip_that_has_it(tmp_path):
-    assert plan("--target", "X2 Elite", "--precision", "bf16")["deployable"] == "yes"
+    for model, verdict in [
+        (before_relu("Sigmoid"), "yes"),
+        (before_relu("Tanh"), "partly"),
+        (before_relu("DepthToSpace", blocksize=2), "no"),
+    ]:
+        assert (
+            plan("--target", "X2 Elite", "--precision", "bf16", model=saved(model, tmp_path))["deployable"] == verdict
+        )
     assert "no_bf16" in codes(plan("--target", "sm8850", "--precision", "bf16"))
     for precision in ("native", "bf16"):
         answer = plan(
-            "--target", "X2 Elite", "--precision", precision, model=saved(relu(TensorProto.BFLOAT16), tmp_path)
+            "--target",
+            "X2 Elite",
+            "--precision",
+            precision,
+            model=saved(before_relu("Sigmoid", TensorProto.BFLOAT16), tmp_path),
         )
         assert answer["deployable"] == "no"
         assert "no_bf16" in codes(answer)

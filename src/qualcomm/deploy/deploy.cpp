@@ -3,8 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <set>
 
+#include "base/ranges.h"
 #include "base/text.h"
 #include "plan/sizes.h"
 #include "qualcomm/deploy/cuts.h"
@@ -14,8 +16,37 @@
 namespace hexfit {
 namespace {
 
+/// The operators that compile as fp16 but not as bf16, each compiled alone with SDK 2.51 for X2 Elite. Pow is one too,
+/// but is nearly always part of a norm that ONNX Runtime fuses.
+void check_bf16_operators(const Model& model, Deployment& result) {
+  constexpr auto kFail = std::to_array<std::string_view>({"DepthToSpace", "Resize", "SpaceToDepth"});
+  constexpr auto kFallBack = std::to_array<std::string_view>(
+      {"Abs",         "Atan",      "Ceil",      "Cos",        "CumSum",          "Elu",  "Floor",
+       "HardSigmoid", "HardSwish", "Log",       "LogSoftmax", "LpNormalization", "Max",  "Min",
+       "Neg",         "ReduceMax", "ReduceMin", "Round",      "ScatterElements", "Sign", "Sin",
+       "Softplus",    "Tanh",      "TopK"});
+  result.notes.emplace_back(
+      "For bf16, give the provider a float32 file and htp_bf16_enable, which converts all of it; `hexfit export "
+      "--precision bf16` writes that option.");
+  if (model.from_config) return;
+  std::set<std::string_view> named;
+  for (const SourceNode& node : model.source) {
+    const bool fails = contains(kFail, node.op_type);
+    if (!fails && !contains(kFallBack, node.op_type)) continue;
+    if (node.inputs.empty() || node.inputs[0].type != DType::kFloat32) continue;
+    if (!fails) ++result.fallback.cpu_ops[node.op_type];
+    if (!named.insert(node.op_type).second) continue;
+    result.add({"no_bf16", node.name,
+                fmt::format("the NPU has no {} in bf16, so {}", node.op_type,
+                            fails ? "the compile fails" : "it runs on the CPU"),
+                "ask for fp16 in place of bf16"},
+               fails ? Deployable::kNo : Deployable::kPartly);
+  }
+}
+
 /// Adds the warning, and returns false, if the chip lacks the number format of the whole model.
-bool check_formats(const Graph& graph, const Target& target, Deployment& result) {
+bool check_formats(const Model& model, const Target& target, Deployment& result) {
+  const Graph& graph = model.graph;
   const bool quantised = std::ranges::any_of(
       graph.tensors, [](const Tensor& tensor) { return tensor.role == Role::kComputed && tensor.quantization; });
   bool converts_to_bf16 = false;
@@ -45,11 +76,7 @@ bool check_formats(const Graph& graph, const Target& target, Deployment& result)
     }
     converts_to_bf16 = true;
   }
-  if (converts_to_bf16) {
-    result.notes.emplace_back(
-        "For bf16, give the provider a float32 file and htp_bf16_enable, which converts all of it; `hexfit export "
-        "--precision bf16` writes that option.");
-  }
+  if (converts_to_bf16) check_bf16_operators(model, result);
   return true;
 }
 
@@ -222,7 +249,7 @@ Deployment check_deployment(const Model& model, const Machine& machine, std::int
   const SourceIndex index(model);
   Target target = machine.target;
   // A model that is refused whole is not also listed step by step.
-  if (!check_formats(model.graph, target, result)) target.chip.fp16 = true;
+  if (!check_formats(model, target, result)) target.chip.fp16 = true;
   check_machine(machine, result);
   check_size(model, result);
   // The nodes of a decoder built from its config are ours, and say nothing of how it will be exported.
