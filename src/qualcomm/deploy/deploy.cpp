@@ -16,7 +16,7 @@
 namespace hexfit {
 namespace {
 
-/// The operators that compile as fp16 but not as bf16, each compiled alone with SDK 2.51 for X2 Elite. Pow is one too,
+/// The operators that compile as fp16 but not as bf16, in small networks with SDK 2.51 for X2 Elite. Pow is one too,
 /// but is nearly always part of a norm that ONNX Runtime fuses.
 void check_bf16_operators(const Model& model, Deployment& result) {
   constexpr auto kFail = std::to_array<std::string_view>({"DepthToSpace", "Resize", "SpaceToDepth"});
