@@ -166,3 +166,11 @@ def test_bf16_needs_a_float32_file_and_a_chip_that_has_it(tmp_path):
 def test_export_asks_for_bf16_where_the_chip_has_it(part, precision, option, tmp_path):
     hexfit("export", MLP, "-o", tmp_path / "out", "--target", part, "--precision", precision)
     assert json.loads((tmp_path / "out" / "provider_options.json").read_text()).get("htp_bf16_enable") == option
+
+
+def test_a_compile_in_bf16_gives_the_provider_its_option(tmp_path):
+    python = tmp_path / "python"
+    python.write_text(f'#!/bin/sh\ncp "$2" "{tmp_path}/job.json"\nexit 3\n')
+    python.chmod(0o755)
+    hexfit("compare", MLP, "--compile", "--python", python, "--target", "X2 Elite", "--precision", "bf16", code=None)
+    assert json.loads((tmp_path / "job.json").read_text())["provider_options"]["htp_bf16_enable"] == "1"

@@ -45,7 +45,8 @@ void require_file_as_it_is(const Request& request, const Model& model) {
     if (given) throw BadInput(fmt::format("--compile compiles the file as it is, so it cannot take {}", what), fix);
   };
   refuse(model.from_config, "a config.json", "pass an ONNX file");
-  refuse(request.precision.precision != Precision::kNative || !request.precision.exceptions.empty() ||
+  const Precision precision = request.precision.precision;  // The provider itself converts float32 to bf16.
+  refuse((precision != Precision::kNative && precision != Precision::kBf16) || !request.precision.exceptions.empty() ||
              request.precision.kv_bits || request.simplify.append_kv_cache || !request.import.encodings.empty(),
          "another precision, encodings or cache update",
          "leave that option out, or pass a file that was exported that way");

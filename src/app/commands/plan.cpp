@@ -47,7 +47,7 @@ std::vector<Option> compiler_options() {
 }
 
 CompileOptions compile_options(const Call& call, const Request& request) {
-  CompileOptions options{.level = request.vendor_level};
+  CompileOptions options{.level = request.vendor_level, .bf16 = request.precision.precision == Precision::kBf16};
   if (const auto python = call.find("--python")) options.python = python->value;
   if (const auto timeout = call.find("--timeout")) options.seconds = parse_number(*timeout, "s");
   return options;
