@@ -1,7 +1,9 @@
 #include "rewrite/table.h"
 
 #include "rewrite/expand/table.h"
+#include "rewrite/match/folding.h"
 #include "rewrite/match/shuffle.h"
+#include "rewrite/network/operators.h"
 #include "rewrite/repairs/table.h"
 
 namespace hexfit::rewrite {
@@ -57,6 +59,16 @@ std::vector<Rewrite> speedups() {
   };
 }
 
+/// A repair gives its result in the old shape, which may have a rank that the NPU refuses. Reshapes read past it.
+Network without_high_reshapes(const Network& network) {
+  return apply_uncounted(network, [](Editor& edit, Value value) -> Value {
+    if (!is_reshape(value) || value->fixed) return nullptr;
+    const Value x = edit.current(value->input(0));
+    const bool skips = is_reshape(x) && x->rank() > kFastRank && same_rounding(x->rounding, x->input(0)->rounding);
+    return skips ? edit.reshape(x, value->shape) : nullptr;
+  });
+}
+
 }  // namespace
 
 const std::vector<Rewrite>& rewrites() {
@@ -76,7 +88,8 @@ Network apply_rewrite(const Rewrite& rewrite, const Network& network, const Cont
   if (rewrite.io != IoKind::kNone && std::ranges::any_of(*network.nodes, has_subgraphs)) return network;
   const Network rewritten = rewrite.apply(network, context);
   if (rewritten.sites <= network.sites) return network;
-  return with_sites(merge_moves(rewritten, true), rewritten.sites);
+  return with_sites(merge_moves(is_repair(&rewrite) ? without_high_reshapes(rewritten) : rewritten, true),
+                    rewritten.sites);
 }
 
 std::string_view name(Exactness exactness) {
