@@ -59,14 +59,17 @@ std::vector<Rewrite> speedups() {
   };
 }
 
-/// A repair gives its result in the old shape, which may have a rank that the NPU refuses. Reshapes read past it.
-Network without_high_reshapes(const Network& network) {
-  return apply_uncounted(network, [](Editor& edit, Value value) -> Value {
-    if (!is_reshape(value) || value->fixed) return nullptr;
-    const Value x = edit.current(value->input(0));
-    const bool skips = is_reshape(x) && x->rank() > kFastRank && same_rounding(x->rounding, x->input(0)->rounding);
-    return skips ? edit.reshape(x, value->shape) : nullptr;
-  });
+/// A repair gives its result in the old shape, which may have a rank that the NPU refuses. A change of rounding goes
+/// before such a reshape, and the next reshape reads past it.
+Value past_high_reshapes(Editor& edit, Value value) {
+  if ((!is_reshape(value) && !value->is(kRequantize)) || value->fixed) return nullptr;
+  const Value x = edit.current(value->input(0));
+  const bool follows_one = is_reshape(x) && x->rank() > kFastRank && same_rounding(x->rounding, x->input(0)->rounding);
+  const Value source = follows_one ? x->input(0) : x;
+  if (same_rounding(value->rounding, x->rounding)) return follows_one ? edit.reshape(source, value->shape) : nullptr;
+  if (!value->rounding || source->rank() > kFastRank || (!follows_one && value->rank() <= kFastRank + 1))
+    return nullptr;
+  return edit.reshape(edit.unary(kRequantize, source), value->shape);
 }
 
 }  // namespace
@@ -88,7 +91,7 @@ Network apply_rewrite(const Rewrite& rewrite, const Network& network, const Cont
   if (rewrite.io != IoKind::kNone && std::ranges::any_of(*network.nodes, has_subgraphs)) return network;
   const Network rewritten = rewrite.apply(network, context);
   if (rewritten.sites <= network.sites) return network;
-  return with_sites(merge_moves(is_repair(&rewrite) ? without_high_reshapes(rewritten) : rewritten, true),
+  return with_sites(merge_moves(is_repair(&rewrite) ? apply_uncounted(rewritten, past_high_reshapes) : rewritten, true),
                     rewritten.sites);
 }
 

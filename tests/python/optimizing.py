@@ -1,5 +1,6 @@
 """Calls `hexfit optimize`, and holds its result to the original under ONNX Runtime."""
 
+import json
 from collections import Counter
 from dataclasses import dataclass
 from functools import cache
@@ -90,3 +91,16 @@ def rewritten(model, folder, names, *options, **keywords):
 
 def assert_no_match(model, folder, name, **keywords):
     assert optimized(model, folder, "--only", name, "--allow-io", "all", **keywords).applied == {}
+
+
+def compiler_that_gives(folder, *outcomes, first_on_cpu=None):
+    """A Python whose compiles give these (ms, unpriced operators) in turn, and the last from then on."""
+    for i, (ms, unpriced) in enumerate(outcomes):
+        estimate = {"low_ms": ms, "expected_ms": ms, "high_ms": ms, "unpriced_ops": unpriced}
+        cpu_ops = first_on_cpu if first_on_cpu and i == 0 else {}
+        result = {"buffers": [0], "cpu_ops": cpu_ops, "sdk": "", "invented_weights": 0, "estimate": estimate}
+        (folder / f"result{i}").write_text(json.dumps(result))
+    script = 'set -- "$(dirname "$2")" $(ls FOLDER/result*); cp "$2" "$1/result.json"; [ -z "$3" ] || rm "$2"'
+    (folder / "python").write_text("#!/bin/sh\n" + script.replace("FOLDER", str(folder)))
+    (folder / "python").chmod(0o755)
+    return ["--compile", "--python", folder / "python", "--target", "sa8775p"]

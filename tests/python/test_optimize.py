@@ -1,6 +1,5 @@
 """`hexfit optimize` as a command: its search, its files, its screen, and the advice that leads to it."""
 
-import json
 import os
 import shlex
 
@@ -9,7 +8,7 @@ import numpy as np
 import onnx
 import pytest
 from blocks import Blocks, F, decoder, encoder, padded_inputs
-from optimizing import optimized, rewrite_names
+from optimizing import compiler_that_gives, optimized, rewrite_names
 from support import MODELS, ROOT, assert_close, hexfit, hexfit_json, run_onnxruntime, saved
 
 LONG = {"tokens": 1, "past": 1023, "size": 64}
@@ -191,18 +190,6 @@ def test_inputs_that_do_not_suit_the_model_are_refused(tmp_path):
     np.savez(tmp_path / "in.npz", x=np.zeros([2, 2], F))
     done = hexfit("optimize", saved(encoder(), tmp_path), "--dry-run", "--inputs", tmp_path / "in.npz", code=2)
     assert "1x40x64" in done.stderr
-
-
-def compiler_that_gives(folder, *outcomes):
-    """A Python whose compiles give these (ms, unpriced operators) in turn, and the last from then on."""
-    for i, (ms, unpriced) in enumerate(outcomes):
-        estimate = {"low_ms": ms, "expected_ms": ms, "high_ms": ms, "unpriced_ops": unpriced}
-        result = {"buffers": [0], "cpu_ops": {}, "sdk": "", "invented_weights": 0, "estimate": estimate}
-        (folder / f"result{i}").write_text(json.dumps(result))
-    script = 'set -- "$(dirname "$2")" $(ls FOLDER/result*); cp "$2" "$1/result.json"; [ -z "$3" ] || rm "$2"'
-    (folder / "python").write_text("#!/bin/sh\n" + script.replace("FOLDER", str(folder)))
-    (folder / "python").chmod(0o755)
-    return ["--compile", "--python", folder / "python", "--target", "sa8775p"]
 
 
 @pytest.mark.parametrize(

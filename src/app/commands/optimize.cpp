@@ -82,7 +82,8 @@ Reply optimize_model(const Call& call) {
   if (differs) {
     reply.unmet = Unmet("the result differs from the original, so nothing was written: " + result.comparison.failure,
                         "if the inputs mask a row whole, add --skip finite-mask; if an output needs its wide type, "
-                        "leave out --allow-io types. Otherwise it is a fault in hexfit: find "
+                        "leave out --allow-io types; a repair of a 16-bit model on a chip without fp16 may round too "
+                        "often. Otherwise it is a fault in hexfit: find "
                         "the rewrite with --only, leave it out with --skip, and please report it");
   }
   return reply;

@@ -73,6 +73,11 @@ Value counting(Editor& edit, const Dims& shape, int axis, DType type, std::int64
                        {counts.begin(), counts.end()});
 }
 
+Value counted_from_start(Editor& edit, Value indices, double length) {
+  const Value is_negative = edit.compare("Less", indices, edit.scalar(0, indices->type));
+  return edit.binary("Add", indices, edit.binary("Mul", edit.cast(is_negative, indices->type), length));
+}
+
 Value taken(Editor& edit, Value x, int axis, const Places& places) {
   if (x->rank() > kFastRank) {
     return edit.reshape(taken(edit, edit.reshape(x, around(x->shape, axis)), 1, places),

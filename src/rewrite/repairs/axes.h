@@ -25,6 +25,9 @@ using Places = std::vector<std::int64_t>;
 /// A constant that counts from `first` along this axis, and has extent 1 on the others.
 [[nodiscard]] Value counting(Editor& edit, const Dims& shape, int axis, DType type, std::int64_t first = 0);
 
+/// Adds the length to the integers that are negative. The provider's Mod would take them through fp16.
+[[nodiscard]] Value counted_from_start(Editor& edit, Value indices, double length);
+
 /// What a Gather of these places gives, by Slices where a few do it.
 [[nodiscard]] Value taken(Editor& edit, Value x, int axis, const Places& places);
 [[nodiscard]] Value reversed(Editor& edit, Value x, int axis);

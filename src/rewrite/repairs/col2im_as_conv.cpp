@@ -40,8 +40,7 @@ Value folded_columns(Editor& edit, Value value) {
   const std::int64_t taps = kernel.product();
   std::vector<double> ones(x->shape[1] * taps);
   for (std::int64_t row = 0; row < x->shape[1]; ++row) ones[row * taps + row % taps] = 1;
-  const RoundingPtr codes = x->rounding ? std::make_shared<Rounding>(Rounding{.domain = x->rounding->domain}) : nullptr;
-  const Value weight = constant_for(edit, codes, joined({x->shape[1], 1}, kernel), x->type, ones);
+  const Value weight = filters_for(edit, x, joined({x->shape[1], 1}, kernel), ones);
   return edit.op("ConvTranspose", {edit.reshape(x, joined(x->shape.sub(0, 2), positions)), weight}, value->shape,
                  {{"kernel_shape", *block},
                   {"strides", strides},

@@ -33,12 +33,13 @@ Value spread_out(Editor& edit, Value weight, int axis, std::int64_t dilation) {
 }
 
 Value undilated(Editor& edit, Value value) {
-  const bool is_3d_conv = value->is("Conv") && value->rank() == kFirstSpatialAxis + 3;
-  if ((!is_3d_conv && !value->is("ConvTranspose")) || value->fixed) return nullptr;
+  if ((!value->is("Conv") && !value->is("ConvTranspose")) || value->fixed) return nullptr;
   std::vector<Value> operands = value->node->inputs;
   if (is_quantized_weight(operands[1]) && scale_axis(operands[1]) >= kFirstSpatialAxis) return nullptr;
   Places dilations = value->attributes().ints("dilations");
-  for (int i = 0; i < std::ssize(dilations) && (i == 0 || !is_3d_conv); ++i) {
+  // A 3-D Conv keeps its dilation in space, unless that is what the NPU refuses.
+  const bool only_depth = value->is("Conv") && dilations.size() == 3 && dilations[0] > 1;
+  for (int i = 0; i < (only_depth ? 1 : std::ssize(dilations)); ++i) {
     if (dilations[i] > 1)
       operands[1] = spread_out(edit, operands[1], kFirstSpatialAxis + i, std::exchange(dilations[i], 1));
   }
@@ -50,13 +51,13 @@ Value undilated(Editor& edit, Value value) {
 }  // namespace
 
 Rewrite fill_dilation() {
-  return {
-      .name = "fill-dilation",
-      .summary = "put zeros in the gaps of a dilated kernel",
-      .choice = Choice::kRepair,
-      .evidence =
-          "The provider leaves a dilated ConvTranspose to the CPU, and stops at a 3-D Conv that is dilated in depth.",
-      .apply = one_repair<undilated>};
+  return {.name = "fill-dilation",
+          .summary = "put zeros in the gaps of a dilated kernel",
+          .choice = Choice::kRepair,
+          .evidence =
+              "The provider leaves a dilated ConvTranspose to the CPU, and stops at a Conv that is depthwise, dilated "
+              "and strided, or is dilated in depth.",
+          .apply = one_repair<undilated>};
 }
 
 }  // namespace hexfit::rewrite::restate

@@ -87,6 +87,11 @@ Value constant_for(Editor& edit, const RoundingPtr& rounding, const Dims& shape,
   return edit.dequantized(shape, std::move(values), *grid, type);
 }
 
+Value filters_for(Editor& edit, Value x, const Dims& shape, std::vector<double> values) {
+  const RoundingPtr codes = x->rounding ? std::make_shared<Rounding>(Rounding{.domain = x->rounding->domain}) : nullptr;
+  return constant_for(edit, codes, shape, x->type, std::move(values));
+}
+
 Interval Term::range() const {
   return {std::ranges::min(pieces, {}, &Interval::low).low, std::ranges::max(pieces, {}, &Interval::high).high};
 }

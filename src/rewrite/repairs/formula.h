@@ -27,6 +27,9 @@ struct Interval {
 [[nodiscard]] Value constant_for(Editor& edit, const RoundingPtr& rounding, const Dims& shape, DType type,
                                  std::vector<double> values);
 
+/// The weights of a convolution of `x`: in 8 bits if that is quantised, which is exact for zero and one other value.
+[[nodiscard]] Value filters_for(Editor& edit, Value x, const Dims& shape, std::vector<double> values);
+
 class Formula;
 
 struct Term {

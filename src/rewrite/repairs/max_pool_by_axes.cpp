@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/ranges.h"
+#include "ir/constants.h"
 #include "rewrite/repairs/axes.h"
 #include "rewrite/repairs/pooling.h"
 #include "rewrite/rules/rule.h"
@@ -10,16 +11,57 @@
 namespace hexfit::rewrite::restate {
 namespace {
 
-/// A tap that falls into the padding reads the nearest that does not, which leaves the maximum as it is.
-Value maximum_of_taps(Editor& edit, Value x, int axis, const Window& window) {
+constexpr std::int64_t kMostListedTaps = std::int64_t{1} << 22;
+
+/// For each tap, the place that it reads in each window; empty if a window holds only padding. A tap that falls into
+/// the padding reads the nearest that does not, which leaves the maximum and its first place as they are.
+std::vector<Places> places_by_tap(const Window& window) {
   std::vector<Places> by_tap(window.kernel);
   for (std::int64_t out = 0; out < window.output; ++out) {
     const Places taps = window.taps(out);
     const Places inside = filtered(taps, [&](std::int64_t place) { return place >= 0 && place < window.input; });
-    if (inside.empty()) return nullptr;
+    if (inside.empty()) return {};
     for (std::size_t tap = 0; tap < taps.size(); ++tap)
       by_tap[tap].push_back(std::clamp(taps[tap], inside[0], inside.back()));
   }
+  return by_tap;
+}
+
+/// The second result of a MaxPool: an ArgMax over the taps, and a look into the table of their places.
+Value places_of_maxima(Editor& edit, Value value) {
+  const Value x = value->input(0);
+  const std::vector<Window> windows = windows_of(value);
+  const std::vector<std::vector<Places>> reads = mapped(windows, places_by_tap);
+  const Dims kernel(mapped(windows, &Window::kernel));
+  const Dims planes = around(x->shape, kFirstSpatialAxis, x->rank() - 1).sub(0, 2);
+  const std::int64_t outputs = value->elements() / planes[0];
+  if (value->attributes().integer("storage_order", 0) != 0 || std::ranges::any_of(reads, &std::vector<Places>::empty) ||
+      kernel.product() > kMostListedTaps / outputs || x->elements() > to_int64(highest(DType::kInt32)))
+    return nullptr;
+  std::vector<double> table;
+  for_each_point(Box::whole(value->shape.sub(kFirstSpatialAxis)), [&](const Dims& out) {
+    for_each_point(Box::whole(kernel), [&](const Dims& tap) {
+      std::int64_t place = 0;
+      for (int i = 0; i < tap.size(); ++i) place = place * windows[i].input + reads[i][tap[i]][out[i]];
+      table.push_back(static_cast<double>(place));
+    });
+  });
+  const auto multiples = [&](const Dims& shape, std::int64_t step) {
+    return edit.binary("Mul", counting(edit, shape, shape[0] > 1 ? 0 : 1, DType::kInt32), static_cast<double>(step));
+  };
+  const Value places = edit.constant({std::ssize(table)}, DType::kInt32, table);
+  const Value taps =
+      edit.reshape(edit.gather(edit.reshape(x, planes), 1, places), {planes[0], outputs, kernel.product()});
+  const Value best = edit.op("ArgMax", {taps}, {planes[0], outputs},
+                             {{"axis", std::int64_t{2}}, {"keepdims", std::int64_t{0}}}, DType::kInt64);
+  const Value entries = edit.binary("Add", edit.cast(best, DType::kInt32), multiples({1, outputs}, kernel.product()));
+  const Value indices = edit.binary("Add", edit.gather(places, 0, entries), multiples({planes[0], 1}, planes[1]));
+  return edit.cast(edit.reshape(indices, value->shape), value->type);
+}
+
+Value maximum_of_taps(Editor& edit, Value x, int axis, const Window& window) {
+  const std::vector<Places> by_tap = places_by_tap(window);
+  if (by_tap.empty()) return nullptr;
   const Value rows = x->rank() > kFastRank ? edit.reshape(x, around(x->shape, axis)) : x;
   Value most = nullptr;
   for (const Places& places : by_tap) {
@@ -39,8 +81,10 @@ Value pooled_in_plane(Editor& edit, Value x, int axis, const Window& first, cons
 
 Value maximum_by_axes(Editor& edit, Value value) {
   if ((!value->is("MaxPool") && !value->is("GlobalMaxPool")) || value->fixed) return nullptr;
-  const auto is_read = [](const Tensor& result) { return result.is_output || !result.readers.empty(); };
-  if (std::any_of(value->node->outputs.begin() + 1, value->node->outputs.end(), is_read)) return nullptr;
+  if (value->is("GlobalMaxPool"))
+    return edit.reshape(edit.reduce("ReduceMax", edit.reshape(value->input(0), around(value->input(0)->shape, 1)), {2}),
+                        value->shape);
+  if (value != value->node->outputs.data()) return places_of_maxima(edit, value);
   const std::vector<Window> windows = windows_of(value);
   const auto is_plain = [](const Window& window) { return window.dilation == 1 || window.kernel == 1; };
   Value x = value->input(0);

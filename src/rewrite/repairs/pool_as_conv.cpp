@@ -2,6 +2,7 @@
 // powers, times a constant; unlike their sum, the mean stays in the range of fp16.
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "base/ranges.h"
 #include "rewrite/repairs/axes.h"
@@ -12,18 +13,28 @@
 namespace hexfit::rewrite::restate {
 namespace {
 
-/// With the padding counted as zeros.
+/// With the padding counted as zeros. The NPU has no depthwise kernel that is both dilated and strided, or dilated in
+/// depth; those get zeros between their taps.
 Value window_means(Editor& edit, Value x, Value pooled) {
-  const std::vector<Window> windows = windows_of(pooled);
-  const Dims kernel(mapped(windows, &Window::kernel));
-  const Dims filters = joined({x->shape[1], 1}, kernel);
-  const RoundingPtr codes = x->rounding ? std::make_shared<Rounding>(Rounding{.domain = x->rounding->domain}) : nullptr;
-  const Value weight = constant_for(edit, codes, filters, x->type,
-                                    std::vector(filters.product(), 1 / static_cast<double>(kernel.product())));
+  std::vector<Window> windows = windows_of(pooled);
+  const double share = 1 / static_cast<double>(Dims(mapped(windows, &Window::kernel)).product());
+  Dims gaps = Dims::filled(static_cast<int>(windows.size()), 1);
+  if (windows.size() > 2 || std::ranges::max(windows, {}, &Window::stride).stride > 1) {
+    for (int i = 0; i < gaps.size(); ++i) {
+      windows[i].kernel = windows[i].span();
+      std::swap(windows[i].dilation, gaps[i]);
+    }
+  }
+  const Dims filters = joined({x->shape[1], 1}, Dims(mapped(windows, &Window::kernel)));
+  std::vector<double> weights;
+  for_each_point(Box::whole(filters), [&](const Dims& at) {
+    const auto is_tap = [](std::int64_t place, std::int64_t gap) { return place % gap == 0; };
+    weights.push_back(std::ranges::equal(at.sub(kFirstSpatialAxis), gaps, is_tap) ? share : 0);
+  });
   NewAttributes attributes = window_attributes(windows);
   attributes.emplace_back("dilations", mapped(windows, &Window::dilation));
   attributes.emplace_back("group", x->shape[1]);
-  return edit.op("Conv", {x, weight}, pooled->shape, attributes);
+  return edit.op("Conv", {x, filters_for(edit, x, filters, std::move(weights))}, pooled->shape, attributes);
 }
 
 /// For each window, its taps over those that count.

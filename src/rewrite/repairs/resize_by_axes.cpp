@@ -105,11 +105,23 @@ Term sum_of_taps(const Term& x, int axis, const std::vector<Tap>& taps) {
   Editor& edit = x.formula->edit();
   const Value view = edit.reshape(x.value, around(x.value->shape, axis));
   const std::int64_t outputs = std::ssize(taps[0].places);
+  const Interval range = x.range();
   const auto weighted = [&](const Tap& tap) {
     return x.moved(taken(edit, view, 1, tap.places)) * x.formula->constant({outputs, 1}, tap.weights);
   };
-  Term sum = weighted(taps[0]);
-  for (std::size_t tap = 1; tap < taps.size(); ++tap) sum = sum + weighted(taps[tap]);
+  // A partial sum is bounded by the weights that meet in one output, which is far less than each tap's largest.
+  std::vector<Interval> bounds(outputs);
+  Term sum;
+  for (const Tap& tap : taps) {
+    for (std::int64_t out = 0; out < outputs; ++out) {
+      const auto [low, high] = std::minmax({tap.weights[out] * range.low, tap.weights[out] * range.high});
+      bounds[out] = {bounds[out].low + low, bounds[out].high + high};
+    }
+    const Term part = weighted(tap);
+    sum = sum.value == nullptr
+              ? part
+              : x.formula->computed(edit.binary("Add", sum.value, part.value), {Term{.pieces = bounds}.range()});
+  }
   return sum.moved(edit.reshape(sum.value, with_extent(x.value->shape, axis, outputs)));
 }
 

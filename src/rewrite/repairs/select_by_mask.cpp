@@ -71,15 +71,15 @@ Value masked_unpool(Editor& edit, Value value) {
     return nullptr;
   const Value x = places->input(0);
   const std::int64_t planes = x->shape[0] * x->shape[1];
-  Box covered = Box::whole(x->shape);
+
   Dims split{planes};
   Dims within;
   Dims across{0};
   for (const Window& window : windows_of(places)) {
     const std::int64_t length = window.output * window.kernel;
-    if (window.stride != window.kernel || window.dilation != 1 || window.before != 0 || length > window.input)
+    if (window.stride != window.kernel || window.dilation != 1 || window.before != 0 || length != window.input)
       return nullptr;
-    covered.hi[kFirstSpatialAxis + within.size()] = length;
+
     across.push_back(split.size());
     within.push_back(split.size() + 1);
     split = joined(split, {window.output, window.kernel});
@@ -87,13 +87,10 @@ Value masked_unpool(Editor& edit, Value value) {
   if (value->shape != x->shape) return nullptr;
   const Dims perm = joined(across, within);
   const Dims rows{places->elements(), permuted(split, within).product(), 1};
-  const Value mask = at_first_maximum(edit, rearranged(edit, edit.reshape(edit.slice(x, covered), split), perm, rows));
+  const Value mask = at_first_maximum(edit, rearranged(edit, edit.reshape(x, split), perm, rows));
   const Value spread =
       edit.where(mask, edit.reshape(value->input(0), with_extent(rows, 1, 1)), number_for(edit, value, 0));
-  Dims rest = x->shape;
-  for (int axis = 0; axis < rest.size(); ++axis) rest[axis] -= covered.hi[axis];
-  return edit.pad(rearranged(edit, edit.reshape(spread, permuted(split, perm)), inverse(perm), covered.hi),
-                  Dims::filled(rest.size(), 0), rest);
+  return rearranged(edit, edit.reshape(spread, permuted(split, perm)), inverse(perm), x->shape);
 }
 
 /// `hits` has the axes: outer, place, update, inner.

@@ -82,7 +82,10 @@ Term float_remainder(const Term& x, Value node) {
   const Term size = abs(x);
   const Term divisor = abs(x.formula->of(node->input(1)));
   const Term rest = size - divisor * call("Floor", size / divisor, [](double value) { return std::floor(value); });
-  return sign(x) * rest;
+  // A quotient that rounds up to a whole number takes one divisor too many.
+  const Term restored = rest + divisor;
+  const Term least = where(holds(rest, "Less", 0), restored, rest);
+  return sign(x) * least;
 }
 
 Term sum_of_operands(const Term& x, Value node) {

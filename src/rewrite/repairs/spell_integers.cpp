@@ -1,10 +1,12 @@
 // The NPU adds, multiplies and divides integers, and has the logic of booleans. The rest is written with those.
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <optional>
 
 #include "ir/constants.h"
 #include "rewrite/network/operators.h"
+#include "rewrite/repairs/axes.h"
 #include "rewrite/rules/rule.h"
 
 namespace hexfit::rewrite::restate {
@@ -20,12 +22,22 @@ Value integer_power(Editor& edit, Value x, std::uint64_t exponent) {
   return exponent % 2 == 0 ? even : edit.binary("Mul", even, x);
 }
 
+/// With the sign of `x`.
+Value truncated_remainder(Editor& edit, Value x, Value divisor) {
+  return edit.binary("Sub", x, edit.binary("Mul", edit.binary("Div", x, divisor), divisor));
+}
+
+Value modulo(Editor& edit, Value x, double divisor) {
+  const Value rest = truncated_remainder(edit, x, edit.scalar(divisor, x->type));
+  return lowest(x->type) < 0 ? counted_from_start(edit, rest, divisor) : rest;
+}
+
 /// The low bits of a number in two's complement are its remainder by a power of two.
 Value masked_bits(Editor& edit, Value x, std::int64_t mask) {
   if (mask < 0) return edit.binary("Sub", x, masked_bits(edit, x, ~mask));
   if (mask == 0) return edit.binary("Mul", x, 0.0);
   const int width = std::bit_width(static_cast<std::uint64_t>(mask));
-  const Value low = edit.binary("Mod", x, std::ldexp(1, width));
+  const Value low = modulo(edit, x, std::ldexp(1, width));
   const std::int64_t gaps = (std::int64_t{1} << width) - 1 - mask;
   return gaps == 0 ? low : edit.binary("Sub", low, masked_bits(edit, x, gaps));
 }
@@ -33,7 +45,8 @@ Value masked_bits(Editor& edit, Value x, std::int64_t mask) {
 Value bits_by_arithmetic(Editor& edit, Value value) {
   const Value x = value->input(value->input(0)->fixed ? 1 : 0);
   const std::optional<double> mask = uniform_value(other_operand(value, x));
-  if (!mask || std::abs(*mask) >= kLargestMask || x->shape != value->shape) return nullptr;
+  if (!mask || std::abs(*mask) >= std::min(kLargestMask, highest(x->type) / 2) || x->shape != value->shape)
+    return nullptr;
   const Value common = masked_bits(edit, x, to_int64(*mask));
   if (value->is("BitwiseAnd")) return common;
   const Value either = edit.binary("Add", edit.binary("Sub", x, common), *mask);
@@ -47,11 +60,11 @@ Value integer_arithmetic(Editor& edit, Value value) {
   if (value->is("BitwiseNot"))
     return edit.binary("Sub", edit.scalar(lowest(x->type) < 0 ? -1 : highest(x->type), x->type), x);
   if (value->is("Mod") && value->attributes().integer("fmod", 0) != 0)
-    return edit.binary("Sub", x, edit.binary("Mul", edit.binary("Div", x, value->input(1)), value->input(1)));
+    return truncated_remainder(edit, x, value->input(1));
   const std::optional<double> count =
       value->is("Pow") || value->is("BitShift") ? uniform_value(value->input(1)) : std::nullopt;
-  if (!count || *count < 1 || *count != std::floor(*count) || std::exp2(*count) > kLargestMask ||
-      x->shape != value->shape)
+  if (!count || *count < 1 || *count != std::floor(*count) ||
+      std::exp2(*count) > std::min(kLargestMask, highest(x->type)) || x->shape != value->shape)
     return nullptr;
   if (value->is("Pow")) return integer_power(edit, x, to_int64(*count));
   return value->attributes().text("direction") == "RIGHT" ? edit.binary("Div", x, std::exp2(*count)) : nullptr;
@@ -72,8 +85,7 @@ Value cast_through_int32(Editor& edit, Value value) {
     return nullptr;
   const double least = lowest(narrow->type);
   const Value raised = edit.binary("Sub", edit.cast(narrow->input(0), DType::kInt32), least);
-  return edit.cast(edit.binary("Add", edit.binary("Mod", raised, highest(narrow->type) - least + 1), least),
-                   value->type);
+  return edit.cast(edit.binary("Add", modulo(edit, raised, highest(narrow->type) - least + 1), least), value->type);
 }
 
 Network spelled_integers(const Network& network, const Context& context) {

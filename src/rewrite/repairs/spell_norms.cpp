@@ -23,16 +23,6 @@ Term unit_length(Formula& f, Value value) {
   return over_size(x, is_l1 ? reduced("ReduceSum", abs(x), {1}) : sqrt(reduced("ReduceSum", square(x), {1})), 1);
 }
 
-Term unit_variance(Formula& f, Value value) {
-  Places listed_axes = value->attributes().ints("axes", {0, 2, 3});
-  for (std::int64_t& axis : listed_axes) axis += axis < 0 ? value->rank() : 0;
-  const Dims axes(listed_axes);
-  const Term x = f.of(value->input(0));
-  const Term centred = x - reduced("ReduceMean", x, axes);
-  return over_size(centred, sqrt(reduced("ReduceMean", square(centred), axes)),
-                   std::sqrt(static_cast<double>(permuted(value->shape, axes).product())));
-}
-
 /// One value for each channel, to go with the rank 3 of `around`. Before opset 21 a group norm has one for each group.
 Term by_channel(Formula& f, Value norm, int operand) {
   const Term term = f.of(norm->input(operand));
@@ -41,32 +31,57 @@ Term by_channel(Formula& f, Value norm, int operand) {
   return term.moved(f.edit().reshape(spread, {norm->shape[1], 1}));
 }
 
+Term standardized(const Term& x, const Dims& axes, double epsilon) {
+  const Term centred = x - reduced("ReduceMean", x, axes);
+  return over_size(centred, sqrt(reduced("ReduceMean", square(centred), axes) + epsilon),
+                   std::sqrt(static_cast<double>(permuted(x.value->shape, axes).product())));
+}
+
+Term unit_variance(Formula& f, Value value) {
+  Places axes = value->attributes().ints("axes", {0, 2, 3});
+  for (std::int64_t& axis : axes) axis += axis < 0 ? value->rank() : 0;
+  return standardized(f.of(value->input(0)), Dims(axes), 0);
+}
+
+Term instance_norm(const Term& x, double epsilon) {
+  Formula& f = *x.formula;
+  // The chips without float have no instance norm in 16 bits.
+  if (f.is_quantized()) return standardized(x, {2, 3}, epsilon);
+  const auto all = [&](double value) {
+    return f.constant({x.value->shape[1]}, std::vector(x.value->shape[1], value)).value;
+  };
+  return f.computed(f.edit().op("InstanceNormalization", {x.value, all(1), all(0)}, x.value->shape,
+                                {{"epsilon", static_cast<float>(epsilon)}}),
+                    {{}});
+}
+
 Term norm_of_groups(Formula& f, Value value) {
-  Editor& edit = f.edit();
   const std::int64_t groups = value->attributes().integer("num_groups", 1);
   const Dims channels = around(value->shape, 1);
-  const Dims shape{channels[0], groups, channels[1] / groups, channels[2]};
-  const Term x = f.of(edit.reshape(value->input(0), shape));
-  const Value ones = f.constant({groups}, std::vector<double>(groups, 1)).value;
-  const Value zeros = f.is_quantized() ? edit.dequantized({groups}, std::vector<double>(groups),
-                                                          {x.value->rounding->scale / highest(x.value->rounding->codes),
-                                                           0, DType::kInt32, x.value->rounding->domain},
-                                                          value->type)
-                                       : f.constant({groups}, std::vector<double>(groups)).value;
-  const auto epsilon = static_cast<float>(value->attributes().real("epsilon", 1e-5));
-  const double most = std::sqrt(static_cast<double>(shape[2] * shape[3]));
-  const Term normal = f.computed(
-      edit.op("InstanceNormalization", {x.value, ones, zeros}, shape, {{"epsilon", epsilon}}), {{-most, most}});
-  const Term scaled = normal.moved(edit.reshape(normal.value, channels)) * by_channel(f, value, 1);
+  const Term x = f.of(f.edit().reshape(value->input(0), {channels[0], groups, channels[1] / groups, channels[2]}));
+  const Term normal = instance_norm(x, value->attributes().real("epsilon", 1e-5));
+  const Term scaled = normal.moved(f.edit().reshape(normal.value, channels)) * by_channel(f, value, 1);
   return scaled + by_channel(f, value, 2);
+}
+
+/// The scale over the deviation. Quantised weights are not folded, so it is worked out here if it can be.
+Term factor_of(Formula& f, Value norm) {
+  const double epsilon = norm->attributes().real("epsilon", 1e-5);
+  const std::shared_ptr<const Patch> scale = known_values(norm->input(1));
+  const std::shared_ptr<const Patch> variance = known_values(norm->input(4));
+  if (!scale || !variance) {
+    const Term deviation = sqrt(by_channel(f, norm, 4) + epsilon);
+    return by_channel(f, norm, 1) / deviation;
+  }
+  std::vector<double> factors = scale->values;
+  for (std::size_t i = 0; i < factors.size(); ++i) factors[i] /= std::sqrt(variance->values[i] + epsilon);
+  return f.constant({norm->shape[1], 1}, factors);
 }
 
 Term norm_by_statistics(Formula& f, Value value) {
   const Term x = f.of(f.edit().reshape(value->input(0), around(value->shape, 1)));
-  const Term deviation = sqrt(by_channel(f, value, 4) + value->attributes().real("epsilon", 1e-5));
-  const Term factor = by_channel(f, value, 1) / deviation;
   const Term centred = x - by_channel(f, value, 3);
-  const Term scaled = centred * factor;
+  const Term scaled = centred * factor_of(f, value);
   return scaled + by_channel(f, value, 2);
 }
 
@@ -74,7 +89,7 @@ Value spelled_norm(Editor& edit, Value value, const Context& context) {
   Term (*spell)(Formula&, Value) = nullptr;
   if (value->is("LpNormalization")) spell = unit_length;
   if (value->is("MeanVarianceNormalization")) spell = unit_variance;
-  if (value->is("GroupNormalization") && (!value->rounding || value->input(0)->rounding)) spell = norm_of_groups;
+  if (value->is("GroupNormalization")) spell = norm_of_groups;
   if (value->is("BatchNormalization") && value->node->outputs.size() == 1 && value->rank() >= 2 &&
       value->attributes().integer("training_mode", 0) == 0 &&
       std::all_of(value->node->inputs.begin() + 1, value->node->inputs.end(),

@@ -1,32 +1,39 @@
 // Coordinates that an operator takes from the place of an index are constants, which can be joined to the indices.
 #include <string>
 
+#include "ir/constants.h"
 #include "rewrite/network/operators.h"
 #include "rewrite/repairs/axes.h"
+#include "rewrite/repairs/formula.h"
 #include "rewrite/rules/rule.h"
 
 namespace hexfit::rewrite::restate {
 namespace {
+
+constexpr int kFirstOpsetWithScatters = 11;
 
 /// A column with the coordinate along this axis of each element of `shape`.
 Value coordinate_column(Editor& edit, const Dims& shape, int axis, DType type) {
   return edit.reshape(edit.expand(counting(edit, shape, axis, type), shape), {shape.product(), 1});
 }
 
-Value gather_without_batch(Editor& edit, Value value) {
+/// The coordinates of each element, with its batch, add up to the number of a row.
+Value gather_of_rows(Editor& edit, Value value) {
   const auto batch_axes = static_cast<int>(value->attributes().integer("batch_dims", 0));
-  if (batch_axes == 0) return nullptr;
   const Value data = value->input(0);
-  const Value indices = value->input(1);
-  const std::int64_t batches = data->shape.sub(0, batch_axes).product();
-  const auto depth = static_cast<int>(indices->shape.back());
-  const std::int64_t count = indices->elements() / depth;
-  const Value batch = coordinate_column(edit, {batches, count / batches}, 0, indices->type);
-  const Value whole = edit.concat({batch, edit.reshape(indices, {count, depth})}, 1);
-  const std::int64_t inner = value->elements() / count;
-  const Value rows =
-      edit.reshape(data, joined(joined({batches}, data->shape.sub(batch_axes, batch_axes + depth)), {inner}));
-  return edit.reshape(edit.op("GatherND", {rows, whole}, {count, inner}), value->shape);
+  const auto depth = static_cast<int>(value->input(1)->shape.back());
+  const std::int64_t count = value->input(1)->elements() / depth;
+  const Dims table = around(data->shape, batch_axes, batch_axes + depth - 1);
+  if (table[0] * table[1] > to_int64(highest(DType::kInt32))) return nullptr;
+  const Value indices = edit.cast(edit.reshape(value->input(1), {count, depth}), DType::kInt32);
+  Value rows = coordinate_column(edit, {table[0], count / table[0]}, 0, DType::kInt32);
+  for (int i = 0; i < depth; ++i) {
+    const auto length = static_cast<double>(data->shape[batch_axes + i]);
+    const Value from_start = counted_from_start(edit, edit.slice(indices, 1, i, i + 1), length);
+    rows = edit.binary("Add", edit.binary("Mul", rows, length), from_start);
+  }
+  return edit.reshape(edit.gather(edit.reshape(data, {table[0] * table[1], table[2]}), 0, edit.reshape(rows, {count})),
+                      value->shape);
 }
 
 Value scatter_by_coordinates(Editor& edit, Value value) {
@@ -44,9 +51,22 @@ Value scatter_by_coordinates(Editor& edit, Value value) {
                  value->shape, {{"reduction", reduction}});
 }
 
+/// Its indices count through the whole result, unless that is given a shape of its own.
+Value unpool_as_scatter(Editor& edit, Value value) {
+  const Value places = value->input(1);
+  if (value->input(2) != nullptr) return nullptr;
+  const Value zeros = edit.expand(constant_for(edit, value->rounding, {}, value->type, {0}), {1, value->elements()});
+  const Dims row{1, places->elements()};
+  const Value scattered =
+      edit.op("ScatterElements", {zeros, edit.reshape(places, row), edit.reshape(value->input(0), row)}, zeros->shape,
+              {{"axis", std::int64_t{1}}});
+  return edit.reshape(scattered, value->shape);
+}
+
 Value with_whole_indices(Editor& edit, Value value) {
   if (value->fixed) return nullptr;
-  if (value->is("GatherND")) return gather_without_batch(edit, value);
+  if (value->is("MaxUnpool") && edit.network().opset >= kFirstOpsetWithScatters) return unpool_as_scatter(edit, value);
+  if (value->is("GatherND")) return gather_of_rows(edit, value);
   return value->is("ScatterElements") ? scatter_by_coordinates(edit, value) : nullptr;
 }
 
@@ -55,7 +75,7 @@ Value with_whole_indices(Editor& edit, Value value) {
 Rewrite whole_indices() {
   return {
       .name = "whole-indices",
-      .summary = "give a GatherND or a scatter the whole coordinates of each element",
+      .summary = "give a GatherND, a scatter or a MaxUnpool the whole coordinates of each element",
       .choice = Choice::kRepair,
       .evidence =
           "The provider leaves a GatherND with batch axes, and a ScatterElements that adds or multiplies, to the CPU.",

@@ -11,9 +11,14 @@ from onnx import TensorProto, helper
 class Form(Builder):
     """Operands are computed from flat inputs, and the result is made flat, so that any rank lies inside the graph."""
 
-    def x(self, *shape, low=-2.0, high=2.0):
-        flat = self.op("Sigmoid", self.input(f"x{len(self.inputs)}", [1, math.prod(shape)]))
-        return self.op("Reshape", self.op("Add", self.op("Mul", flat, np.float32(high - low)), np.float32(low)), i(*shape))
+    def x(self, *shape, low=None, high=2.0):
+        flat = self.input(f"x{len(self.inputs)}", [1, math.prod(shape)])
+        if low is None:
+            return self.op("Reshape", self.op("Tanh", flat), i(*shape))
+        flat = self.op("Sigmoid", flat)
+        return self.op(
+            "Reshape", self.op("Add", self.op("Mul", flat, np.float32(high - low)), np.float32(low)), i(*shape)
+        )
 
     def integers(self, *shape, low=-20, high=20, to=TensorProto.INT32):
         return self.op("Cast", self.op("Floor", self.x(*shape, low=low, high=high)), to=to)
@@ -121,6 +126,7 @@ CASES = [Case(repair, *row) for repair, rows in {
         ("3d_same", on("MaxPool", VIDEO, kernel_shape=[2, 2, 3], auto_pad="SAME_LOWER")),
         ("3d_dilated", on("MaxPool", VIDEO, kernel_shape=[2, 2, 1], dilations=[2, 1, 1], strides=[1, 1, 2])),
         ("global_3d", on("GlobalMaxPool", VIDEO)),
+        ("indices", lambda b: b.real(b.with_indices(b.op("Floor", b.x(*IMAGE, low=-2)), kernel_shape=[3, 2], strides=[2, 1], pads=[1, 1, 1, 0])[1]), 19, False),
         ("unread_indices", lambda b: b.with_indices(b.x(*IMAGE), kernel_shape=[2, 2])[0]),
     ],
     "pool-as-conv": [
@@ -140,6 +146,7 @@ CASES = [Case(repair, *row) for repair, rows in {
     "fill-dilation": [
         ("conv_3d", weighted("Conv", VIDEO, (8, 2, 2, 3, 3), (8,), dilations=[3, 2, 1], pads=[1, 1, 1, 2, 2, 1], group=2)),
         ("transposed", weighted("ConvTranspose", IMAGE, (4, 6, 3, 2), (6,), dilations=[2, 3], strides=[2, 1], pads=[1, 0, 1, 1], output_padding=[1, 0])),
+        ("strided_depthwise", weighted("Conv", IMAGE, (4, 1, 3, 3), group=4, strides=[2, 2], dilations=[2, 2])),
         ("transposed_1d", weighted("ConvTranspose", (1, 4, 9), (4, 4, 3), dilations=[2])),
     ],
     "einsum-as-matmul": [
@@ -223,6 +230,7 @@ CASES = [Case(repair, *row) for repair, rows in {
     "whole-indices": [
         ("gather", lambda b: b.op("GatherND", b.x(*VIDEO), b.integers(2, 4, 3, 2, low=-4, high=4, to=TensorProto.INT64), batch_dims=2), 19, False),
         ("gather_constant", on("GatherND", IMAGE, np.int64([[[1], [3]], [[0], [2]]]), batch_dims=1)),
+        ("unpool", lambda b: b.op("MaxUnpool", *b.with_indices(b.x(2, 4, 7, 9), kernel_shape=[3, 3], strides=[2, 2]), kernel_shape=[3, 3], strides=[2, 2]), 19, False),
         ("scatter_add", scatter_elements("add", 0), 19, False),
         ("scatter_mul", scatter_elements("mul", -1), 19, False),
     ],
