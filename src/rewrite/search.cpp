@@ -96,7 +96,13 @@ double Search::expected_ms(const Recipe& recipe) const {
 }
 
 void Search::take_if_better(Form& current, const Form& trial, const Rewrite* added) {
-  if (needs_no_gain(added) ? trial.ms < current.ms * (1 + kNoise) : is_quicker(trial.ms, current.ms)) {
+  const Standing& standing = scores_.at(trial.recipe).standing;
+  const Standing& so_far = scores_.at(current.recipe).standing;
+  if (standing.loses_against(so_far)) {
+    refusals_[added] = {HUGE_VAL};
+  } else if (standing.is_better_than(so_far) && std::isfinite(trial.ms)) {
+    current = trial;  // It has the effect of a repair.
+  } else if (needs_no_gain(added) ? trial.ms < current.ms * (1 + kNoise) : is_quicker(trial.ms, current.ms)) {
     saved_ms_[added] = current.ms - trial.ms;
     current = trial;
   } else {
@@ -130,7 +136,10 @@ void Search::try_combinations(Form& current, const Recipe& group) {
   }
   const std::vector<Form> trials =
       scored(mapped(subsets, [&](const Recipe& subset) { return with(current.recipe, subset); }));
-  const Form& best = *std::ranges::min_element(trials, {}, [&](const Form& form) { return expected_ms(form.recipe); });
+  const Form& best = *std::ranges::min_element(trials, {}, [&](const Form& form) {
+    return std::pair(scores_.at(form.recipe).standing.loses_against(scores_.at(current.recipe).standing),
+                     expected_ms(form.recipe));
+  });
   const Recipe added = filtered(group, [&](const Rewrite* one) { return contains(best.recipe, one); });
   if (!added.empty()) saved_ms_[added.back()] = current.ms - best.ms;
   current = best;

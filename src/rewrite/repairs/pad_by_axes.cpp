@@ -46,7 +46,23 @@ Value padded_along(Editor& edit, Value pad, Value x, int axis, std::int64_t befo
   return edit.reshape(edit.concat(parts, 1), with_extent(x->shape, axis, pad->shape[axis]));
 }
 
+Value cropped_or_padded(Editor& edit, Value value) {
+  const Value x = value->input(0);
+  Box kept = Box::whole(x->shape);
+  Dims before = kept.lo;
+  Dims after = kept.lo;
+  for (int axis = 0; axis < x->rank(); ++axis) {
+    const std::int64_t growth = value->shape[axis] - x->shape[axis];
+    kept.lo[axis] = std::max<std::int64_t>(-growth, 0) / 2;
+    kept.hi[axis] = kept.lo[axis] + std::min(value->shape[axis], x->shape[axis]);
+    before[axis] = std::max<std::int64_t>(growth, 0) / 2;
+    after[axis] = std::max<std::int64_t>(growth, 0) - before[axis];
+  }
+  return edit.pad(edit.slice(x, kept), before, after);
+}
+
 Value padded_by_axes(Editor& edit, Value value) {
+  if (value->is("CenterCropPad") && !value->fixed) return cropped_or_padded(edit, value);
   if (!value->is("Pad") || value->fixed) return nullptr;
   const std::optional<Places> given = listed(value, "pads", 1);
   std::optional<Places> axes = listed(value, "axes", 3);

@@ -1,5 +1,4 @@
 // A norm sees the same elements together when neighbouring axes that it treats alike are merged.
-#include <algorithm>
 
 #include "rewrite/network/operators.h"
 #include "rewrite/repairs/axes.h"
@@ -33,15 +32,14 @@ Value norm_of_planes(Editor& edit, Value value) {
 }
 
 Value reshaped_norm(Editor& edit, Value value) {
-  const auto is_read = [](const Tensor& result) { return result.is_output || !result.readers.empty(); };
-  if (value->fixed || std::any_of(value->node->outputs.begin() + 1, value->node->outputs.end(), is_read))
-    return nullptr;
+  if (value->fixed || value != value->node->outputs.data()) return nullptr;
   Value norm = nullptr;
   if (value->is("LayerNormalization") || value->is("RMSNormalization") || value->is("SimplifiedLayerNormalization")) {
     norm = norm_of_rows(edit, value);
     if (norm == nullptr && value->node->outputs.size() > 1) norm = edit.like(value, value->node->inputs, value->shape);
   }
-  if (value->is("InstanceNormalization") || (value->is("BatchNormalization") && value->node->outputs.size() == 1))
+  if (value->is("InstanceNormalization") || value->is("LRN") ||
+      (value->is("BatchNormalization") && value->node->outputs.size() == 1))
     norm = norm_of_planes(edit, value);
   return norm != nullptr ? edit.reshape(norm, value->shape) : nullptr;
 }

@@ -57,6 +57,9 @@ Value integer_arithmetic(Editor& edit, Value value) {
   const Value x = value->input(0);
   if (value->is("BitwiseAnd") || value->is("BitwiseOr") || value->is("BitwiseXor"))
     return bits_by_arithmetic(edit, value);
+  if (value->is("Neg")) return edit.binary("Sub", edit.scalar(0, x->type), x);
+  if (value->is("Relu")) return edit.binary("Max", x, 0.0);
+  if (value->is("Sign")) return edit.binary("Min", lowest(x->type) < 0 ? edit.binary("Max", x, -1) : x, 1);
   if (value->is("BitwiseNot"))
     return edit.binary("Sub", edit.scalar(lowest(x->type) < 0 ? -1 : highest(x->type), x->type), x);
   if (value->is("Mod") && value->attributes().integer("fmod", 0) != 0)
@@ -67,7 +70,7 @@ Value integer_arithmetic(Editor& edit, Value value) {
       std::exp2(*count) > std::min(kLargestMask, highest(x->type)) || x->shape != value->shape)
     return nullptr;
   if (value->is("Pow")) return integer_power(edit, x, to_int64(*count));
-  return value->attributes().text("direction") == "RIGHT" ? edit.binary("Div", x, std::exp2(*count)) : nullptr;
+  return edit.binary(value->attributes().text("direction") == "RIGHT" ? "Div" : "Mul", x, std::exp2(*count));
 }
 
 Value boolean_logic(Editor& edit, Value value) {
@@ -88,13 +91,27 @@ Value cast_through_int32(Editor& edit, Value value) {
   return edit.cast(edit.binary("Add", modulo(edit, raised, highest(narrow->type) - least + 1), least), value->type);
 }
 
+/// The NPU lacks a few casts that it has in two steps.
+Value cast_in_steps(Editor& edit, Value value) {
+  const Value x = value->input(0);
+  if (value->type == DType::kBool && is_float(x->type) && !x->rounding)
+    return edit.unary("Not", edit.compare("Equal", x, edit.scalar(0, x->type)));
+  const bool widens =
+      value->type == DType::kInt64 && (x->type == DType::kFloat16 || (!is_float(x->type) && bits(x->type) <= 16));
+  const bool narrows = x->type == DType::kFloat16 && value->type == DType::kUInt8;
+  return widens || narrows ? edit.cast(edit.cast(x, DType::kInt32), value->type) : nullptr;
+}
+
 Network spelled_integers(const Network& network, const Context& context) {
   const std::shared_ptr<const Rejections> rejected = context.forced ? nullptr : context.rejections(network);
   const auto is_rejected = [&](Value value) { return !rejected || rejected->nodes.contains(value->node); };
   return apply_rule(network, [&](Editor& edit, Value value) -> Value {
     if (value->fixed) return nullptr;
-    if (value->is("Cast"))
-      return is_rejected(value) || is_rejected(value->input(0)) ? cast_through_int32(edit, value) : nullptr;
+    if (value->is("Cast")) {
+      const Value wider =
+          is_rejected(value) || is_rejected(value->input(0)) ? cast_through_int32(edit, value) : nullptr;
+      return wider == nullptr && is_rejected(value) ? cast_in_steps(edit, value) : wider;
+    }
     if (!is_rejected(value) || is_float(value->type)) return nullptr;
     return value->type == DType::kBool ? boolean_logic(edit, value) : integer_arithmetic(edit, value);
   });

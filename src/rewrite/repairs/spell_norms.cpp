@@ -85,6 +85,18 @@ Term norm_by_statistics(Formula& f, Value value) {
   return scaled + by_channel(f, value, 2);
 }
 
+/// The second or third result of a layer norm.
+Term layer_statistic(Formula& f, Value value) {
+  const Value input = value->input(0);
+  const Term x = f.of(f.edit().reshape(input, around(input->shape, axis_of(value, -1), input->rank() - 1)));
+  const bool centres = value->is("LayerNormalization");
+  Term mean = centres ? reduced("ReduceMean", x, {1}) : x;
+  if (centres && value == &value->node->outputs[1]) return mean;
+  const Term deviation =
+      sqrt(reduced("ReduceMean", square(centres ? x - mean : x), {1}) + value->attributes().real("epsilon", 1e-5));
+  return f.number(1) / deviation;
+}
+
 Value spelled_norm(Editor& edit, Value value, const Context& context) {
   Term (*spell)(Formula&, Value) = nullptr;
   if (value->is("LpNormalization")) spell = unit_length;
@@ -95,6 +107,9 @@ Value spelled_norm(Editor& edit, Value value, const Context& context) {
       std::all_of(value->node->inputs.begin() + 1, value->node->inputs.end(),
                   [&](Value one) { return one->type == value->type && one->elements() == value->shape[1]; }))
     spell = norm_by_statistics;
+  if ((value->is("LayerNormalization") || value->is("SimplifiedLayerNormalization")) &&
+      value != value->node->outputs.data() && value->type == value->input(0)->type)
+    spell = layer_statistic;
   if (spell == nullptr || value->fixed) return nullptr;
   Formula f(edit, value, context);
   return edit.reshape(f.result(spell(f, value)), value->shape);

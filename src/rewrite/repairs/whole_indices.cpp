@@ -17,23 +17,44 @@ Value coordinate_column(Editor& edit, const Dims& shape, int axis, DType type) {
   return edit.reshape(edit.expand(counting(edit, shape, axis, type), shape), {shape.product(), 1});
 }
 
-/// The coordinates of each element, with its batch, add up to the number of a row.
-Value gather_of_rows(Editor& edit, Value value) {
+/// The data of a GatherND or a ScatterND as a table, with a row for each place that its indices can name.
+Dims table_of(Value value) {
   const auto batch_axes = static_cast<int>(value->attributes().integer("batch_dims", 0));
-  const Value data = value->input(0);
+  const Dims shape =
+      around(value->input(0)->shape, batch_axes, batch_axes + static_cast<int>(value->input(1)->shape.back()) - 1);
+  return {shape[0] * shape[1], shape[2]};
+}
+
+/// A column with the row of that table for each index.
+Value row_numbers(Editor& edit, Value value) {
+  const auto batch_axes = static_cast<int>(value->attributes().integer("batch_dims", 0));
+  const Dims& shape = value->input(0)->shape;
+  const std::int64_t batches = shape.sub(0, batch_axes).product();
   const auto depth = static_cast<int>(value->input(1)->shape.back());
   const std::int64_t count = value->input(1)->elements() / depth;
-  const Dims table = around(data->shape, batch_axes, batch_axes + depth - 1);
-  if (table[0] * table[1] > to_int64(highest(DType::kInt32))) return nullptr;
   const Value indices = edit.cast(edit.reshape(value->input(1), {count, depth}), DType::kInt32);
-  Value rows = coordinate_column(edit, {table[0], count / table[0]}, 0, DType::kInt32);
+  Value rows = batches > 1 ? coordinate_column(edit, {batches, count / batches}, 0, DType::kInt32) : nullptr;
   for (int i = 0; i < depth; ++i) {
-    const auto length = static_cast<double>(data->shape[batch_axes + i]);
-    const Value from_start = counted_from_start(edit, edit.slice(indices, 1, i, i + 1), length);
-    rows = edit.binary("Add", edit.binary("Mul", rows, length), from_start);
+    const auto length = static_cast<double>(shape[batch_axes + i]);
+    const Value place = counted_from_start(edit, edit.slice(indices, 1, i, i + 1), length);
+    rows = rows != nullptr ? edit.binary("Add", edit.binary("Mul", rows, length), place) : place;
   }
-  return edit.reshape(edit.gather(edit.reshape(data, {table[0] * table[1], table[2]}), 0, edit.reshape(rows, {count})),
-                      value->shape);
+  return rows;
+}
+
+Value gather_of_rows(Editor& edit, Value value) {
+  const Value rows = row_numbers(edit, value);
+  return edit.gather(edit.reshape(value->input(0), table_of(value)), 0, edit.reshape(rows, {rows->elements()}));
+}
+
+/// Of the two scatters, only ScatterElements takes codes, and only ScatterND reduces in float.
+Value scatter_of_rows(Editor& edit, Value value) {
+  const Value table = edit.reshape(value->input(0), table_of(value));
+  const Value rows = row_numbers(edit, value);
+  const Value updates = edit.reshape(value->input(2), {rows->elements(), table->shape[1]});
+  if (value->attributes().text("reduction", "none") != "none")
+    return edit.like(value, {table, edit.cast(rows, DType::kInt64), updates}, table->shape);
+  return edit.op("ScatterElements", {table, edit.expand(rows, updates->shape), updates}, table->shape);
 }
 
 Value scatter_by_coordinates(Editor& edit, Value value) {
@@ -66,7 +87,9 @@ Value unpool_as_scatter(Editor& edit, Value value) {
 Value with_whole_indices(Editor& edit, Value value) {
   if (value->fixed) return nullptr;
   if (value->is("MaxUnpool") && edit.network().opset >= kFirstOpsetWithScatters) return unpool_as_scatter(edit, value);
-  if (value->is("GatherND")) return gather_of_rows(edit, value);
+  if ((value->is("GatherND") || value->is("ScatterND")) && table_of(value)[0] <= to_int64(highest(DType::kInt32)))
+    return edit.reshape(value->is("GatherND") ? gather_of_rows(edit, value) : scatter_of_rows(edit, value),
+                        value->shape);
   return value->is("ScatterElements") ? scatter_by_coordinates(edit, value) : nullptr;
 }
 

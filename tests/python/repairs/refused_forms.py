@@ -96,6 +96,13 @@ def scatter_elements(reduction, axis):
     return build
 
 
+def layer_statistics(b):
+    b.nodes.append(
+        helper.make_node("LayerNormalization", [b.x(*IMAGE), b.constant(b.random(10))], ["y", "mean", "inverse"])
+    )
+    return b.op("Add", b.op("Div", "y", "inverse"), "mean")
+
+
 def batch_norm(*shape):
     return lambda b: b.op("BatchNormalization", b.x(*shape), *b.random(3, shape[1]), 1 + b.random(shape[1]) ** 2)
 
@@ -106,6 +113,8 @@ IMAGE, VIDEO, SIX = (2, 4, 9, 10), (2, 4, 5, 6, 7), (2, 3, 2, 3, 2, 4)
 CASES = [Case(repair, *row) for repair, rows in {
     "drop-empty": [
         ("slice", lambda b: b.op("Concat", b.op("Slice", b.x(3, 8), i(0), i(0), i(1)), b.x(3, 4), b.x(3, 2), axis=1)),
+        ("one_operand", on("Max", IMAGE)),
+        ("no_axes", on("ReduceSum", IMAGE, noop_with_empty_axes=1)),
     ],
     "select-by-mask": [
         ("hardmax", on("Hardmax", IMAGE, axis=1), 19, False),
@@ -182,6 +191,7 @@ CASES = [Case(repair, *row) for repair, rows in {
         ("attributes", on("Pad", VIDEO, pads=[0, 0, 1, 1, 1, 0, 0, 1, 1, 1], mode="edge"), 10),
         ("listed_axes", on("Pad", IMAGE, i(1, 2, 0, 1), np.float32(1), i(-1, 2))),
         ("computed_value", lambda b: b.op("Pad", b.x(*IMAGE), i(0, 0, 1, -1, 0, 0, 0, 2), b.x())),
+        ("centre", on("CenterCropPad", IMAGE, i(4, 13), axes=[2, 3])),
         ("rank_6", on("Pad", SIX, i(0, 1, 0, 0, 1, 0, 0, 0, 0, 2, 0, 0))),
     ],
     "reshape-norms": [
@@ -198,6 +208,7 @@ CASES = [Case(repair, *row) for repair, rows in {
         ("group_3d", weighted("GroupNormalization", VIDEO, (4,), (4,), num_groups=2), 21),
         ("group_opset_18", weighted("GroupNormalization", IMAGE, (2,), (2,), num_groups=2), 18),
         ("batch", batch_norm(*IMAGE)),
+        ("statistics", layer_statistics, 19, False),
     ],
     "spell-functions": [
         *[(op, of_range(op, -0.95, 0.95)) for op in ("Asin", "Acos", "Atanh")],
@@ -231,6 +242,8 @@ CASES = [Case(repair, *row) for repair, rows in {
         ("gather", lambda b: b.op("GatherND", b.x(*VIDEO), b.integers(2, 4, 3, 2, low=-4, high=4, to=TensorProto.INT64), batch_dims=2), 19, False),
         ("gather_constant", on("GatherND", IMAGE, np.int64([[[1], [3]], [[0], [2]]]), batch_dims=1)),
         ("unpool", lambda b: b.op("MaxUnpool", *b.with_indices(b.x(2, 4, 7, 9), kernel_shape=[3, 3], strides=[2, 2]), kernel_shape=[3, 3], strides=[2, 2]), 19, False),
+        ("scatter_one", lambda b: b.op("ScatterND", b.x(*IMAGE), i(1, -2), b.x(9, 10))),
+        ("scatter_nd_rank_6", lambda b: b.op("ScatterND", b.x(*SIX), np.int64([[1, 2], [1, 2]]), b.x(2, 2, 3, 2, 4), reduction="add")),
         ("scatter_add", scatter_elements("add", 0), 19, False),
         ("scatter_mul", scatter_elements("mul", -1), 19, False),
     ],
@@ -240,6 +253,10 @@ CASES = [Case(repair, *row) for repair, rows in {
         ("or", of_integers("BitwiseOr", np.int32(-6))),
         ("xor", of_integers("BitwiseXor", np.int64(5), to=TensorProto.INT64)),
         ("not", of_integers("BitwiseNot")),
+        ("sign", of_integers("Sign")),
+        ("neg", of_integers("Neg")),
+        ("shift", lambda b: b.real(b.op("BitShift", b.integers(4, 16, low=0, to=TensorProto.UINT32), np.uint32(2), direction="LEFT"))),
+        ("half_to_bool", lambda b: b.real(b.op("Cast", b.op("Cast", b.integers(4, 16, low=-2, high=2), to=TensorProto.FLOAT16), to=TensorProto.BOOL))),
         ("fmod", of_integers("Mod", np.int32(7), fmod=1)),
         ("equal_masks", lambda b: b.real(b.op("Equal", b.mask(4, 8), b.mask(8)))),
         ("through_int8", lambda b: b.real(b.op("Cast", b.integers(4, 16, low=-300, high=300), to=TensorProto.INT8))),
