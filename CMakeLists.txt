@@ -49,7 +49,7 @@ list(FILTER library_sources EXCLUDE REGEX "/src/app/(cli|python)/[^/]*$")
 add_library(hexfit STATIC ${library_sources} embedded.cpp)
 add_library(hexfit::hexfit ALIAS hexfit)
 group_by_folder(hexfit)
-optimise_lightly(hexfit answer commands compiler deploy expand forecast optimize repairs report rules study target write)
+optimise_lightly(hexfit answer commands compiler deploy expand forecast optimize repairs report rules study support target write)
 target_precompile_headers(hexfit PRIVATE <algorithm> <cmath> <filesystem> <functional> <map> <memory> <numeric>
                                          <optional> <ranges> <set> <span> <unordered_map> <variant> <vector>
                                          <fmt/format.h> <fmt/ranges.h>)

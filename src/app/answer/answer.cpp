@@ -4,6 +4,7 @@
 
 #include "base/parallel.h"
 #include "base/stage_clock.h"
+#include "qualcomm/deploy/npu_parts.h"
 #include "target/assumptions.h"
 
 namespace hexfit {
@@ -34,9 +35,20 @@ LoadedModel load_for_answers(const Request& request) {
   return {simplify(*imported, request.simplify), imported};
 }
 
+Deployment deployment_for(const Request& request, const Model& model, const Machine& machine,
+                          std::int64_t spill_buffer_bytes) {
+  const bool can_optimize = request.import.encodings.empty() && !request.simplify.append_kv_cache;
+  return check_deployment(model, machine, {request.precision, can_optimize, spill_buffer_bytes});
+}
+
 Forecasts forecast_for(const Request& request, const Model& imported, const Machine& machine) {
-  return or_unmet(forecast(
-      imported, machine, {request.simplify, request.precision, request.policy, request.vendor_level, request.outlook}));
+  const ForecastOptions options{request.simplify, request.precision, request.policy, request.vendor_level,
+                                request.outlook};
+  const Deployment deployment = deployment_for(request, choose_precision(imported, request.precision), machine);
+  if (deployment.verdict != Deployable::kPartly) return or_unmet(forecast(imported, machine, options));
+  Machine called_for_each_part = machine;
+  called_for_each_part.target.speeds.overhead.call_us *= deployment.fallback.npu_parts;
+  return or_unmet(forecast(npu_parts_of(imported, deployment), called_for_each_part, options));
 }
 
 Answer answer(const Request& request) {
@@ -64,8 +76,9 @@ Answer answer(const Request& request, LoadedModel loaded) {
     result.forecast = std::move(forecasts->at_budget);
     result.outlook = std::move(forecasts->outlook);
   }
-  result.deployment = check_deployment(
-      result.model, machine, result.forecast ? result.forecast->spill_buffer_bytes : result.plan.spill_buffer_bytes);
+  result.deployment =
+      deployment_for(request, result.model, machine,
+                     result.forecast ? result.forecast->spill_buffer_bytes : result.plan.spill_buffer_bytes);
   result.warnings = warnings_for(result.model, result.deployment);
   result.notes = notes_for(result);
   return result;

@@ -30,6 +30,7 @@ struct Answer {
   [[nodiscard]] bool complete() const { return model.missing.empty(); }
   /// The time to expect on a device: the forecast's, or our plan's where there is none.
   [[nodiscard]] const Estimate& device_estimate() const { return forecast ? forecast->estimate : estimate; }
+  [[nodiscard]] bool times_npu_parts_only() const { return forecast && deployment.verdict == Deployable::kPartly; }
   /// The forecast if gates and comparisons judge it, or null if they judge our plan.
   [[nodiscard]] const Forecast* judged_forecast() const {
     return forecast && !request.judge_plan ? &*forecast : nullptr;
@@ -56,6 +57,11 @@ template <typename T>
 /// And simplified.
 [[nodiscard]] Model load_model(const Request& request);
 
+/// `model` has the request's precision chosen.
+[[nodiscard]] Deployment deployment_for(const Request& request, const Model& model, const Machine& machine,
+                                        std::int64_t spill_buffer_bytes = 0);
+
+/// Of a model that is partly on the CPU, it is for the NPU's parts alone.
 [[nodiscard]] Forecasts forecast_for(const Request& request, const Model& imported, const Machine& machine);
 
 /// Requests with the same `model`, `import`, `simplify` and `forecast` can share one.

@@ -6,6 +6,7 @@
 #include <array>
 
 #include "app/answer/values.h"
+#include "base/shell_word.h"
 #include "base/text.h"
 
 namespace hexfit {
@@ -165,15 +166,10 @@ std::vector<std::string> words(const Settings& settings) {
 }
 
 std::string typed_command(std::string_view command, const Settings& settings) {
-  const auto is_plain = [](unsigned char letter) {
-    return std::isalnum(letter) != 0 || std::string_view("_./:+-=,").find(letter) != std::string_view::npos;
-  };
   std::string arguments;
   std::string options;
   for (const auto& [name, value] : settings) {
-    std::string word;
-    for (const char letter : value) word += letter == '\'' ? "'\\''" : std::string(1, letter);
-    if (!std::ranges::all_of(value, is_plain)) word = fmt::format("'{}'", word);
+    const std::string word = shell_word(value);
     if (!name.starts_with('-')) arguments += " " + word;
     if (name.starts_with('-') && name != "--json")
       options += fmt::format(" {}{}{}", name, value.empty() ? "" : " ", word);

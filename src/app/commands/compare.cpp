@@ -57,10 +57,11 @@ void require_file_as_it_is(const Request& request, const Model& model) {
 
 /// Whether a compile that succeeded shows this warning to be wrong.
 bool is_disproved(const Warning& warning, const Answer& ours, const Compiled& vendor) {
-  constexpr auto kOfFailure = std::to_array<std::string_view>({"no_fp16", "no_bf16", "op_larger_than_vtcm"});
-  constexpr auto kOfFallback =
-      std::to_array<std::string_view>({"cpu_fallback", "rank_limit", "rank_rewritten", "block_quantization",
-                                       "wide_weights", "float_part_without_fp16"});
+  constexpr auto kOfFailure =
+      std::to_array<std::string_view>({"no_fp16", "no_bf16", "op_larger_than_vtcm", "does_not_fit"});
+  constexpr auto kOfFallback = std::to_array<std::string_view>({"cpu_fallback", "rank_limit", "unsupported_type",
+                                                                "open_shape", "weights_as_inputs", "block_quantization",
+                                                                "wide_weights", "float_part_without_fp16"});
   const bool whole = vendor.status == CompileStatus::kWhole;
   if (contains(kOfFailure, warning.code)) return whole;
   if (warning.code == "npu_parts") return whole || ours.deployment.fallback.npu_parts != vendor.npu_graphs;

@@ -60,7 +60,7 @@ Reply export_model(const Call& call) {
   request.model = with_document(request.model);
   const StaticModel source = fold_constants(make_static(request.model, request.import));
   const Model model = choose_precision(load_model(request), {});
-  const Deployment deployment = check_deployment(model, machine, 0);
+  const Deployment deployment = deployment_for(request, model, machine);
   const std::vector<Warning> warnings = warnings_for(model, deployment);
   const Json config = backend_config(machine, request.vendor_level);
   const Json options = provider_options(machine, request.vendor_level, exports_bf16(request, machine));

@@ -121,7 +121,7 @@ file::Document Optimizer::folded(const rewrite::Network& network, std::int64_t m
 }
 
 Deployment Optimizer::deployment_of(const Model& imported) const {
-  return check_deployment(choose_precision(imported, request_.precision), machine_, 0);
+  return deployment_for(request_, choose_precision(imported, request_.precision), machine_);
 }
 
 rewrite::Scored Optimizer::score(const rewrite::Network& network) {

@@ -46,8 +46,18 @@ std::string precision_phrase(const Answer& answer) {
   return fmt::format("{} run as {}", name(declared), stored == DType::kFloat16 ? "fp16" : name(stored));
 }
 
-std::string time_sentence(const Estimate& estimate) {
+std::string time_sentence(const Answer& answer) {
+  const Estimate& estimate = answer.device_estimate();
   const Latency& time = estimate.latency;
+  if (answer.times_npu_parts_only()) {
+    const CpuFallback& fallback = answer.deployment.fallback;
+    return fmt::format(
+        "The time covers the NPU's parts only: about {} ms ({} to {}) for {} and {} of {}. The CPU's own work comes on "
+        "top.",
+        format_figure(time.expected), format_figure(time.low), format_figure(time.high),
+        count_of(fallback.npu_parts, "part"), count_of(fallback.crossings, "crossing"),
+        format_bytes(fallback.crossing_bytes));
+  }
   return fmt::format("Takes about {} ms ({} to {}; NPU time only); the largest part is {}.",
                      format_figure(time.expected), format_figure(time.low), format_figure(time.high),
                      bound_phrase(estimate.time));
@@ -82,15 +92,15 @@ std::string deployment_sentence(const Answer& answer) {
     types.push_back(types.size() < kNamed ? entry.first : "others");
     if (types.size() > kNamed) break;
   }
-  return fmt::format("Expected to run only partly on the NPU, with {} on the CPU. The figures are as if all of it did.",
-                     fmt::join(types, ", "));
+  return fmt::format(
+      "Expected to run only partly on the NPU, with {} on the CPU.{}", fmt::join(types, ", "),
+      answer.forecast ? " hexfit's own plan is for all of it." : " The figures are as if all of it did.");
 }
 
 std::string verdict_lines(const Answer& answer) {
   return (answer.complete() ? "" : paragraph("Incomplete: the figures leave out what is named below.")) +
-         paragraph(deployment_sentence(answer)) + paragraph(time_sentence(answer.device_estimate())) +
-         llm_lines(answer) + paragraph(verdict_sentences(answer)) +
-         (answer.forecast ? "\n" + forecast_table(answer) : "");
+         paragraph(deployment_sentence(answer)) + paragraph(time_sentence(answer)) + llm_lines(answer) +
+         paragraph(verdict_sentences(answer)) + (answer.forecast ? "\n" + forecast_table(answer) : "");
 }
 
 std::string traffic_lines(const Plan& plan) {

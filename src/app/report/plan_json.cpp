@@ -6,6 +6,7 @@
 #include "app/report/forecast_report.h"
 #include "app/report/time_report.h"
 #include "qualcomm/deploy/rules.h"
+#include "qualcomm/support/rules.h"
 
 namespace hexfit {
 namespace {
@@ -53,9 +54,10 @@ Json deployment_json(const Deployment& deployment) {
   Json cpu_ops = Json::object();
   for (const auto& [type, count] : fallback.cpu_ops) cpu_ops[type] = count;
   const Json heaviest = Json::object({{"from", Json::list(fallback.from)}, {"to", Json::list(fallback.to)}});
-  return Json::object({{"rules", provider_rules().release + ", " + provider_rules().as_of},
+  return Json::object({{"rules", support::rules().release + ", " + support::rules().as_of},
                        {"cpu_ops", cpu_ops},
                        {"npu_parts", fallback.npu_parts},
+                       {"crossings", fallback.crossings},
                        {"crossing_bytes", fallback.crossing_bytes},
                        {"heaviest_npu_part", fallback.to.empty() ? Json() : heaviest},
                        {"allocation", Json::object({{"weights", size.weights},

@@ -54,8 +54,10 @@ void Session::define(const std::string& name, Value value, FileTensor::Origin or
     if (std::exchange(record.inner, false)) record.name = name;
   }
   if (recoder_ && scope_ == &top_ && value.kind == Value::Kind::kTensor) {
-    const TensorId plain = std::exchange(value.tensor, recoder_(name, value.tensor));
-    if (value.tensor != plain) records_[value.record].encoded = builder_[value.tensor].stored;
+    const std::pair plain(value.tensor, builder_[value.tensor].stored);
+    value.tensor = recoder_(name, value.tensor);
+    const DType stored = builder_[value.tensor].stored;
+    if (std::pair(value.tensor, stored) != plain) records_[value.record].encoded = stored;
   }
   scope_->define(name, std::move(value));
 }

@@ -8,47 +8,23 @@
 
 #include "base/ranges.h"
 #include "base/text.h"
+#include "ir/file_graph.h"
 #include "plan/sizes.h"
 #include "qualcomm/deploy/cuts.h"
-#include "qualcomm/deploy/nodes.h"
+#include "qualcomm/deploy/fallback.h"
 #include "qualcomm/deploy/rules.h"
+#include "qualcomm/deploy/source_index.h"
 
 namespace hexfit {
 namespace {
 
-/// The operators that compile as fp16 but not as bf16, in small networks with SDK 2.51 for X2 Elite. Pow is one too,
-/// but is nearly always part of a norm that ONNX Runtime fuses.
-void check_bf16_operators(const Model& model, Deployment& result) {
-  constexpr auto kFail = std::to_array<std::string_view>({"DepthToSpace", "Resize", "SpaceToDepth"});
-  constexpr auto kFallBack = std::to_array<std::string_view>(
-      {"Abs",         "Atan",      "Ceil",      "Cos",        "CumSum",          "Elu",  "Floor",
-       "HardSigmoid", "HardSwish", "Log",       "LogSoftmax", "LpNormalization", "Max",  "Min",
-       "Neg",         "ReduceMax", "ReduceMin", "Round",      "ScatterElements", "Sign", "Sin",
-       "Softplus",    "Tanh",      "TopK"});
-  result.notes.emplace_back(
-      "For bf16, give the provider a float32 file and htp_bf16_enable, which converts all of it; `hexfit export "
-      "--precision bf16` writes that option.");
-  if (model.from_config) return;
-  std::set<std::string_view> named;
-  for (const SourceNode& node : model.source) {
-    const bool fails = contains(kFail, node.op_type);
-    if (!fails && !contains(kFallBack, node.op_type)) continue;
-    if (node.inputs.empty() || node.inputs[0].type != DType::kFloat32) continue;
-    if (!fails) ++result.fallback.cpu_ops[node.op_type];
-    if (!named.insert(node.op_type).second) continue;
-    result.add({"no_bf16", node.name,
-                fmt::format("the NPU has no {} in bf16, so {}", node.op_type,
-                            fails ? "the compile fails" : "it runs on the CPU"),
-                "ask for fp16 in place of bf16"},
-               fails ? Deployable::kNo : Deployable::kPartly);
-  }
-}
-
 /// Adds the warning, and returns false, if the chip lacks the number format of the whole model.
 bool check_formats(const Model& model, const Target& target, Deployment& result) {
   const Graph& graph = model.graph;
-  const bool quantised = std::ranges::any_of(
-      graph.tensors, [](const Tensor& tensor) { return tensor.role == Role::kComputed && tensor.quantization; });
+  const bool quantised =
+      std::ranges::any_of(graph.tensors,
+                          [](const Tensor& tensor) { return tensor.role == Role::kComputed && tensor.quantization; }) ||
+      find_by(model.source, "DynamicQuantizeLinear", &SourceNode::op_type) != nullptr;
   bool converts_to_bf16 = false;
   for (const Tensor& tensor : graph.tensors) {
     if (!computes_in_float(graph, tensor)) continue;
@@ -61,6 +37,8 @@ bool check_formats(const Model& model, const Target& target, Deployment& result)
     if (tensor.stored != DType::kBFloat16) continue;
     // The provider reaches bf16 only by converting float32 itself.
     if (tensor.type == DType::kBFloat16) {
+      const auto is_given = [&](TensorId id) { return graph[id].starts_in_ddr() && graph[id].type == tensor.type; };
+      if (std::ranges::none_of(tensor.inputs, is_given)) continue;  // A cast inside the model only falls back.
       result.add({"no_bf16", tensor.layer, "the provider takes no model that is itself bfloat16",
                   target.chip.bf16 ? "export the model as float32, and pass --precision bf16"
                                    : "export the model as float32 or fp16"},
@@ -76,7 +54,11 @@ bool check_formats(const Model& model, const Target& target, Deployment& result)
     }
     converts_to_bf16 = true;
   }
-  if (converts_to_bf16) check_bf16_operators(model, result);
+  if (converts_to_bf16) {
+    result.notes.emplace_back(
+        "For bf16, give the provider a float32 file and htp_bf16_enable, which converts all of it; `hexfit export "
+        "--precision bf16` writes that option.");
+  }
   return true;
 }
 
@@ -121,28 +103,16 @@ void check_tiling(const Model& model, const SourceIndex& index, Bytes vtcm, Depl
 
 void check_ranks(const Model& model, Deployment& result) {
   const ProviderRules& rules = provider_rules();
-  std::vector<const SourceNode*> slow;
-  std::vector<const SourceNode*> above;
-  for (const SourceNode& node : model.source) {
-    const int rank = node.outputs.empty() ? 0 : node.outputs[0].shape.size();
-    if (rank == rules.most_rank && rules.slow_at_most_rank.contains(node.op_type)) slow.push_back(&node);
-    if (rank > rules.most_rank && rules.rank_rewritten.contains(node.op_type)) above.push_back(&node);
-  }
-  const auto subject = [](const std::vector<const SourceNode*>& nodes) {
-    const Dims& shape = nodes[0]->outputs[0].shape;
-    return fmt::format("{} has rank {} ({}){}", nodes[0]->op_type, shape.size(), to_string(shape),
-                       nodes.size() > 1 ? fmt::format(", the first of {} such nodes", nodes.size()) : "");
-  };
-  if (!slow.empty()) {
-    result.add({"high_rank", slow[0]->name, subject(slow) + "; that runs on the NPU, but can double the time",
-                fmt::format("merge axes that stay together, to reach rank {}", rules.most_rank - 1)});
-  }
-  if (!above.empty()) {
-    result.add({"rank_rewritten", above[0]->name,
-                fmt::format("{}; the limit is {}. The provider rewrites common cases, and leaves the rest to the CPU",
-                            subject(above), rules.most_rank),
-                "merge axes that stay together, or check with `hexfit compare --compile`"});
-  }
+  const std::vector<SourceNode> slow = filtered(model.source, [&](const SourceNode& node) {
+    return rules.slow_at_high_rank.contains(node.op_type) && !node.outputs.empty() &&
+           node.outputs[0].shape.size() == rules.high_rank;
+  });
+  if (slow.empty()) return;
+  result.add({"high_rank", slow[0].name,
+              fmt::format("{} has rank {} ({}){}; that runs on the NPU, but can double the time", slow[0].op_type,
+                          rules.high_rank, to_string(slow[0].outputs[0].shape),
+                          slow.size() > 1 ? fmt::format(", the first of {} such nodes", slow.size()) : ""),
+              fmt::format("merge axes that stay together, to reach rank {}", rules.high_rank - 1)});
 }
 
 void note_squares(const Model& model, const SourceIndex& index, Deployment& result) {
@@ -208,6 +178,42 @@ std::int64_t cache_input_bytes(const Model& model) {
   return bytes;
 }
 
+/// Only an ONNX file can be split, and only a float model can be quantised.
+std::string size_fix(const Model& model, const std::optional<int>& parts) {
+  double wide_bytes = 0;
+  double all_bytes = 0;
+  for (const Tensor& tensor : model.graph.tensors) {
+    if (tensor.role != Role::kWeight) continue;
+    all_bytes += static_cast<double>(packed_size(tensor));
+    wide_bytes += is_float(tensor.stored) ? static_cast<double>(packed_size(tensor)) : 0;
+  }
+  const char* narrower = 2 * wide_bytes > all_bytes ? ", or quantise it" : "";
+  if (!parts)
+    return fmt::format("no cut helps, as one layer with the spill buffer passes the cap: use smaller inputs{}",
+                       narrower);
+  if (model.from_config) return fmt::format("export it as {} parts, each with some of the layers{}", *parts, narrower);
+  return fmt::format("cut it into {} parts with `hexfit split --parts auto`{}", *parts, narrower);
+}
+
+/// Only an encodings file can ask for this. A QDQ file says where the codes become floats.
+void check_mixed_types(const Model& model, Deployment& result) {
+  if (std::ranges::none_of(model.file_graph->tensors, [](const FileTensor& one) { return one.encoded.has_value(); }))
+    return;
+  for (const FileNode& node : model.file_graph->nodes) {
+    if (node.op_type != "MatMul" || node.inputs.size() != 2 || std::ranges::min(node.inputs) < 0) continue;
+    const FileTensor& a = model.file_graph->tensors[node.inputs[0]];
+    const FileTensor& b = model.file_graph->tensors[node.inputs[1]];
+    if (a.values || b.values || !a.encoded || !b.encoded || is_float(*a.encoded) == is_float(*b.encoded)) continue;
+    result.add(
+        {"mixed_types", node.name,
+         fmt::format(
+             "the encodings make MatMul multiply {} by {}, on which Qualcomm's compiler has been reported to fail",
+             name(*a.encoded), name(*b.encoded)),
+         fmt::format("give \"{}\" and \"{}\" encodings of the same kind, both integer or both float", printable(a.name),
+                     printable(b.name))});
+  }
+}
+
 void check_size(const Model& model, Deployment& result) {
   const ProviderRules& rules = provider_rules();
   const Allocation& size = result.allocation;
@@ -223,9 +229,7 @@ void check_size(const Model& model, Deployment& result) {
                    format_bytes(size.outputs), format_bytes(size.spill_buffer), format_bytes(rules.cap_bytes),
                    refused ? "and over" : "of older releases, but within", format_bytes(rules.later_cap_bytes),
                    rules.later_release),
-       result.min_parts
-           ? fmt::format("cut it into {} parts with `hexfit split --parts auto`, or quantise it", *result.min_parts)
-           : "no cut helps, as one layer with the spill buffer passes the cap: quantise it, or use smaller inputs"},
+       size_fix(model, result.min_parts)},
       refused ? Deployable::kNo : Deployable::kYes);
 }
 
@@ -244,17 +248,18 @@ void Deployment::add(Warning warning, Deployable outcome) {
   warnings.push_back(std::move(warning));
 }
 
-Deployment check_deployment(const Model& model, const Machine& machine, std::int64_t spill_buffer_bytes) {
-  Deployment result{.allocation = allocation_of(model.graph, spill_buffer_bytes)};
+Deployment check_deployment(const Model& model, const Machine& machine, const DeployOptions& options) {
+  Deployment result{.allocation = allocation_of(model.graph, options.spill_buffer_bytes)};
   const SourceIndex index(model);
-  Target target = machine.target;
+  Machine lenient = machine;
   // A model that is refused whole is not also listed step by step.
-  if (!check_formats(model, target, result)) target.chip.fp16 = true;
+  if (!check_formats(model, machine.target, result)) lenient.target.chip.fp16 = true;
   check_machine(machine, result);
   check_size(model, result);
   // The nodes of a decoder built from its config are ours, and say nothing of how it will be exported.
   if (model.from_config) return result;
-  check_fallback(model, index, target, result);
+  check_fallback(model, lenient, options, result);
+  check_mixed_types(model, result);
   check_tiling(model, index, machine.vtcm, result);
   check_ranks(model, result);
   note_squares(model, index, result);

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "ir/model.h"
+#include "passes/precision.h"
 #include "target/target.h"
 
 namespace hexfit {
@@ -30,6 +31,7 @@ struct Allocation {
 struct CpuFallback {
   std::map<std::string, int> cpu_ops;  ///< Counts by operator type.
   int npu_parts = 1;
+  int crossings = 0;  ///< Tensors that enter or leave an NPU part, other than the model's inputs and outputs.
   std::int64_t crossing_bytes = 0;
   std::vector<std::string> from;  ///< The borders of the NPU part that does the most work.
   std::vector<std::string> to;
@@ -56,8 +58,14 @@ struct Deployment {
   void add(Warning warning, Deployable outcome = Deployable::kYes);
 };
 
-/// `model` has its precision chosen.
-[[nodiscard]] Deployment check_deployment(const Model& model, const Machine& machine, std::int64_t spill_buffer_bytes);
+struct DeployOptions {
+  PrecisionOptions precision;
+  bool can_optimize = false;  ///< Whether `optimize` takes the same call, so that a fix may name it.
+  std::int64_t spill_buffer_bytes = 0;
+};
+
+/// `model` has that precision chosen.
+[[nodiscard]] Deployment check_deployment(const Model& model, const Machine& machine, const DeployOptions& options);
 
 inline constexpr std::string_view kFp16Overflow = "fp16_overflow";
 /// A warning for each node with a constant that fp16 cannot hold. `imported` is not yet simplified, which would hide

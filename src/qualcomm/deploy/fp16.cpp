@@ -7,8 +7,9 @@
 
 #include "ir/constants.h"
 #include "ir/ops/program.h"
-#include "qualcomm/deploy/nodes.h"
+#include "qualcomm/deploy/deploy.h"
 #include "qualcomm/deploy/rules.h"
+#include "qualcomm/deploy/source_index.h"
 
 namespace hexfit {
 namespace {

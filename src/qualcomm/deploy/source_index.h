@@ -1,11 +1,11 @@
-// The file's nodes, as ONNX Runtime's QNN provider sees them, tied to the tensors that they became.
+// The file's nodes, tied to the tensors that they became.
 #pragma once
 
 #include <string_view>
 #include <unordered_map>
 #include <vector>
 
-#include "qualcomm/deploy/deploy.h"
+#include "ir/model.h"
 
 namespace hexfit {
 
@@ -27,8 +27,5 @@ class SourceIndex {
 
 /// Whether a kernel does float arithmetic on data. Quantising an input or dequantising an output is left to the host.
 [[nodiscard]] bool computes_in_float(const Graph& graph, const Tensor& tensor);
-
-/// Adds a warning for each kind of node that falls back to the CPU, and how they divide the graph.
-void check_fallback(const Model& model, const SourceIndex& index, const Target& target, Deployment& result);
 
 }  // namespace hexfit
