@@ -2,8 +2,12 @@
 
 #include <fmt/format.h>
 
+#include <ranges>
+
 #include "base/parallel.h"
 #include "base/ranges.h"
+#include "base/text.h"
+#include "onnx/import/assumptions.h"
 #include "onnx/write/fold_constants.h"
 
 namespace hexfit {
@@ -48,9 +52,12 @@ Confirmation confirm(Optimizer& optimizer, const OptimizeOptions& options, rewri
       if (rival.recipe != form.recipe && forms.size() < kMostCompiledForms) forms.push_back(std::move(rival));
     }
   }
-  std::erase_if(forms, [](const rewrite::Form& one) { return one.recipe.empty(); });
-  form = optimizer.search().form({});
-  const Compiled original = compile(form);
+  // Once it is opened, even the form without a recipe is no longer the original.
+  const bool is_opened = !optimizer.opened().steps.empty() && request.import.from.empty() && request.import.to.empty();
+  std::erase_if(forms, [&](const rewrite::Form& one) { return one.recipe.empty() && !is_opened; });
+  if (!is_opened) form = optimizer.search().form({});
+  const Compiled original =
+      is_opened ? compile_with_vendor(request.model, import_for(request), machine, *options.compile) : compile(form);
   std::vector<Compiled> trials = mapped(forms, compile);
   // If the compiler splits what the rules call whole, the repairs alone may still do.
   const auto is_whole = [](const Compiled& one) { return one.status == CompileStatus::kWhole; };
@@ -60,7 +67,7 @@ Confirmation confirm(Optimizer& optimizer, const OptimizeOptions& options, rewri
     forms.push_back(optimizer.search().form(repairs));
     trials.push_back(compile(forms.back()));
   }
-  const Compiled* best = &original;
+  const Compiled* best = is_opened ? trials.data() : &original;
   for (std::size_t i = 0; i < trials.size(); ++i) {
     if (!options.choice.only && !is_better(trials[i], *best, original)) continue;
     best = &trials[i];
@@ -96,6 +103,33 @@ std::vector<std::string> notes_on(const Request& request, const rewrite::Network
   return notes;
 }
 
+Model import_to_compare(const Request& request) {
+  ImportOptions options = request.import;
+  options.exact_caches = true;
+  return import_source(request.model, options);
+}
+
+/// The inputs of which --assume gives every element.
+rewrite::GivenInputs assumed_inputs(const Model& model, const ImportOptions::Named& assumed) {
+  Assumptions assumptions(assumed);
+  rewrite::GivenInputs inputs;
+  for (const Port& port : model.inputs) {
+    Graph graph;
+    Builder builder(graph);
+    const TensorId input = builder.input(port.name, port.shape, port.type);
+    if (std::optional<Patch> values = assumptions.values_of(builder, input).values) inputs[port.name] = *values;
+  }
+  return inputs;
+}
+
+void require_assumed(const rewrite::GivenInputs& inputs, const rewrite::GivenInputs& assumed) {
+  for (const auto& [name, patch] : assumed) {
+    if (!inputs.contains(name) || inputs.at(name).values == patch.values) continue;
+    throw BadInput(fmt::format("--inputs gives \"{}\" another value than --assume does", printable(name)),
+                   "pass inputs for which the assumption holds, as the result is equal only for those");
+  }
+}
+
 std::optional<Answer> answer_if_planned(const Request& request) {
   try {
     return answer(request);
@@ -113,8 +147,10 @@ bool Optimized::is_repaired() const {
 
 Optimized optimize(const Request& request, const OptimizeOptions& options) {
   Optimizer optimizer(request, options.choice);
-  const Model original = import_source(optimizer.request().model, request.import);
+  const Model original = import_to_compare(optimizer.request());
   const rewrite::GivenInputs inputs = options.inputs ? options.inputs(original) : rewrite::GivenInputs{};
+  const rewrite::GivenInputs assumed = assumed_inputs(original, request.import.assumed);
+  if (optimizer.opened().rests_on_assumptions) require_assumed(inputs, assumed);
   const rewrite::Form forecast_best = optimizer.best();
   rewrite::Form form = forecast_best;
   const std::optional<Confirmation> vendor =
@@ -128,6 +164,8 @@ Optimized optimize(const Request& request, const OptimizeOptions& options) {
   std::vector<rewrite::Applied> applied = optimizer.search().applied(form.recipe);
   if (form.recipe != forecast_best.recipe)
     std::ranges::for_each(applied, [](rewrite::Applied& one) { one.saved_ms.reset(); });
+  for (const auto& [step, count] : optimizer.opened().steps | std::views::reverse)
+    applied.insert(applied.begin(), {step, count});
   std::optional<IoOffer> offer = options.choice.only ? std::nullopt : optimizer.io_offer(form);
 
   optimizer.show_progress("Comparing the result with the original");
@@ -135,7 +173,7 @@ Optimized optimize(const Request& request, const OptimizeOptions& options) {
       optimizer.folded(form.network, options.keep_weights ? kMostFoldedBesideSharedWeights : kMostFoldedElements);
   const Request asked = optimizer.request_for(document);
   std::optional<rewrite::Comparison> comparison =
-      compare_models(original, import_source(asked.model, asked.import), form.network, inputs);
+      compare_models(original, import_to_compare(asked), form.network, inputs, assumed);
   if (!comparison) comparison = compare_subgraphs(optimizer.search().replayed(form.recipe));
 
   optimizer.show_progress("Planning both");
@@ -155,6 +193,7 @@ Optimized optimize(const Request& request, const OptimizeOptions& options) {
                    vendor,
                    std::move(offer)};
   result.notes = notes_on(request, form.network, result, options);
+  result.notes.insert(result.notes.begin(), optimizer.opened().notes.begin(), optimizer.opened().notes.end());
   return result;
 }
 

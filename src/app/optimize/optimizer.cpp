@@ -42,11 +42,6 @@ Request with_rewritable_model(Request request) {
   return request;
 }
 
-rewrite::Network bound_network(const Request& request) {
-  return rewrite::read_network(
-      std::make_shared<StaticModel>(fold_constants(make_static(request.model, request.import))));
-}
-
 rewrite::Standing standing_of(const Deployment& deployment) {
   return {static_cast<int>(deployment.verdict),
           static_cast<int>(std::ranges::count_if(deployment.rejected, &RejectedNode::stops_compile)),
@@ -88,9 +83,16 @@ Optimizer::Optimizer(Request request, RewriteChoice choice)
     : request_(with_rewritable_model(std::move(request))),
       choice_(std::move(choice)),
       machine_(machine_for(request_)),
-      search_([&] {
+      opened_([&] {
         show_progress("Reading the model");
-        const rewrite::Network network = bound_network(request_);
+        const auto has_rejections = [&] {
+          return !deployment_of(import_source(request_.model, request_.import)).rejected.empty();
+        };
+        return rewrite::open_model(request_.model, request_.import, choice_.only.value_or(choice_.allowed()),
+                                   has_rejections);
+      }()),
+      search_([&] {
+        const rewrite::Network& network = opened_.network;
         const rewrite::Context context{
             .is_quantized = network.has_roundings(),
             .will_be_quantized = is_what_if(request_.precision.precision) && !network.has_roundings(),
@@ -106,7 +108,7 @@ void Optimizer::show_progress(std::string_view doing) const { progress_.show(fmt
 Request Optimizer::request_for(file::Document document) const {
   Request request = request_;
   request.model = {.path = request_.model.path, .document = std::make_shared<file::Document>(std::move(document))};
-  request.import = {.assumed = request_.import.assumed};
+  request.import = {.assumed = request_.import.assumed, .spare_assumptions = true};
   return request;
 }
 

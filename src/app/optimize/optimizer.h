@@ -8,6 +8,7 @@
 
 #include "app/answer/answer.h"
 #include "base/progress.h"
+#include "rewrite/expand/opening.h"
 #include "rewrite/search.h"
 
 namespace hexfit {
@@ -45,6 +46,8 @@ class Optimizer {
   /// Of a model that was imported for this request, without planning it.
   [[nodiscard]] Deployment deployment_of(const Model& imported) const;
 
+  /// What every form starts from.
+  [[nodiscard]] const rewrite::Opened& opened() const { return opened_; }
   [[nodiscard]] rewrite::Search& search() { return search_; }
   [[nodiscard]] rewrite::Form best();
   /// Nothing unless it is worth the caller's trouble.
@@ -63,6 +66,7 @@ class Optimizer {
   std::atomic<int> forms_scored_ = 0;
   std::shared_ptr<const std::deque<rewrite::Node>> last_asked_;  ///< For its rejections, which follow.
   std::shared_ptr<const rewrite::Rejections> last_rejections_;
+  rewrite::Opened opened_;
   rewrite::Search search_;
 };
 

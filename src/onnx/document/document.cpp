@@ -7,6 +7,7 @@
 #include <unordered_set>
 
 #include "base/ranges.h"
+#include "onnx/document/bodies.h"
 #include "onnx/document/skim.h"
 #include "onnx/document/topology.h"
 
@@ -101,11 +102,21 @@ onnx::ModelProto& Document::edit() {
 }
 
 void Document::set_nodes(const std::vector<NewNode>& nodes) {
-  onnx::GraphProto& graph = *edit().mutable_graph();
-  google::protobuf::RepeatedPtrField<onnx::NodeProto> protos;
+  onnx::ModelProto& model = edit();
+  onnx::GraphProto& graph = *model.mutable_graph();
+  onnx::GraphProto next;
+  std::optional<BodyWriter> bodies;
+  for (const NewNode& node : nodes) {
+    if (node.body) {
+      (bodies ? *bodies : bodies.emplace(model, nodes)).write(node, next);
+    } else {
+      *next.add_node() = node_proto(node, graph);
+    }
+  }
+  *graph.mutable_node() = std::move(*next.mutable_node());
+  if (bodies) drop_uncalled_functions(model);
   std::unordered_set<std::string> used;
-  for (const NewNode& node : nodes) add_names(*protos.Add() = node_proto(node, graph), used);
-  *graph.mutable_node() = std::move(protos);
+  for (const onnx::NodeProto& node : graph.node()) add_names(node, used);
   for (const onnx::ValueInfoProto& output : graph.output()) used.insert(output.name());
   const auto is_gone = [&](const auto& item) { return !used.contains(item.name()); };
   erase_items(*graph.mutable_initializer(), is_gone);

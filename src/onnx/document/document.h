@@ -21,6 +21,13 @@ struct NewNode {
   /// that is given here replaces that node's.
   std::optional<int> copy_of;
   std::vector<std::string> dropped_attributes;  ///< Of that node.
+
+  struct Body {
+    std::string attribute;  ///< That holds the subgraph; empty for the function that the node calls.
+    std::string prefix;     ///< Of the names in the copy.
+  };
+  /// If it is set, this stands for the nodes inside that node, with the body's own inputs and outputs.
+  std::optional<Body> body;
 };
 
 /// Some of a graph's nodes, in running order, and the tensors at their border.

@@ -32,6 +32,10 @@ struct ImportOptions {
   std::optional<std::int64_t> context;
   std::optional<std::int64_t> chunk;
   std::string encodings;  ///< The path of an AIMET encodings file.
+
+  bool spare_assumptions = false;  ///< One that nothing needs is no error, as a rewrite may have settled it.
+  /// A fused attention's cache holds what ONNX Runtime leaves there, also in the rows that are not in use.
+  bool exact_caches = false;
 };
 
 /// A document, an ONNX file, or the config.json of a Llama-style decoder. Weights are not read.

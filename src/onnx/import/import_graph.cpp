@@ -134,6 +134,10 @@ void add_notes(Session& session, const Binding& binding) {
     model.notes.push_back(
         fmt::format("Nodes left out because they follow what is missing: {}.", session.skipped_nodes()));
   }
+}
+
+void check_assumptions_used(Session& session) {
+  Model& model = session.model();
   for (const std::string& name : session.assumptions().unused()) {
     const std::string message =
         fmt::format("--assume: no length that depends on the data is called \"{}\"", printable(name));
@@ -202,6 +206,7 @@ Model import_graph(const file::Model& file, const ImportOptions& options) {
               .chunk = binding.chunk};
   model.graph.tensors.reserve(part.initializers.size() + 2 * part.nodes.size());
   Session session(file, model, binding.symbols, options);
+  session.assumptions().require_exact_caches(options.exact_caches);
   if (!options.encodings.empty()) apply_encodings(read_encodings(options.encodings), file.graph, session);
   for (const file::ValueInfo& input : part.inputs) {
     if (input.foreign.empty()) continue;
@@ -213,6 +218,7 @@ Model import_graph(const file::Model& file, const ImportOptions& options) {
   import_nodes(session, part, options, binding);
   add_outputs(session, part.outputs);
   add_notes(session, binding);
+  if (!options.spare_assumptions) check_assumptions_used(session);
   model.file_graph = std::make_shared<FileGraph>(session.take_file_graph(part.outputs));
   model.graph = fold_storage(std::move(model.graph));
   add_totals(session, part);

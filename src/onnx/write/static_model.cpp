@@ -4,48 +4,12 @@
 
 #include "ir/constants.h"
 #include "onnx/document/topology.h"
-#include "onnx/import/import_graph.h"
+#include "onnx/write/survey.h"
 
 namespace hexfit {
 namespace {
 
 using NameSet = std::unordered_set<std::string>;
-
-/// The model with every tensor that is read as an output, and no length assumed.
-Model survey_of(const file::Model& file, const file::Selection& part, ImportOptions options) {
-  NameSet read(part.outputs.begin(), part.outputs.end());
-  for (const file::Node* node : part.nodes) {
-    for (std::string& name : reads_of(*node)) read.insert(std::move(name));
-  }
-  for (const std::string& name : options.from) read.erase(name);
-  options.to = part.outputs;
-  for (const file::Node* node : part.nodes) {
-    for (const std::string& name : node->outputs) {
-      if (read.contains(name)) options.to.push_back(name);
-    }
-  }
-  options.assumed.clear();
-  options.encodings.clear();
-  return import_graph(file, options);
-}
-
-NameSet uncertain_names(const file::Model& file, const file::Selection& part, const std::vector<Warning>& gaps) {
-  NameSet names;
-  if (gaps.empty()) return names;
-  NameSet at_gap;
-  for (const Warning& gap : gaps) at_gap.insert(gap.node);
-  for (const file::Node* node : part.nodes) {
-    const bool may_hide_gap = !node->graphs.empty() ||
-                              file.functions.contains(file::function_key(node->domain, node->op_type, node->overload));
-    const std::vector<std::string> reads = reads_of(*node);
-    if (may_hide_gap || at_gap.contains(node->name) ||
-        std::any_of(reads.begin(), reads.end(), [&](const std::string& name) { return names.contains(name); })) {
-      names.insert(node->outputs.begin(), node->outputs.end());
-    }
-  }
-  names.erase("");
-  return names;
-}
 
 /// Folds each node that turns a varying tensor into a few known integers, and keeps what is still needed.
 void fold_shapes(const Model& survey, const file::Selection& part, StaticModel& model) {
@@ -100,8 +64,10 @@ StaticModel make_static(const ModelSource& source, const ImportOptions& options)
                     .missing = bound.missing,
                     .decoder = bound.context > 0};
   const file::Selection part = file::select(model.file->graph, options.from, options.to);
-  const Model survey = survey_of(*model.file, part, options);
-  model.varying = uncertain_names(*model.file, part, survey.missing);
+  ImportOptions unassumed = options;
+  unassumed.assumed.clear();
+  auto [survey, uncertain] = survey_of(*model.file, part, unassumed);
+  model.varying = std::move(uncertain);
   for (const Port& port : survey.outputs) {
     if (!model.varying.contains(port.name)) model.ports[port.name] = port;
   }

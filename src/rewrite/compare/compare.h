@@ -17,10 +17,12 @@ struct Comparison {
 /// Each whole, by the original model's names.
 using GivenInputs = std::map<std::string, Patch>;
 
-/// Runs both models, on `given` or else on seeded random inputs. Nothing if weights are absent, if some of the model
-/// cannot be computed, or if no inputs are given and it would be slow. Throws BadInput if the given inputs do not run.
+/// Runs both models, on `given` or else on `assumed` and seeded random inputs. Nothing if weights are absent, if some
+/// of the model cannot be computed, or if no inputs are given and it would be slow. Throws BadInput if the given inputs
+/// do not run.
 [[nodiscard]] std::optional<Comparison> compare_models(const hexfit::Model& original, const hexfit::Model& result,
-                                                       const Network& network, const GivenInputs& given);
+                                                       const Network& network, const GivenInputs& given,
+                                                       const GivenInputs& assumed);
 
 /// Compares one of each kind of subgraph that the network's `history` replaced with what replaced it, on random inputs,
 /// and on random weights where those are absent or large.

@@ -111,14 +111,14 @@ class ModelComparer {
 }  // namespace
 
 std::optional<Comparison> compare_models(const hexfit::Model& original, const hexfit::Model& result,
-                                         const Network& network, const GivenInputs& given) {
+                                         const Network& network, const GivenInputs& given, const GivenInputs& assumed) {
   const auto is_random = [](const Node& node) { return draws_random_numbers(node.op->type); };
   if (!original.missing.empty() || !result.missing.empty() || std::ranges::any_of(*network.nodes, is_random))
     return std::nullopt;
   const ModelComparer comparer(original, result, network);
   if (!comparer.can_run(!given.empty())) return std::nullopt;
   try {
-    return comparer.compare(given);
+    return comparer.compare(given.empty() ? assumed : given);
   } catch (const BadInput&) {
     if (!given.empty()) throw;
     return std::nullopt;  // Random numbers are no valid indices for this model.

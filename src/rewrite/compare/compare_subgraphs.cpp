@@ -47,9 +47,10 @@ Subgraph subgraph_of(const Edits& edits, const Claim& claim) {
     const auto entry = open.extract(std::prev(open.end()));
     const Value value = entry.key().second;
     subgraph.elements += static_cast<double>(value->elements());
-    const bool is_invented =
-        value->is(kInitializer) && (!value->constant->available() || value->elements() > kMostRealWeights);
-    if (is_invented || value->is(kInput) || (entry.mapped() == kBoth && !value->fixed) || value->node->opaque) {
+    const bool is_invented = value->is(kInitializer) && !value->node->made &&
+                             (!value->constant->available() || value->elements() > kMostRealWeights);
+    if (is_invented || value->is(kInput) || (entry.mapped() == kBoth && !value->fixed) ||
+        (value->node->opaque && value != claim.before)) {
       subgraph.leaves.push_back(value);
       continue;
     }
@@ -76,7 +77,7 @@ hexfit::Model imported(const Network& whole, const Subgraph& subgraph) {
     value = subgraph.resolve(value);
     return stand_ins.contains(value) ? stand_ins.at(value) : value;
   });
-  return import_source({.document = std::make_shared<file::Document>(write_network(network))}, {});
+  return import_source({.document = std::make_shared<file::Document>(write_network(network))}, {.exact_caches = true});
 }
 
 /// The whole result, or its first and its last corner. Outer axes shrink first: the last one tells heads apart.
@@ -103,8 +104,10 @@ std::vector<Box> boxes_to_compare(const Graph& graph) {
   return {Box::whole(extents), last};
 }
 
-double error_of(const Network& network, const Subgraph& subgraph) {
+/// Nothing if an operator needs a real weight where one was invented.
+std::optional<double> error_of(const Network& network, const Subgraph& subgraph) {
   const hexfit::Model model = imported(network, subgraph);
+  if (!model.missing.empty()) return std::nullopt;
   double error = 0;
   for (const Box& box : boxes_to_compare(model.graph)) {
     const auto run = [&](double most_index) {
@@ -139,15 +142,18 @@ Comparison compare_subgraphs(const Network& network) {
     }
   }
   const std::vector<Subgraph> subgraphs = mapped(smallest, [](const auto& entry) { return entry.second; });
-  std::vector<double> errors(subgraphs.size());
+  std::vector<std::optional<double>> errors(subgraphs.size());
   parallel_for(subgraphs.size(), 0, [&](std::size_t i) { errors[i] = error_of(network, subgraphs[i]); });
-  Comparison comparison{.subgraphs = static_cast<int>(subgraphs.size())};
+  Comparison comparison;
   for (std::size_t i = 0; i < subgraphs.size(); ++i) {
+    const std::optional<double> error = errors[i];
+    if (!error) continue;
+    ++comparison.subgraphs;
     const Value before = subgraphs[i].claim.before;
-    comparison.max_error = std::max(comparison.max_error, errors[i]);
-    if (errors[i] <= tolerance(network, before->type)) continue;
-    comparison.failure = fmt::format("what replaces node \"{}\" differs by {:.2g} of its range",
-                                     printable(before->node->name), errors[i]);
+    comparison.max_error = std::max(comparison.max_error, *error);
+    if (*error <= tolerance(network, before->type)) continue;
+    comparison.failure =
+        fmt::format("what replaces node \"{}\" differs by {:.2g} of its range", printable(before->node->name), *error);
   }
   return comparison;
 }

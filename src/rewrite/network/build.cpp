@@ -62,7 +62,7 @@ Value Editor::op(std::string_view type, std::vector<Value> inputs, const Dims& s
   if (const std::size_t dot = type.rfind('.'); dot != std::string_view::npos) operation.domain = type.substr(0, dot);
   Tensor& tensor = add(with_attributes(std::move(operation), attributes), stem_, std::move(inputs), shape, element);
   if (tensor.fixed) edits_->new_nodes.back().name = fmt::format("{}/weight/{}", stem_, type);
-  if (!tensor.fixed && element == site_->type) tensor.rounding = site_->rounding;
+  if (!tensor.fixed && element == site_->type) tensor.rounding = rounding_;
   return &tensor;
 }
 
@@ -109,6 +109,24 @@ Value Editor::like(Value model, std::vector<Value> inputs, const Dims& shape, co
   Tensor* result = own(like(model, std::move(inputs), shape));
   result->rounding = rounding;
   return result;
+}
+
+std::vector<Value> Editor::without_attributes(const Node& node, const std::vector<std::string>& names) {
+  Operation op = *node.op;
+  op.attributes = {};
+  for (const auto& [key, value] : node.op->attributes.entries()) {
+    if (!contains(names, key)) op.attributes.set(key, value);
+  }
+  op.dropped.insert(op.dropped.end(), names.begin(), names.end());
+  add(std::make_shared<Operation>(std::move(op)), node.name, node.inputs, {}, {});
+  Node& copy = edits_->new_nodes.back();
+  copy.outputs = node.outputs;
+  for (Tensor& output : copy.outputs) {
+    output.node = &copy;
+    output.readers.clear();
+    output.is_output = false;
+  }
+  return mapped(copy.outputs, [](const Tensor& output) { return &output; });
 }
 
 Value Editor::rounded(Value x, const RoundingPtr& rounding) {
@@ -231,7 +249,7 @@ Value Editor::concat(const std::vector<Value>& parts, int axis) {
       add(with_attributes({"Concat"}, {{"axis", std::int64_t{axis}}}), stem_ + "/Concat", parts, shape, first->type);
   const bool alike =
       std::ranges::all_of(parts, [&](Value part) { return same_rounding(part->rounding, first->rounding); });
-  if (!result.fixed) result.rounding = alike ? first->rounding : site_->rounding;
+  if (!result.fixed) result.rounding = alike ? first->rounding : rounding_;
   return &result;
 }
 

@@ -34,7 +34,7 @@ void Editor::claim(Value before, Value after) {
 Tensor* Editor::own(Value value) {
   const int serial = value->node->order.second;
   return serial > 0 && value->node->order.first == site_->node->order.first
-             ? edits_->new_nodes[serial - 1].outputs.data()
+             ? &edits_->new_nodes[serial - 1].outputs[value - value->node->outputs.data()]
              : nullptr;
 }
 
@@ -77,6 +77,7 @@ void Editor::change_output(Value value, const IoChange& change, Value result) {
 
 void Editor::visit(Value value, const Rule& rule) {
   site_ = value;
+  rounding_ = value->rounding;
   stem_ = value->node->name;
   claimed_ = false;
   Value result = rule(*this, value);

@@ -86,6 +86,10 @@ class Editor {
   /// The node of `model`, with its name and rounding, on other operands.
   Value like(Value model, std::vector<Value> inputs, const Dims& shape, const NewAttributes& changed = {});
   Value like(Value model, std::vector<Value> inputs, const Dims& shape, const RoundingPtr& rounding);
+  /// All the results of a copy of this node, which lacks these attributes.
+  std::vector<Value> without_attributes(const Node& node, const std::vector<std::string>& names);
+  /// The steps that follow stay float, up to the rule's result.
+  void stop_rounding() { rounding_ = nullptr; }
   /// Changes the rounding of a result that was just computed; adds a pair of Q and DQ to any other.
   Value rounded(Value x, const RoundingPtr& rounding);
 
@@ -127,6 +131,7 @@ class Editor {
   Network result_;
   std::shared_ptr<Edits> edits_;
   Value site_ = nullptr;
+  RoundingPtr rounding_;  ///< Of new nodes.
   std::string stem_;
   bool claimed_ = false;
   std::set<int> refused_opsets_;

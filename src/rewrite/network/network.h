@@ -53,6 +53,7 @@ struct Operation {
   NewAttributes changed;               ///< Those that a rewrite gave.
   const file::Node* origin = nullptr;  ///< The node of the file that it copies.
   std::string domain;                  ///< Of a new node.
+  std::vector<std::string> dropped;    ///< The attributes of `origin` that a rewrite took away.
 };
 
 struct Tensor {

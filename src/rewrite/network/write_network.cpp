@@ -6,6 +6,7 @@
 
 #include "base/ranges.h"
 #include "ir/builder.h"
+#include "onnx/document/unique_names.h"
 #include "rewrite/network/network.h"
 
 namespace hexfit::rewrite {
@@ -25,21 +26,6 @@ MovedAttributes moved_attributes(std::string_view type) {
   if (type.starts_with("Reduce")) return {18, {"axes"}};
   return {};
 }
-
-/// Names that are each given out once.
-class Names {
- public:
-  void reserve(const std::string& name) { taken_.insert(name); }
-  std::string unique(const std::string& stem) {
-    std::string name = stem;
-    while (!taken_.insert(name).second) name = fmt::format("{}_{}", stem, ++serials_[stem]);
-    return name;
-  }
-
- private:
-  std::unordered_set<std::string> taken_;
-  std::unordered_map<std::string, int> serials_;
-};
 
 class NetworkWriter {
  public:
@@ -133,6 +119,7 @@ class NetworkWriter {
     file::NewNode written{.op_type = op.type, .attributes = op.changed, .domain = op.domain};
     if (op.type.starts_with(op.domain + ".")) written.op_type.erase(0, op.domain.size() + 1);
     if (op.origin != nullptr) written.copy_of = op.origin->position;
+    written.dropped_attributes = op.dropped;
     if (node.made) written.name = node_names_.unique(node.name);
     const std::string stem = node.made ? written.name : node.name;
     const std::size_t captures = op.origin != nullptr ? op.origin->captures.size() : 0;
@@ -206,8 +193,8 @@ class NetworkWriter {
 
   const Network& network_;
   WrittenNodes* by_result_;
-  Names tensor_names_;
-  Names node_names_;
+  file::UniqueNames tensor_names_;
+  file::UniqueNames node_names_;
   std::unordered_set<std::string> written_;  ///< Those of the file's names for tensors that are in use.
   std::unordered_set<std::string> aliases_;
   std::unordered_map<Value, std::string> output_names_;

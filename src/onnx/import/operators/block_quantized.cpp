@@ -58,12 +58,33 @@ TensorId real_blocks(NodeContext& node, TensorId codes, int axis, std::int64_t b
 
 double middle_code(DType codes) { return std::ldexp(1, bits(codes) - 1); }
 
+/// With g_idx, each column of `codes` names the block whose scale and zero point it takes.
+TensorId real_groups(NodeContext& node, TensorId codes) {
+  Builder& b = node.builder();
+  const Dims shape = b.shape(codes);
+  const std::int64_t block_size = std::min(node.integer("block_size"), kMaxElements);
+  expect(block_size > 0, "its block size must be positive");
+  expect(node.shape(4, 1, 1)[0] >= shape[1], "its g_idx is too short");
+  const Dims grid{shape[0], ceil_div(shape[1], block_size)};
+  const auto by_column = [&](TensorId x) {
+    return b.apply(kind::kGather, Attributes().set_int("axis", 1),
+                   {b.reshape(x, grid), b.slice(node.input(4), 0, 0, shape[1])});
+  };
+  const DType type = node.type(2);
+  const TensorId zero =
+      !node.has_input(3)
+          ? b.scalar(middle_code(b.type(codes)), type)
+          : by_column(node.type(3) == DType::kUInt8 ? unpacked(b, node.input(3), grid, b.type(codes)) : node.input(3));
+  return b.call("Mul", {b.call("Sub", {b.cast(codes, type), b.cast(zero, type)}), by_column(node.input(2))});
+}
+
 void matmul_nbits(NodeContext& node) {
   Builder& b = node.builder();
-  if (node.has_input(4)) throw Unsupported("its blocks are reordered by g_idx", "quantise it without activation order");
   const DType type = code_type(node.integer("bits", 4));
   const TensorId codes = unpacked(b, node.input(1), {node.integer("N"), node.integer("K")}, type);
-  const TensorId weights = real_blocks(node, codes, 1, node.integer("block_size"), middle_code(type));
+  const TensorId weights = node.has_input(4)
+                               ? real_groups(node, codes)
+                               : real_blocks(node, codes, 1, node.integer("block_size"), middle_code(type));
   b.graph()[weights].name = b[node.input(1)].name;
   node.set_output(0, plus_input(node, numpy_matmul(b, node.input(0), weights, true), 5));
 }

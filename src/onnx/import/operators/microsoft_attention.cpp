@@ -1,11 +1,13 @@
 // ONNX Runtime's fused attention and rotary operators.
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 
 #include "ir/ops/catalogue.h"
 #include "onnx/import/operators/common.h"
 #include "onnx/import/operators/families.h"
+#include "onnx/import/session.h"
 #include "onnx/import/transformer_parts.h"
 
 namespace hexfit {
@@ -139,8 +141,8 @@ class GroupQuery {
       const TensorId sin = gather_rows(builder_, node_.input(8), rows);
       for (TensorId* x : {&q, &k}) *x = rotate(builder_, *x, cos, sin, node_.flag("rotary_interleaved"));
     }
-    k = cached(3, k, positions);
-    v = cached(4, v, positions);
+    k = cached(3, k, used, positions);
+    v = cached(4, v, used, positions);
     Attributes settings = settings_of(node_);
     std::optional<TensorId> bias = optional_input(node_, 10);
     if (!in_place()) settings.set_int("causal", 1).set_int("offset", past_);
@@ -155,8 +157,21 @@ class GroupQuery {
   }
 
  private:
-  /// Whether the cache is a buffer of fixed length that already has room for the new rows.
-  [[nodiscard]] bool in_place() const { return total_ <= past_; }
+  [[nodiscard]] bool is_exact() const { return past_ > 0 && node_.session().assumptions().exact_caches(); }
+  /// Whether the new rows go right after those in use: in a buffer that already has room for them, or in a copy.
+  [[nodiscard]] bool in_place() const { return total_ <= past_ || is_exact(); }
+  [[nodiscard]] std::int64_t buffer_rows() const { return std::max(past_, total_); }
+
+  /// The rows in use, and zeros after them.
+  [[nodiscard]] TensorId cleared(TensorId past, TensorId used) const {
+    const DType type = builder_.type(past);
+    const TensorId is_used = builder_.call(
+        "Less", {count_up(builder_, {past_, 1}), builder_.reshape(used, {batch_, 1, 1, 1})}, DType::kBool);
+    Dims rest = builder_.shape(past);
+    rest[2] = buffer_rows() - past_;
+    return builder_.concat(
+        {builder_.call("Where", {is_used, past, builder_.scalar(0, type)}, type), zeros(builder_, rest, type)}, 2);
+  }
 
   [[nodiscard]] Qkv operands() const {
     const std::int64_t heads = checked_elements({node_.integer("num_heads")});
@@ -177,16 +192,17 @@ class GroupQuery {
     return builder_.call("Max", {builder_.call("Sub", {last, builder_.integer(tokens_ - 1)}), builder_.integer(0)});
   }
 
-  [[nodiscard]] TensorId cached(int input, TensorId rows, TensorId positions) const {
+  [[nodiscard]] TensorId cached(int input, TensorId rows, TensorId used, TensorId positions) const {
     if (!node_.has_input(input)) return rows;
     if (!in_place()) return builder_.concat({node_.input(input), rows}, 2);
     const TensorId places = builder_.expand(builder_.reshape(positions, {batch_, 1, tokens_, 1}), builder_.shape(rows));
-    return builder_.apply(kind::kScatterElements, Attributes().set_int("axis", 2), {node_.input(input), places, rows});
+    const TensorId buffer = is_exact() ? cleared(node_.input(input), used) : node_.input(input);
+    return builder_.apply(kind::kScatterElements, Attributes().set_int("axis", 2), {buffer, places, rows});
   }
 
   [[nodiscard]] TensorId visible_in_buffer(TensorId positions) const {
-    const TensorId age =
-        builder_.call("Sub", {builder_.reshape(positions, {batch_, 1, tokens_, 1}), count_up(builder_, {past_})});
+    const TensorId age = builder_.call(
+        "Sub", {builder_.reshape(positions, {batch_, 1, tokens_, 1}), count_up(builder_, {buffer_rows()})});
     const TensorId earlier = builder_.call("GreaterOrEqual", {age, builder_.integer(0)}, DType::kBool);
     if (window_ <= 0) return earlier;
     return builder_.call("And", {earlier, builder_.call("Less", {age, builder_.integer(window_)}, DType::kBool)});

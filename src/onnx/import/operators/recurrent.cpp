@@ -131,7 +131,12 @@ class Direction {
     return b_.concat(runs, 1);
   }
 
-  [[nodiscard]] TensorId state(int which) const { return states_[which]; }
+  /// ONNX Runtime gives zeros for a sequence of no steps, whatever its initial state.
+  TensorId state(int which) {
+    if (!node_.has_input(kLengths) || !node_.has_input(kInitialH + which)) return states_[which];
+    const TensorId has_steps = b_.call("Relu", {b_.reshape(node_.input(kLengths), {batch_, 1, 1})});
+    return b_.call("Where", {has_steps, states_[which], b_.scalar(0, node_.type(kX))}, node_.type(kX));
+  }
 
  private:
   TensorId batch_first(TensorId x) { return node_.flag("layout") ? x : b_.transpose(x, {1, 0, 2}); }

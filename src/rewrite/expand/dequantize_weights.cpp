@@ -1,0 +1,96 @@
+// Stores the real values of quantised weights that the NPU cannot read as codes. ONNX Runtime never folds a
+// DequantizeLinear, so it is written as (code - zero) x scale, which is folded like any other work on weights.
+#include <algorithm>
+#include <cmath>
+
+#include "rewrite/expand/expansion.h"
+#include "rewrite/expand/packed_weights.h"
+#include "rewrite/network/operators.h"
+
+namespace hexfit::rewrite::write_out {
+namespace {
+
+Value block_of_each(Editor& edit, std::int64_t count, std::int64_t block) {
+  std::vector<std::int64_t> blocks(count);
+  for (std::int64_t i = 0; i < count; ++i) blocks[i] = i / block;
+  return edit.indices(blocks);
+}
+
+bool is_coded_weight(Value value) { return value != nullptr && value->fixed && value->is("DequantizeLinear"); }
+
+Value real_weight(Editor& edit, Value weight) {
+  const std::int64_t block = weight->attributes().integer("block_size", 0);
+  const auto spread = [&](Value parameter) {
+    const Value real = edit.cast(parameter, DType::kFloat32);
+    if (parameter->elements() == 1) return edit.reshape(real, {});
+    const int axis = axis_of(weight, 1);
+    if (block > 0) return edit.gather(real, axis, block_of_each(edit, weight->shape[axis], block));
+    return edit.reshape(real, joined({real->elements()}, Dims::filled(weight->rank() - 1 - axis, 1)));
+  };
+  Value steps = edit.cast(weight->input(0), DType::kFloat32);
+  if (weight->input(2) != nullptr) steps = edit.binary("Sub", steps, spread(weight->input(2)));
+  return edit.cast(edit.binary("Mul", steps, spread(weight->input(1))), weight->type);
+}
+
+Value product_with_real_weights(Editor& edit, Value product) {
+  const PackedWeights weights(product);
+  const Value groups = product->input(kGroups) != nullptr ? edit.slice(product->input(kGroups), 0, 0, weights.depth)
+                                                          : block_of_each(edit, weights.depth, weights.block);
+  const auto spread = [&](Value parameter) {
+    const Value real =
+        parameter->type == DType::kUInt8 ? weights.unpacked(edit, parameter) : edit.cast(parameter, DType::kFloat32);
+    return edit.gather(edit.reshape(real, {weights.outputs, real->elements() / weights.outputs}), 1, groups);
+  };
+  const Value codes = edit.slice(weights.unpacked(edit, product->input(kCodes)), 1, 0, weights.depth);
+  const Value zero = product->input(kZeroPoints) != nullptr
+                         ? spread(product->input(kZeroPoints))
+                         : edit.scalar(std::ldexp(1, static_cast<int>(weights.width) - 1), DType::kFloat32);
+  const Value steps = edit.binary("Sub", codes, zero);
+  const Value real = edit.cast(edit.binary("Mul", steps, spread(product->input(kScales))), product->type);
+  edit.stop_rounding();
+  return plus(edit, edit.op("MatMul", {product->input(0), edit.transpose(real, {1, 0})}, product->shape),
+              product->input(kPackedBias));
+}
+
+/// Whether its weights are in a format that may be why the node is refused.
+bool has_unusual_weights(Value value) {
+  const bool is_conv = value->is("Conv") || value->is("ConvTranspose");
+  if ((!is_conv && !value->is("MatMul") && !value->is("Gemm")) || !is_coded_weight(value->input(1))) return false;
+  const Value weight = value->input(1);
+  const DType codes = weight->input(0)->type;
+  return weight->attributes().integer("block_size", 0) > 0 || bits(codes) != 8 || is_float(codes) ||
+         (is_conv && scale_axis(weight) >= 0 && scale_axis(weight) != (value->is("Conv") ? 0 : 1));
+}
+
+Value with_real_weights(Editor& edit, Value value) {
+  if (is_packed_product(value)) return product_with_real_weights(edit, value);
+  if (is_coded_weight(value)) {
+    // One that a quantised layer reads is refused only along with that layer, which another repair may mend.
+    const auto is_float_layer = [](const Node* reader) {
+      const auto is_float_activation = [](Value input) {
+        return input != nullptr && !input->fixed && !input->rounding;
+      };
+      const Tensor& result = reader->outputs[0];
+      const bool is_quantized =
+          result.rounding || (result.read_once() && result.readers[0]->op->type == "QuantizeLinear");
+      return !is_quantized || std::ranges::any_of(reader->inputs, is_float_activation);
+    };
+    return std::ranges::any_of(value->readers, is_float_layer) ? real_weight(edit, value) : nullptr;
+  }
+  if (!has_unusual_weights(value)) return nullptr;
+  std::vector<Value> operands = value->node->inputs;
+  for (Value& operand : operands) operand = is_coded_weight(operand) ? real_weight(edit, operand) : operand;
+  return edit.like(value, operands, value->shape);
+}
+
+}  // namespace
+
+Rewrite dequantize_weights() {
+  return {.name = "dequantize-weights",
+          .summary = "store as floats the quantised weights that the NPU cannot read; the file grows",
+          .choice = Choice::kRepair,
+          .evidence = "Before a float layer, a DequantizeLinear with several scales runs on the CPU at every call.",
+          .apply = one_repair<with_real_weights>};
+}
+
+}  // namespace hexfit::rewrite::write_out
