@@ -85,8 +85,10 @@ Optimizer::Optimizer(Request request, RewriteChoice choice)
       machine_(machine_for(request_)),
       opened_([&] {
         show_progress("Reading the model");
-        const auto has_rejections = [&] {
-          return !deployment_of(import_source(request_.model, request_.import)).rejected.empty();
+        const auto has_rejections = [&](const ModelSource& source) {
+          ImportOptions options = request_.import;
+          options.spare_assumptions = true;
+          return !deployment_of(import_source(source, options)).rejected.empty();
         };
         return rewrite::open_model(request_.model, request_.import, choice_.only.value_or(choice_.allowed()),
                                    has_rejections);

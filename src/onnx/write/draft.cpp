@@ -75,6 +75,10 @@ const file::Node* Draft::producer(const std::string& name) const {
   return producers_.contains(name) ? producers_.at(name) : nullptr;
 }
 
+bool Draft::is_needed(const std::string& name) const {
+  return contains(file::select(file_.graph, options_.from, options_.to).nodes, producer(name));
+}
+
 const Port* Draft::port(const std::string& name) {
   const Survey& known = survey();
   if (known.uncertain.contains(name)) return nullptr;

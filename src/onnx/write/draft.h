@@ -25,6 +25,8 @@ class Draft {
   /// The node that writes a tensor, or null.
   [[nodiscard]] const file::Node* producer(const std::string& name) const;
   [[nodiscard]] bool is_uncertain(const std::string& name) { return survey().uncertain.contains(name); }
+  /// Whether an output of the graph depends on it.
+  [[nodiscard]] bool is_needed(const std::string& name) const;
   /// These three give nothing unless the answer is certain.
   [[nodiscard]] const Port* port(const std::string& name);
   [[nodiscard]] std::optional<Attributes::Ints> integers(const std::string& name);

@@ -3,6 +3,8 @@
 
 #include <string>
 #include <unordered_map>
+#include <utility>
+#include <vector>
 
 #include "onnx/write/draft.h"
 
@@ -10,6 +12,9 @@ namespace hexfit {
 
 bool inline_function(Draft& draft, const file::Node& call);
 bool inline_branch(Draft& draft, const file::Node& node);
+/// The two operands of each Where, whose shapes are still to be compared.
+using Alternatives = std::vector<std::pair<std::string, std::string>>;
+bool inline_both_branches(Draft& draft, const file::Node& node, Alternatives& alternatives);
 bool unroll_loop(Draft& draft, const file::Node& node);
 bool slice_as_gather(Draft& draft, const file::Node& node);
 

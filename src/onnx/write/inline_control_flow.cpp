@@ -109,6 +109,25 @@ bool inline_branch(Draft& draft, const file::Node& node) {
   return true;
 }
 
+bool inline_both_branches(Draft& draft, const file::Node& node, Alternatives& alternatives) {
+  if (node.op_type != "If" || node.inputs.size() != 1 || file::find_named(node.graphs, "then_branch") == nullptr ||
+      file::find_named(node.graphs, "else_branch") == nullptr || draft.integers(node.inputs[0]))
+    return false;
+  const auto results_of = [&](const std::string& branch) {
+    const Draft::Names names = mapped(node.outputs, [&](const std::string&) { return draft.new_name(branch); });
+    draft.add_body(branch, {}, {}, names);
+    return names;
+  };
+  const Draft::Names chosen = results_of("then_branch");
+  const Draft::Names other = results_of("else_branch");
+  const std::string condition = draft.add("Reshape", {node.inputs[0], draft.constant({0}, {})});
+  for (std::size_t i = 0; i < node.outputs.size(); ++i) {
+    draft.add("Where", {condition, chosen[i], other[i]}, {}, node.outputs[i]);
+    alternatives.emplace_back(chosen[i], other[i]);
+  }
+  return true;
+}
+
 bool unroll_loop(Draft& draft, const file::Node& node) {
   if (node.graphs.size() != 1 || node.graphs[0].first != "body") return false;
   return node.op_type == "Loop" ? unroll_counted(draft, node) : node.op_type == "Scan" && unroll_scan(draft, node);

@@ -52,6 +52,29 @@ Value product_with_real_weights(Editor& edit, Value product) {
               product->input(kPackedBias));
 }
 
+/// GatherBlockQuantized. Its table and zero points are either packed into bytes, or of a 4-bit type.
+Value lookup_in_real_table(Editor& edit, Value lookup) {
+  const Attributes& given = lookup->attributes();
+  const bool is_packed = lookup->input(0)->type == DType::kUInt8;
+  const std::int64_t width = given.integer("bits", 4);
+  const auto as_floats = [&](Value codes) {
+    return is_packed ? unpacked_codes(edit, codes, width) : edit.cast(codes, DType::kFloat32);
+  };
+  const Value codes = as_floats(lookup->input(0));
+  const auto axis_named = [&](std::string_view name, std::int64_t otherwise) {
+    return static_cast<int>((given.integer(name, otherwise) + codes->rank()) % codes->rank());
+  };
+  const int axis = axis_named("quantize_axis", 1);
+  const Value blocks = block_of_each(edit, codes->shape[axis], given.integer("block_size", 128));
+  const Value zero = lookup->input(kZeroPoints) != nullptr
+                         ? edit.gather(as_floats(lookup->input(kZeroPoints)), axis, blocks)
+                         : edit.scalar(is_packed ? std::ldexp(1, static_cast<int>(width) - 1) : 0, DType::kFloat32);
+  const Value steps = edit.binary("Sub", codes, zero);
+  const Value scales = edit.gather(edit.cast(lookup->input(kScales), DType::kFloat32), axis, blocks);
+  return edit.gather(edit.cast(edit.binary("Mul", steps, scales), lookup->type), axis_named("gather_axis", 0),
+                     lookup->input(1));
+}
+
 /// Whether its weights are in a format that may be why the node is refused.
 bool has_unusual_weights(Value value) {
   const bool is_conv = value->is("Conv") || value->is("ConvTranspose");
@@ -64,6 +87,7 @@ bool has_unusual_weights(Value value) {
 
 Value with_real_weights(Editor& edit, Value value) {
   if (is_packed_product(value)) return product_with_real_weights(edit, value);
+  if (value->is("com.microsoft.GatherBlockQuantized") && !value->fixed) return lookup_in_real_table(edit, value);
   if (is_coded_weight(value)) {
     // One that a quantised layer reads is refused only along with that layer, which another repair may mend.
     const auto is_float_layer = [](const Node* reader) {

@@ -35,6 +35,10 @@ const std::vector<Opening>& all_openings() {
        "replace an If by the branch that constants, shapes or --assume choose",
        "A decoder that is merged under an If has nothing on the NPU.",
        {Flattening::kBranches}},
+      {"both-branches",
+       "compute both branches of an If that the data decides, and choose with Where",
+       "The provider does so itself, but only for an If with one result.",
+       {Flattening::kOpenBranches}},
       {"unroll-loops",
        "write out a Loop or a Scan of known length, and the sequences that it builds",
        "The provider takes no Loop, no Scan and no operator on sequences.",
@@ -66,6 +70,11 @@ std::vector<std::string> conditions_of(const Flattened& flat, const ImportOption
                     "Its inputs all stay, even those that it no longer reads.",
                     fmt::join(assumed, ", ")));
   }
+  if (flat.counts.contains(Flattening::kOpenBranches)) {
+    notes.emplace_back(
+        "Both branches of each If now always run, so the one that is not chosen must not fail, as an index out of "
+        "range would make it.");
+  }
   if (flat.counts.contains(Flattening::kSlices)) {
     notes.emplace_back(
         "The result equals the original only while each slice from a computed start lies within its tensor. Past the "
@@ -88,7 +97,7 @@ std::vector<Rewrite> openings() {
 }
 
 Opened open_model(const ModelSource& source, const ImportOptions& options, const std::vector<const Rewrite*>& allowed,
-                  const std::function<bool()>& has_rejections) {
+                  const std::function<bool(const ModelSource&)>& has_rejections) {
   std::vector<std::pair<const Rewrite*, const Opening*>> chosen;
   std::set<Flattening> kinds;
   for (const Rewrite* rewrite : allowed) {
@@ -97,7 +106,7 @@ Opened open_model(const ModelSource& source, const ImportOptions& options, const
     chosen.emplace_back(rewrite, opening);
     kinds.insert(opening->kinds.begin(), opening->kinds.end());
   }
-  Flattened flat = flatten(source, options, kinds);
+  Flattened flat = flatten(source, options, kinds, has_rejections);
   ImportOptions settled = options;
   settled.spare_assumptions = options.spare_assumptions || !flat.counts.empty();
   Opened opened{
@@ -108,7 +117,7 @@ Opened open_model(const ModelSource& source, const ImportOptions& options, const
   for (const auto& [rewrite, opening] : chosen) {
     // Binding makes every weight a constant. That counts as a repair if the model needed one.
     int count = opening->name == kConstantWeights && is_whole ? listed_weights(*opened.network.source->file) : 0;
-    if (count > 0 && !has_rejections()) continue;
+    if (count > 0 && !has_rejections(source)) continue;
     for (const Flattening kind : opening->kinds) count += flat.counts[kind];
     if (count > 0) opened.steps.emplace_back(rewrite, count);
   }

@@ -21,9 +21,9 @@ struct Opened {
 };
 
 /// Binds and folds a model, with those of `openings` that are in `allowed`. `has_rejections` says whether any node of
-/// the file would leave the NPU.
+/// a model would leave the NPU.
 [[nodiscard]] Opened open_model(const ModelSource& source, const ImportOptions& options,
                                 const std::vector<const Rewrite*>& allowed,
-                                const std::function<bool()>& has_rejections);
+                                const std::function<bool(const ModelSource&)>& has_rejections);
 
 }  // namespace hexfit::rewrite

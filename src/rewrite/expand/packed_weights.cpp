@@ -24,11 +24,16 @@ PackedWeights::PackedWeights(Value product)
       blocks(ceil_div(depth, block)) {}
 
 Value PackedWeights::unpacked(Editor& edit, Value bytes) const {
+  return unpacked_codes(edit, edit.reshape(bytes, {outputs, bytes->elements() / outputs}), width);
+}
+
+Value unpacked_codes(Editor& edit, Value bytes, std::int64_t width) {
   const Value column = edit.cast(edit.reshape(bytes, {bytes->elements(), 1}), DType::kFloat32);
   const double base = std::ldexp(1, static_cast<int>(width));
   const Value from_here = edit.unary("Floor", edit.binary("Div", column, place_values(edit, width)));
   const Value above = scaled(edit, edit.unary("Floor", scaled(edit, from_here, 1 / base)), base);
-  return edit.reshape(edit.binary("Sub", from_here, above), {outputs, from_here->elements() / outputs});
+  return edit.reshape(edit.binary("Sub", from_here, above),
+                      joined(bytes->shape.sub(0, bytes->rank() - 1), {bytes->shape.back() * 8 / width}));
 }
 
 Value PackedWeights::packed(Editor& edit, Value codes) const {

@@ -7,11 +7,14 @@ namespace hexfit::rewrite::write_out {
 
 enum PackedInput : std::uint8_t { kCodes = 1, kScales, kZeroPoints, kGroups, kPackedBias };
 
-/// Both work by nodes on the weights, which are folded when the model is written, or by the runtime.
+/// The codes of this width in each byte, lowest bits first, as floats along the last axis. Like all work on weights, it
+/// is folded when the model is written, or by the runtime.
+[[nodiscard]] Value unpacked_codes(Editor& edit, Value bytes, std::int64_t width);
+
 struct PackedWeights {
   explicit PackedWeights(Value product);
 
-  /// [N, runs] bytes as [N, runs x codes in a byte] floats, lowest bits first.
+  /// Codes or zero points, as floats of [N, all that a row holds].
   [[nodiscard]] Value unpacked(Editor& edit, Value bytes) const;
   /// The reverse, as [N, blocks, bytes in a block].
   [[nodiscard]] Value packed(Editor& edit, Value codes) const;

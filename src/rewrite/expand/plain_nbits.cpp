@@ -1,6 +1,7 @@
 // MatMulNBits without what the provider refuses in it. The weights stay packed.
 //
 //     a bias           becomes an Add
+//     another rank     is reshaped to 3
 //     a ragged depth   is padded with zeros to whole blocks
 //     g_idx            sorts the input's channels, and the codes, by their block
 #include <algorithm>
@@ -36,24 +37,25 @@ Value plain_product(Editor& edit, Value value) {
   const Value groups = value->input(kGroups);
   const Value bias = value->input(kPackedBias);
   // The sum before the bias has no scale of its own, and the provider takes no mix of codes and floats.
-  if ((groups == nullptr && bias == nullptr && depth == weights.depth) || (bias != nullptr && value->rounding))
+  if ((groups == nullptr && bias == nullptr && depth == weights.depth && value->rank() == 3) ||
+      (bias != nullptr && value->rounding))
     return nullptr;
-  Value x = value->input(0);
-  Dims after = Dims::filled(x->rank(), 0);
-  after[x->rank() - 1] = depth - weights.depth;
-  x = edit.pad(x, Dims::filled(x->rank(), 0), after);
+  const Dims rows = value->rank() == 3 ? value->shape.sub(0, 2) : Dims{1, value->elements() / weights.outputs};
+  Value x =
+      edit.pad(edit.reshape(value->input(0), joined(rows, {weights.depth})), {0, 0, 0}, {0, 0, depth - weights.depth});
   Value codes = value->input(kCodes);
   if (groups != nullptr) {
     const std::optional<std::vector<std::int64_t>> channels = channels_by_block(groups, weights);
     if (!channels) return nullptr;
     if (!std::ranges::is_sorted(*channels)) {
-      x = edit.gather(x, x->rank() - 1, edit.indices(*channels));
+      x = edit.gather(x, 2, edit.indices(*channels));
       codes = weights.packed(edit, edit.gather(weights.unpacked(edit, codes), 1, edit.indices(*channels)));
     }
   }
   std::vector operands{x, codes, value->input(kScales)};
   if (value->input(kZeroPoints) != nullptr) operands.push_back(value->input(kZeroPoints));
-  return plus(edit, edit.like(value, operands, value->shape, {{"K", depth}}), bias);
+  const Value product = edit.like(value, operands, joined(rows, {weights.outputs}), {{"K", depth}});
+  return edit.reshape(plus(edit, product, bias), value->shape);
 }
 
 }  // namespace
@@ -62,7 +64,7 @@ Rewrite plain_nbits() {
   return {.name = "plain-nbits",
           .summary = "take the bias, the order of channels and a ragged depth out of MatMulNBits",
           .choice = Choice::kRepair,
-          .evidence = "The provider takes MatMulNBits only in whole blocks, without a bias or g_idx.",
+          .evidence = "The provider takes MatMulNBits only at rank 3 and in whole blocks, without a bias or g_idx.",
           .apply = one_repair<plain_product>};
 }
 

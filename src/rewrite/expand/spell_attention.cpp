@@ -158,9 +158,10 @@ std::vector<Value> group_query_attention(Editor& edit, Value site) {
   const std::int64_t tokens = site->input(0)->shape[1];
   const std::int64_t past = site->input(3) != nullptr ? site->input(3)->shape[2] : 0;
   const std::optional<double> known_total = uniform_value(site->input(6));
-  // Otherwise the length of its results would turn on the data.
-  if (!known_total && site->input(3) != nullptr && site->input(3)->elements() > 0) return {};
-  const std::int64_t total = known_total ? static_cast<std::int64_t>(*known_total) : tokens;
+  // Without a known total, only a cache that keeps its length has a shape that does not turn on the data.
+  const bool keeps_length = is_read(site, 1) && site->node->outputs[1].shape[2] == past;
+  if (!known_total && past > 0 && !keeps_length) return {};
+  const std::int64_t total = known_total ? static_cast<std::int64_t>(*known_total) : std::max(past, tokens);
   if (total < tokens || total > past + tokens) return {};
   auto [q, k, v] = grouped_operands(edit, site);
   const Value used =

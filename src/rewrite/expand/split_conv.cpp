@@ -3,6 +3,7 @@
 // over some of the input channels.
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "rewrite/expand/expansion.h"
 #include "rewrite/network/operators.h"
@@ -61,11 +62,27 @@ Value split_by_groups(Editor& edit, Value conv, std::int64_t groups, std::int64_
   return edit.concat(results, 1);
 }
 
+/// The compiler cuts a large kernel by its taps only if the filters fill their blocks.
+Value with_whole_blocks_of_filters(Editor& edit, Value conv) {
+  const std::int64_t filters = conv->shape[1];
+  Dims shape = conv->shape;
+  shape[1] = round_up(filters, kChannelsInBlock);
+  if (!conv->is("Conv") || shape[1] == filters) return nullptr;
+  std::vector<Value> operands = conv->node->inputs;
+  for (Value& weight : operands | std::views::drop(1)) {
+    if (weight == nullptr) continue;
+    Dims after = Dims::filled(weight->rank(), 0);
+    after[0] = shape[1] - filters;
+    weight = edit.pad(weight, Dims::filled(weight->rank(), 0), after);
+  }
+  return edit.slice(edit.like(conv, operands, shape), 1, 0, filters);
+}
+
 /// The partial sums stay float, as the result's scale need not hold them.
 Value split_by_channels(Editor& edit, Value conv, std::int64_t parts) {
   const std::int64_t channels = conv->input(0)->shape[1];
   const std::int64_t share = std::max(kChannelsInBlock, channels / parts / kChannelsInBlock * kChannelsInBlock);
-  if (share >= channels) return nullptr;
+  if (share >= channels) return with_whole_blocks_of_filters(edit, conv);
   edit.stop_rounding();
   Value sum = nullptr;
   for (std::int64_t first = 0; first < channels; first += share) {

@@ -4,6 +4,7 @@
 //
 //     8 bits -> 16 bits -> product -> 16 bits -> 8 bits
 #include <algorithm>
+#include <cmath>
 
 #include "rewrite/expand/expansion.h"
 #include "rewrite/expand/packed_weights.h"
@@ -25,8 +26,10 @@ bool needs_wide_activations(Value value) {
   if (is_packed_product(value)) return true;
   if (!value->is("Conv") && !value->is("ConvTranspose") && !value->is("MatMul") && !value->is("Gemm")) return false;
   const Value weight = value->input(1);
-  return weight->fixed && weight->is("DequantizeLinear") &&
-         (bits(weight->input(0)->type) == 16 || weight->attributes().integer("block_size", 0) > 0);
+  if (!weight->fixed || !weight->is("DequantizeLinear") || !value->input(0)->rounding) return false;
+  const DType codes = weight->input(0)->type;
+  const bool mixes_signs = codes == DType::kUInt8 && value->input(0)->rounding->codes == DType::kInt8;
+  return bits(codes) == 16 || mixes_signs || weight->attributes().integer("block_size", 0) > 0;
 }
 
 /// A bias counts in steps of the product of the operands' scales. Null if it would no longer fit.

@@ -125,7 +125,9 @@ class GroupQuery {
         batch_(node.shape(0, 3, 3)[0]),
         tokens_(node.shape(0)[1]),
         past_(node.has_input(3) ? node.shape(3, 4, 4)[2] : 0),
-        total_(node.is_known(6) ? node.known_int(6) : past_ + tokens_),
+        total_(node.is_known(6) ? node.known_int(6)
+               : keeps_length() ? past_
+                                : past_ + tokens_),
         window_(node.integer("local_window_size", -1)) {}
 
   void translate() {
@@ -157,6 +159,12 @@ class GroupQuery {
   }
 
  private:
+  /// Whether the file declares that the cache comes out as long as it went in.
+  [[nodiscard]] bool keeps_length() const {
+    const file::ValueInfo* present =
+        node_.wants_output(1) ? node_.session().scope().declared(node_.node().outputs[1]) : nullptr;
+    return past_ >= tokens_ && present != nullptr && present->shape->size() == 4 && (*present->shape)[2].value == past_;
+  }
   [[nodiscard]] bool is_exact() const { return past_ > 0 && node_.session().assumptions().exact_caches(); }
   /// Whether the new rows go right after those in use: in a buffer that already has room for them, or in a copy.
   [[nodiscard]] bool in_place() const { return total_ <= past_ || is_exact(); }
