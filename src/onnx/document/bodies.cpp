@@ -10,8 +10,8 @@
 namespace hexfit::file {
 namespace {
 
-const std::string& name_in(const std::string& name) { return name; }
-const std::string& name_in(const onnx::ValueInfoProto& info) { return info.name(); }
+std::string name_in(const std::string& name) { return name; }
+std::string name_in(const onnx::ValueInfoProto& info) { return info.name(); }
 
 const onnx::AttributeProto* attribute_named(const auto& attributes, const std::string& name) {
   const auto found = std::ranges::find(attributes, name, &onnx::AttributeProto::name);
@@ -141,7 +141,7 @@ void BodyWriter::copy(const Body& body, const NewNode& node, Renames names, onnx
       (*model_->mutable_graph()->add_value_info() = info).set_name(computed.at(info.name()));
   }
   for (int i = 0; i < results; ++i) {
-    const std::string& inner = name_in(body.output(i));
+    const std::string inner = name_in(body.output(i));
     const std::string& source = names.contains(inner) ? names.at(inner) : inner;
     if (node.outputs[i].empty() || node.outputs[i] == source) continue;
     onnx::NodeProto& alias = *graph.add_node();
