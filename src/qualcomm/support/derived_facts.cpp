@@ -126,6 +126,8 @@ Fact captures_weight(const Node& node) {
   return truth(std::ranges::any_of(outer, [](const Edge* edge) { return edge != nullptr && edge->constant; }));
 }
 
+Fact holds_weight(const Node& node) { return truth(node.holds_weight); }
+
 Fact branches_are_alike(const Node& node) {
   const auto results = std::span(node.captures).subspan(node.file->captures.size());
   const auto is_static = [](const Edge* edge) {
@@ -178,6 +180,7 @@ std::optional<std::vector<Datum>> derived_fact(std::string_view fact, const Node
       {"changes_channels", changes_channels},
       {"depth_dilation", depth_dilation},
       {"equation_form", equation_form},
+      {"holds_weight", holds_weight},
       {"is_depthwise", is_depthwise},
       {"least_pad", least_pad},
       {"lengths_differ", lengths_differ},

@@ -28,7 +28,7 @@ bool same_grid(const Codes& a, const Codes& b) {
 /// Weights may have codes of another type than the activations, and a bias must have int32.
 bool suits(const Node& node, int index, const Codes& codes, DType activations) {
   if (index == 0 || !rules().weighted.contains(node.type)) return codes.type == activations;
-  return index != 2 || codes.type == DType::kInt32 || node.type.ends_with("Normalization");
+  return index != 2 || codes.type == DType::kInt32 || !rules().takes_activation.contains(node.type);
 }
 
 }  // namespace

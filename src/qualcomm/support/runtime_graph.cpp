@@ -117,6 +117,15 @@ void RuntimeGraph::add(const FileNode& file) {
   Node made{&file, file.op_type, edges(file.inputs), edges(file.outputs), edges(file.captures)};
   if (made.type.ends_with("uantizeLinear")) made.type = made.type.substr(made.type.rfind('.') + 1);
   if (bypass(made)) return;
+  const auto is_inner_weight = [&](int position) {
+    return position >= 0 && edges_[position].file->inner &&
+           edges_[position].file->origin == FileTensor::Origin::kWeight;
+  };
+  for (const FileBranch& branch : file.branches) {
+    made.holds_weight |= std::ranges::any_of(branch.nodes, [&](const FileNode& inner) {
+      return inner.op_type == "Constant" || std::ranges::any_of(inner.inputs, is_inner_weight);
+    });
+  }
   const std::size_t first_inner = nodes_.size();
   if (made.type == "If") {
     for (const FileBranch& branch : file.branches) {

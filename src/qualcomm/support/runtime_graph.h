@@ -37,6 +37,7 @@ struct Node {
   const Node* branch_of = nullptr;
   const Node* fused_into = nullptr;  ///< It goes where that node goes, and is not judged itself.
   bool fused = false;                ///< It stands for a group that is taken as a whole.
+  bool holds_weight = false;         ///< One of its subgraphs has a weight of its own.
   int position = 0;
 
   [[nodiscard]] Edge* input(int index) const { return index < std::ssize(inputs) ? inputs[index] : nullptr; }

@@ -121,7 +121,8 @@ void spread(Support& support) {
     rejections[node.branch_of->position] = Rejection{
         "cpu_fallback",
         fmt::format("a branch holds {} \"{}\", which the NPU does not take", node.type, printable(node.file->name)),
-        "export one branch alone, or settle the condition with --assume and run `hexfit optimize`"};
+        "export one branch alone, or settle the condition with --assume and run `hexfit optimize`",
+        node.branch_of->holds_weight};
   }
   for (const Node& node : std::views::reverse(support.graph->nodes())) {
     const Node* head = node.branch_of != nullptr ? node.branch_of : node.fused_into;
