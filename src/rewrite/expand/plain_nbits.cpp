@@ -32,6 +32,8 @@ std::optional<std::vector<std::int64_t>> channels_by_block(Value groups, const P
 
 Value plain_product(Editor& edit, Value value) {
   if (!is_packed_product(value)) return nullptr;
+  // The provider takes no float zero points, so only the real weights help there.
+  if (value->input(kZeroPoints) != nullptr && is_float(value->input(kZeroPoints)->type)) return nullptr;
   const PackedWeights weights(value);
   const std::int64_t depth = weights.blocks * weights.block;
   const Value groups = value->input(kGroups);

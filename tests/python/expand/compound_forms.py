@@ -35,8 +35,8 @@ class Net(Parts):
             port.ClearField("type")
         return Case(model, inputs, tolerance if self.dtype == np.float32 else 5e-3)
 
-    def rounded(self, x, zero=np.uint8(120), scale=0.033):
-        scale = np.float32(scale)
+    def rounded(self, x, zero=None):
+        scale, zero = np.float32(0.033), np.uint8(120) if zero is None else zero
         return self.op("DequantizeLinear", self.op("QuantizeLinear", x, scale, zero), scale, zero)
 
     def codes(self, element_type, *shape, most=7):
