@@ -98,6 +98,8 @@ std::vector<std::string> notes_on(const Request& request, const rewrite::Network
         "The forecast sees no gain here. These rewrites remove work, or gained on other models by the estimate of "
         "Qualcomm's compiler; `hexfit rewrites` says how much.");
   }
+  if (result.comparison.partial)
+    notes.emplace_back("Some repairs were not compared with the original, as that needs a run of the whole model.");
   if (options.inputs && !result.comparison.whole)
     notes.emplace_back("The inputs were not used: without all its weights and operators, the model cannot be run.");
   return notes;
@@ -175,6 +177,7 @@ Optimized optimize(const Request& request, const OptimizeOptions& options) {
   std::optional<rewrite::Comparison> comparison =
       compare_models(original, import_to_compare(asked), form.network, inputs, assumed);
   if (!comparison) comparison = compare_subgraphs(optimizer.search().replayed(form.recipe));
+  if (!comparison->whole && optimizer.opened().flattened) comparison->partial = true;
 
   optimizer.show_progress("Planning both");
   std::optional<Answer> before;

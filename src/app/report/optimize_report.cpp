@@ -15,6 +15,7 @@ std::string check_phrase(const rewrite::Comparison& comparison) {
   const std::string equal =
       comparison.max_error == 0 ? "identical" : fmt::format("equal to {:.1g}", comparison.max_error);
   if (comparison.whole) return "results " + equal;
+  if (comparison.subgraphs == 0 && comparison.partial) return "results not compared";
   return comparison.subgraphs == 0
              ? "no computation changed"
              : fmt::format("{} of replaced subgraph {}", count_of(comparison.subgraphs, "kind"), equal);

@@ -11,7 +11,8 @@ struct Comparison {
   double max_error = 0;  ///< As a share of the range of the output that has it.
   int subgraphs = 0;     ///< How many were compared, if the whole model was not.
   bool whole = false;
-  std::string failure;  ///< Where they differ by more than rounding; empty if nowhere.
+  bool partial = false;  ///< Some of the changes could not be compared.
+  std::string failure;   ///< Where they differ by more than rounding; empty if nowhere.
 };
 
 /// Each whole, by the original model's names.

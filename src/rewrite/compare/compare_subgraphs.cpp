@@ -147,6 +147,7 @@ Comparison compare_subgraphs(const Network& network) {
   Comparison comparison;
   for (std::size_t i = 0; i < subgraphs.size(); ++i) {
     const std::optional<double> error = errors[i];
+    comparison.partial = comparison.partial || !error;
     if (!error) continue;
     ++comparison.subgraphs;
     const Value before = subgraphs[i].claim.before;

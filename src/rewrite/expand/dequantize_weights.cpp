@@ -75,14 +75,12 @@ Value lookup_in_real_table(Editor& edit, Value lookup) {
                      lookup->input(1));
 }
 
-/// Whether its weights are in a format that may be why the node is refused.
+/// Whether its weights are in a format that may be why the node is refused. A quantised Conv or Gemm never counts, as
+/// ONNX Runtime would round its real weights again when it loads the model.
 bool has_unusual_weights(Value value) {
-  const bool is_conv = value->is("Conv") || value->is("ConvTranspose");
-  if ((!is_conv && !value->is("MatMul") && !value->is("Gemm")) || !is_coded_weight(value->input(1))) return false;
-  const Value weight = value->input(1);
-  const DType codes = weight->input(0)->type;
-  return weight->attributes().integer("block_size", 0) > 0 || bits(codes) != 8 || is_float(codes) ||
-         (is_conv && scale_axis(weight) >= 0 && scale_axis(weight) != (value->is("Conv") ? 0 : 1));
+  if (!value->is("MatMul") || !is_coded_weight(value->input(1))) return false;
+  const DType codes = value->input(1)->input(0)->type;
+  return value->input(1)->attributes().integer("block_size", 0) > 0 || bits(codes) != 8 || is_float(codes);
 }
 
 Value with_real_weights(Editor& edit, Value value) {

@@ -54,7 +54,11 @@ Network apply_expansion(const Network& network, const Context& context, Expansio
           is_sized && !node.inputs.empty() && node.inputs[0] != nullptr ? expansion(edit, value) : std::vector<Value>{};
     }
     const std::ptrdiff_t index = value - node.outputs.data();
-    return index < std::ssize(results) ? results[index] : nullptr;
+    const Value result = index < std::ssize(results) ? results[index] : nullptr;
+    // A later result may be a step towards the first, which must not read it rounded.
+    return result != nullptr && index > 0 && value->rounding && result->node->outputs.size() == 1
+               ? edit.unary(kRequantize, result)
+               : result;
   };
   return apply_repair(network, context, rule, Reach::kOpaqueNodesToo);
 }

@@ -112,7 +112,8 @@ Opened open_model(const ModelSource& source, const ImportOptions& options, const
   Opened opened{
       .network = read_network(std::make_shared<StaticModel>(fold_constants(make_static(flat.source, settled)))),
       .notes = conditions_of(flat, options),
-      .rests_on_assumptions = flat.rests_on_assumptions};
+      .rests_on_assumptions = flat.rests_on_assumptions,
+      .flattened = !flat.counts.empty()};
   const bool is_whole = options.from.empty() && options.to.empty();
   for (const auto& [rewrite, opening] : chosen) {
     // Binding makes every weight a constant. That counts as a repair if the model needed one.

@@ -18,6 +18,7 @@ struct Opened {
   std::vector<std::pair<const Rewrite*, int>> steps;  ///< Each with the count of its places.
   std::vector<std::string> notes;                     ///< The conditions under which the network is equal.
   bool rests_on_assumptions = false;
+  bool flattened = false;  ///< Nodes were replaced, which no `history` of the network shows.
 };
 
 /// Binds and folds a model, with those of `openings` that are in `allowed`. `has_rejections` says whether any node of

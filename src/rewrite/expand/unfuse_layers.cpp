@@ -111,7 +111,9 @@ std::vector<Value> unfused_layer(Editor& edit, Value site) {
   if (type == "EmbedLayerNormalization") return embedding_norm(edit, site);
   if (type == "FusedMatMul" || type == "TransposeMatMul" || (type == "FusedGemm" && x->rank() == 2))
     return {with_activation(edit, site, unfused_product(edit, site))};
-  if (type == "FusedConv") return {with_activation(edit, site, unfused_conv(edit, site))};
+  // Between a DQ and a Q, ONNX Runtime would quantise the weights of a plain Conv.
+  if (type == "FusedConv" && !(x->rounding && site->rounding))
+    return {with_activation(edit, site, unfused_conv(edit, site))};
   return {};
 }
 

@@ -317,7 +317,7 @@ FORMS = {
     "dequantize-weights": [
         (coded_layer, {"kind": "MatMul", "element_type": INT4, "axis": 0, "block": 24}),
         (coded_layer, {"kind": "Conv", "element_type": INT8, "axis": 0}),
-        (coded_layer, {"kind": "Conv", "element_type": INT8, "axis": 1, "zero": np.uint8(120)}),
+        (coded_layer, {"kind": "MatMul", "element_type": INT16, "axis": 0, "zero": np.uint8(120)}),
         (nbits, {"depth": 80, "zeros": "float", "bias": True}),
         (nbits, {"zeros": "packed", "depth": 96}),
         (nbits, {"zeros": "float", "shuffled": True}),

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from compound_forms import FORMS, INT4, INT16, coded_layer, conv, dft, nbits, recurrent
+from compound_forms import FORMS, INT4, INT8, INT16, coded_layer, conv, dft, nbits, recurrent
 from optimizing import optimized
 from support import hexfit_json, random_inputs, run_onnxruntime, saved
 
@@ -55,6 +55,12 @@ def test_of_two_repairs_the_one_that_changes_less_is_taken(tmp_path, case, name,
     result = repaired(case, tmp_path)
     assert [entry["name"] for entry in result.answer["applied"] if entry["repair"]] == [name]
     assert result.ops[kept] > 0
+
+
+def test_a_quantised_convolution_keeps_its_codes(tmp_path):
+    """ONNX Runtime would round float weights to a grid of its own."""
+    case = coded_layer("Conv", INT8, axis=1, zero=np.uint8(120))
+    assert repaired(case, tmp_path, "--only", "dequantize-weights").applied == {}
 
 
 def test_a_convolution_is_split_only_if_it_overflows(tmp_path):

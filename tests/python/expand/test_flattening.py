@@ -136,6 +136,12 @@ def test_without_an_assumption_both_branches_are_computed(tmp_path, cached):
     assert (result.applied["both-branches"], result.ops["Where"], result.answer["after"]["deployable"]) == (1, 2, "yes")
 
 
+def test_the_screen_says_when_a_repair_could_not_be_compared(tmp_path):
+    screen = " ".join(hexfit("optimize", saved(parsed(WINDOW), tmp_path), "--dry-run").stdout.split())
+    assert "results not compared" in screen
+    assert "only while each slice from a computed start lies within its tensor" in screen
+
+
 def test_inputs_that_break_the_assumption_are_refused(tmp_path):
     path = saved(parsed(BRANCHES), tmp_path)
     np.savez(tmp_path / "in.npz", **random_inputs(path) | {"cached": np.array([False])})
