@@ -33,6 +33,13 @@ Value standard_mask(Editor& edit, Value mask, std::int64_t keys, DType type) {
   return edit.concat({bias, edit.expand(edit.scalar(-HUGE_VAL, type), rest)}, mask->rank() - 1);
 }
 
+/// A query that sees no key gives zeros, where a softmax gives NaN.
+Value zero_if_blind(Editor& edit, Value result, Value bias) {
+  const Value best = edit.reduce("ReduceMax", edit.reshape(bias, padded_to_rank(bias->shape, 4)), {3});
+  return edit.where(edit.compare("Greater", best, edit.scalar(-HUGE_VAL, bias->type)), result,
+                    edit.scalar(0, result->type));
+}
+
 std::vector<Value> standard_attention(Editor& edit, Value site) {
   const DType type = site->input(0)->type;
   const Value mask = site->input(3);
@@ -53,7 +60,8 @@ std::vector<Value> standard_attention(Editor& edit, Value site) {
     bias = plus(edit, bias, mask_bias(edit, keys_before(edit, site->input(6), keys), type));
   if (flag(site, "is_causal"))
     bias = plus(edit, bias, bias_from_position(edit, qkv, site->input(4) != nullptr ? site->input(4)->shape[2] : 0));
-  const Attended attended = attend(edit, site, qkv[0], qkv[1], qkv[2], bias);
+  Attended attended = attend(edit, site, qkv[0], qkv[1], qkv[2], bias);
+  if (mask != nullptr || site->input(6) != nullptr) attended.result = zero_if_blind(edit, attended.result, bias);
   const std::int64_t stage = std::clamp<std::int64_t>(site->attributes().integer("qk_matmul_output_mode", 0), 0, 3);
   return {site->input(0)->rank() == 3 ? merge_heads(edit, attended.result) : attended.result, qkv[1], qkv[2],
           attended.scores[stage]};

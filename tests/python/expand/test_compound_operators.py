@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from compound_forms import FORMS, INT4, INT8, INT16, coded_layer, conv, dft, nbits, recurrent
+from compound_forms import FORMS, INT4, INT8, INT16, coded_layer, conv, dft, nbits, recurrent, standard_attention
 from optimizing import optimized
 from support import hexfit_json, random_inputs, run_onnxruntime, saved
 
@@ -55,6 +55,15 @@ def test_of_two_repairs_the_one_that_changes_less_is_taken(tmp_path, case, name,
     result = repaired(case, tmp_path)
     assert [entry["name"] for entry in result.answer["applied"] if entry["repair"]] == [name]
     assert result.ops[kept] > 0
+
+
+def test_a_query_that_sees_no_key_gives_zeros(tmp_path):
+    case = standard_attention(past=True, outputs=["y", "k2", "v2"])
+    path = repaired(case, tmp_path, "--only", "spell-attention").path
+    case.inputs["m"][0] = False
+    y = run_onnxruntime(path, random_inputs(path) | case.inputs)["y"]
+    assert (y[:, :, 0] == 0).all()
+    assert (y[:, :, 1:] != 0).all()
 
 
 def test_a_quantised_convolution_keeps_its_codes(tmp_path):
