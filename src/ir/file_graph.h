@@ -46,6 +46,7 @@ struct FileNode {
   std::vector<int> outputs;
   std::vector<int> captures;         ///< What its subgraphs read from outside.
   std::vector<FileBranch> branches;  ///< Those of its subgraphs that could be imported; of a loop, the last trip.
+  bool decided = false;              ///< The import knew all its branches, trips and lengths, perhaps by --assume.
 };
 
 struct FileGraph {

@@ -143,6 +143,7 @@ void Session::import_resolved(const file::Node& node) {
     return;
   }
 
+  const std::size_t gaps = model_->missing.size();
   const Value* unsized = find_by(inputs, Value::Kind::kUnsized, &Value::kind);
   if (!built_in) {
     model_->unknown_ops.push_back(type_of(node));
@@ -161,6 +162,7 @@ void Session::import_resolved(const file::Node& node) {
   bind_results(node, first_new);
   add_source(node, inputs);
   record_node(node, scope_->opset(node.domain).value_or(kNewestOpset), inputs, *scope_, *body_);
+  body_->nodes.back().decided = model_->missing.size() == gaps;
 }
 
 void Session::translate(const file::Node& node, const std::vector<Value>& inputs) {

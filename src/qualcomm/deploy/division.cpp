@@ -80,7 +80,7 @@ CpuFallback divide(const support::RuntimeGraph& graph, const std::vector<bool>& 
         const int after = phases[node.position];
         if (before == after || (!is_npu_phase(before) && !is_npu_phase(after))) continue;
         crossing.insert(edge);
-        if (after == heaviest && !support::is_weight(edge)) from.insert(edge);
+        if (after == heaviest) from.insert(edge);
         if (before == heaviest) to.insert(edge);
       }
     }
@@ -91,7 +91,7 @@ CpuFallback divide(const support::RuntimeGraph& graph, const std::vector<bool>& 
   fallback.crossings = static_cast<int>(crossing.size());
   for (const Edge* edge : crossing)
     fallback.crossing_bytes += edge->sized() ? packed_bytes(*edge->file->type, edge->shape().product()) : 0;
-  const auto is_out_of_reach = [](const Edge* edge) { return edge->file->inner; };
+  const auto is_out_of_reach = [](const Edge* edge) { return edge->file->inner || support::is_weight(edge); };
   if (std::ranges::any_of(from, is_out_of_reach) || std::ranges::any_of(to, is_out_of_reach)) return fallback;
   fallback.from = border_names(from);
   fallback.to = border_names(to);

@@ -78,6 +78,7 @@ std::vector<RejectedKind> kinds_of(const support::Support& support) {
     const Rejection& rejection = *support.rejections[origin.position];
     const auto [place, is_new] = places.emplace(type_of(origin) + " " + rejection.cause, kinds.size());
     if (is_new) kinds.push_back({&origin, &rejection});
+    if (!rejection.repaired) kinds[place->second].rejection = &rejection;
     ++(&origin == &node ? kinds[place->second].nodes : kinds[place->second].followers);
   }
   return kinds;

@@ -133,8 +133,9 @@ Fact branches_are_alike(const Node& node) {
   const auto is_static = [](const Edge* edge) {
     return edge != nullptr && edge->sized() && edge->opened_by == nullptr;
   };
-  return truth(results.size() == 2 && std::ranges::all_of(results, is_static) &&
-               results[0]->shape() == results[1]->shape());
+  const std::size_t count = node.outputs.size();
+  if (results.size() != 2 * count || !std::ranges::all_of(results, is_static)) return 0.0;
+  return truth(std::ranges::equal(results.first(count), results.last(count), {}, shape_of, shape_of));
 }
 
 /// Of a QuantizeLinear or DequantizeLinear.
@@ -156,6 +157,15 @@ Fact scales_reciprocal_norm(const Node& node) {
     step = square->input(0);
   }
   return truth(step == normed->input(0) && values_of(square->input(1)) == std::vector{2.0});
+}
+
+Fact highest_port_rank(const Node& node) {
+  int most = 0;
+  for (const auto* edges : {&node.inputs, &node.outputs}) {
+    for (const Edge* edge : *edges)
+      most = std::max(most, edge != nullptr && edge->is_port() ? edge->shape().size() : 0);
+  }
+  return static_cast<double>(most);
 }
 
 /// The types that the model's inputs and outputs among its tensors are declared with.
@@ -180,6 +190,7 @@ std::optional<std::vector<Datum>> derived_fact(std::string_view fact, const Node
       {"changes_channels", changes_channels},
       {"depth_dilation", depth_dilation},
       {"equation_form", equation_form},
+      {"highest_port_rank", highest_port_rank},
       {"holds_weight", holds_weight},
       {"is_depthwise", is_depthwise},
       {"least_pad", least_pad},

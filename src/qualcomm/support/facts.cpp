@@ -98,6 +98,7 @@ Data Facts::operator[](std::string_view fact) const {
   if (fact == "type") return type().empty() ? Data{} : Data{type()};
   if (fact == "rank") return number(rank());
   if (fact == "opset") return number(node.file->opset);
+  if (fact == "decided") return number(node.file->decided);
   if (fact == "quantized") return number(formats_->is_quantized(node));
   if (fact == "precision") return {std::string(name(formats_->asked(node)))};
   if (fact == "inputs")
@@ -116,6 +117,10 @@ bool Facts::hold(const Condition& condition) const {
     if (values.empty()) return contains(test.is, Datum("unset"));
     return std::ranges::any_of(values, [&](const Datum& value) { return passes(value, test); });
   });
+}
+
+bool Facts::hold_any(const std::vector<Condition>& conditions) const {
+  return std::ranges::any_of(conditions, [&](const Condition& one) { return hold(one); });
 }
 
 std::string Facts::filled(std::string_view text) const {

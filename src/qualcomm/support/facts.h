@@ -18,6 +18,7 @@ class Facts {
   /// None if the node lacks that attribute or operand. Throws Bug for a name that is no fact.
   [[nodiscard]] std::vector<Datum> operator[](std::string_view fact) const;
   [[nodiscard]] bool hold(const Condition& condition) const;
+  [[nodiscard]] bool hold_any(const std::vector<Condition>& conditions) const;
   /// `text` with the values of the facts that it names in braces.
   [[nodiscard]] std::string filled(std::string_view text) const;
 

@@ -81,9 +81,10 @@ Limit limit_of(View view) {
               .code = view["code"].value_or("cpu_fallback"),
               .cause = text_of(view["cause"]),
               .fix = text_of(view["fix"]),
-              .stage = static_cast<Stage>(stage - kStages.begin()),
-              .repaired = view["repaired"].value_or(false)};
+              .stage = static_cast<Stage>(stage - kStages.begin())};
   for_each_item(view["unless"], [&](View exception) { limit.unless.push_back(condition_of(exception)); });
+  for_each_item(view["repaired"],
+                [&](View when) { limit.repaired.push_back(when.is_table() ? condition_of(when) : Condition{}); });
   return limit;
 }
 
@@ -121,6 +122,7 @@ Rules read_operators() {
                  [&](const std::string& type, View list) { rules.operators[type].settings = positions_of(list); });
   for_each_entry(file["typed_by"],
                  [&](const std::string& type, View operand) { rules.operators[type].typed_by = operand.value_or(0); });
+  rules.rank_repaired = {condition_of(file["rank_repaired"])};
   for_each_entry(file["vtcm"], [&](const std::string& key, View value) { rules.vtcm[key] = value.value_or(0); });
   return rules;
 }

@@ -41,7 +41,7 @@ struct Limit {
   std::string cause;  ///< "{rank}" stands for that fact.
   std::string fix;
   Stage stage = Stage::kProvider;
-  bool repaired = false;  ///< By `optimize`.
+  std::vector<Condition> repaired;  ///< By `optimize`, if any holds.
 };
 
 struct Operator {
@@ -58,7 +58,8 @@ struct Rules {
   std::string as_of;
   std::map<std::string, Operator, std::less<>> operators;
   Operator unlisted;
-  std::vector<Limit> general;  ///< For every operator that is built.
+  std::vector<Limit> general;            ///< For every operator that is built.
+  std::vector<Condition> rank_repaired;  ///< For a node above its `most_rank`.
   Types channel_last, open_results, carries_codes, needs_one_scale, takes_activation, weighted, without_fp16,
       never_folded;
   std::map<std::string, std::int64_t> vtcm;

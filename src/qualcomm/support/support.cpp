@@ -47,11 +47,9 @@ class Judge {
     const Operator& own = rules().of(facts.node().type);
     for (const std::vector<Limit>* limits : {&own.limits, &rules().general}) {
       for (const Limit& limit : *limits) {
-        if (limit.stage != stage || !facts.hold(limit.when) ||
-            std::ranges::any_of(limit.unless, [&](const Condition& one) { return facts.hold(one); }))
-          continue;
+        if (limit.stage != stage || !facts.hold(limit.when) || facts.hold_any(limit.unless)) continue;
         return Rejection{limit.code, facts.filled(limit.cause), facts.filled(limit.fix),
-                         stage == Stage::kCompile || stage == Stage::kSession, limit.repaired};
+                         stage == Stage::kCompile || stage == Stage::kSession, facts.hold_any(limit.repaired)};
       }
       if (!own.built) break;
     }
@@ -96,7 +94,7 @@ class Judge {
     return Rejection{.code = "rank_limit",
                      .cause = fmt::format("it has rank {}, and the NPU takes at most {}", facts.rank(), most->second),
                      .fix = fmt::format("merge axes that stay together, to reach rank {}", most->second),
-                     .repaired = true};
+                     .repaired = facts.hold_any(rules().rank_repaired)};
   }
 
   /// The provider asks the backend about such a node only once ONNX Runtime has made it channel-last, and the CPU has
@@ -118,11 +116,13 @@ void spread(Support& support) {
   for (const Node& node : support.graph->nodes()) {
     std::optional<Rejection>& own = rejections[node.position];
     if (!own || node.branch_of == nullptr || rejections[node.branch_of->position]) continue;
-    rejections[node.branch_of->position] = Rejection{
-        "cpu_fallback",
-        fmt::format("a branch holds {} \"{}\", which the NPU does not take", node.type, printable(node.file->name)),
-        "export one branch alone, or settle the condition with --assume and run `hexfit optimize`",
-        node.branch_of->holds_weight};
+    rejections[node.branch_of->position] =
+        Rejection{.code = "cpu_fallback",
+                  .cause = fmt::format("a branch holds {} \"{}\", which the NPU does not take", node.type,
+                                       printable(node.file->name)),
+                  .fix = "export each branch as a model of its own",
+                  .stops_compile = node.branch_of->holds_weight,
+                  .repaired = own->repaired};
   }
   for (const Node& node : std::views::reverse(support.graph->nodes())) {
     const Node* head = node.branch_of != nullptr ? node.branch_of : node.fused_into;

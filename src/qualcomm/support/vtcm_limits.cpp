@@ -50,7 +50,7 @@ std::optional<Rejection> flat_input(const Node& node, const Formats& formats, co
 
 struct ConvSizes {
   Dims image, kernel;
-  Attributes::Ints strides;
+  Attributes::Ints strides, pads;
   std::int64_t filters = 0, depth = 0;
 };
 
@@ -74,7 +74,11 @@ std::optional<Rejection> deep_kernel(const ConvSizes& conv, const Machine& machi
     const std::int64_t extent = axis < 0 ? 1 : ceil_div(conv.image[axis], stride);
     phases *= stride;
     taps *= static_cast<double>(kernel);
-    window *= static_cast<double>(round_up(std::min(results - 1 + kernel, extent), results));
+    // Padding starts the window in the block before.
+    const std::int64_t pad =
+        axis >= 0 && axis < std::ssize(conv.pads) ? std::min(ceil_div(conv.pads[axis], stride), kernel - 1) : 0;
+    const std::int64_t read = round_up(pad, results) + results + round_up(kernel - 1 - pad, results);
+    window *= static_cast<double>(std::min(read, round_up(extent, results)));
   }
   const double channel = 2 * (static_cast<double>(block.channels) * taps + window);
   const double bytes = channel * static_cast<double>(round_up(conv.depth * phases, block.channels));
@@ -98,7 +102,7 @@ std::optional<Rejection> long_row(const Node& node, const ConvSizes& conv, const
   const auto is_padded = [](std::int64_t pad) { return pad > 0; };
   if (before == nullptr || !before->type.ends_with("Gelu") || before->input(0)->producer == nullptr ||
       conv.image.product() != length || conv.strides.back() == 1 || length % height == 0 ||
-      std::ranges::any_of(node.attributes().ints("pads"), is_padded))
+      std::ranges::any_of(conv.pads, is_padded))
     return std::nullopt;
   const std::int64_t column = 2 * height * conv.depth;
   const std::int64_t longest = limit("long_row_budgets") * machine.vtcm.count() / column;
@@ -116,8 +120,11 @@ std::optional<Rejection> float_convolution(const Node& node, const Machine& mach
   const Dims& filters = weights->shape();
   if (filters.size() < 3 || filters.size() != image->shape().size() || (filters[1] == 1 && image->shape()[1] > 1))
     return std::nullopt;
-  const ConvSizes conv{image->shape().sub(2), filters.sub(2),
-                       node.attributes().ints("strides", Attributes::Ints(filters.size() - 2, 1)), filters[0],
+  const ConvSizes conv{image->shape().sub(2),
+                       filters.sub(2),
+                       node.attributes().ints("strides", Attributes::Ints(filters.size() - 2, 1)),
+                       node.attributes().ints("pads"),
+                       filters[0],
                        filters[1]};
   if (std::ssize(conv.strides) != conv.kernel.size()) return std::nullopt;
   if (std::optional<Rejection> found = deep_kernel(conv, machine)) return found;
