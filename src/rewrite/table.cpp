@@ -1,10 +1,9 @@
 #include "rewrite/table.h"
 
 #include "rewrite/expand/table.h"
-#include "rewrite/match/folding.h"
 #include "rewrite/match/shuffle.h"
-#include "rewrite/network/operators.h"
 #include "rewrite/repairs/table.h"
+#include "rewrite/repairs/tidy.h"
 
 namespace hexfit::rewrite {
 
@@ -59,19 +58,6 @@ std::vector<Rewrite> speedups() {
   };
 }
 
-/// A repair gives its result in the old shape, which may have a rank that the NPU refuses. A change of rounding goes
-/// before such a reshape, and the next reshape reads past it.
-Value past_high_reshapes(Editor& edit, Value value) {
-  if ((!is_reshape(value) && !value->is(kRequantize)) || value->fixed) return nullptr;
-  const Value x = edit.current(value->input(0));
-  const bool follows_one = is_reshape(x) && x->rank() > kFastRank && same_rounding(x->rounding, x->input(0)->rounding);
-  const Value source = follows_one ? x->input(0) : x;
-  if (same_rounding(value->rounding, x->rounding)) return follows_one ? edit.reshape(source, value->shape) : nullptr;
-  if (!value->rounding || source->rank() > kFastRank || (!follows_one && value->rank() <= kFastRank + 1))
-    return nullptr;
-  return edit.reshape(edit.unary(kRequantize, source), value->shape);
-}
-
 }  // namespace
 
 const std::vector<Rewrite>& rewrites() {
@@ -91,7 +77,7 @@ Network apply_rewrite(const Rewrite& rewrite, const Network& network, const Cont
   if (rewrite.io != IoKind::kNone && std::ranges::any_of(*network.nodes, has_subgraphs)) return network;
   const Network rewritten = rewrite.apply(network, context);
   if (rewritten.sites <= network.sites) return network;
-  return with_sites(merge_moves(is_repair(&rewrite) ? apply_uncounted(rewritten, past_high_reshapes) : rewritten, true),
+  return with_sites(is_repair(&rewrite) ? tidied_after_repair(rewritten) : merge_moves(rewritten, true),
                     rewritten.sites);
 }
 

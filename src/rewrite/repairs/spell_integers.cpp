@@ -98,7 +98,7 @@ Value cast_in_steps(Editor& edit, Value value) {
     return edit.unary("Not", edit.compare("Equal", x, edit.scalar(0, x->type)));
   const bool widens =
       value->type == DType::kInt64 && (x->type == DType::kFloat16 || (!is_float(x->type) && bits(x->type) <= 16));
-  const bool narrows = x->type == DType::kFloat16 && value->type == DType::kUInt8;
+  const bool narrows = x->type == DType::kFloat16 && (value->type == DType::kUInt8 || value->type == DType::kUInt32);
   return widens || narrows ? edit.cast(edit.cast(x, DType::kInt32), value->type) : nullptr;
 }
 

@@ -171,7 +171,7 @@ CASES = [Case(repair, *row) for repair, rows in {
     "plain-gemm": [
         ("weights", weighted("Gemm", (4, 8), (6, 8), (6,), alpha=0.3, beta=2.0, transB=1)),
         ("negative", weighted("Gemm", (8, 4), (8, 6), (6,), alpha=-1.5, transA=1)),
-        ("no_bias", weighted("Gemm", (4, 8), (8, 6), (6,), beta=0.0)),
+        ("no_bias", weighted("Gemm", (4, 8), (8, 6), (6,), beta=0.0), 19, False),
         ("computed", lambda b: b.op("Gemm", b.x(4, 8), b.x(8, 6), b.x(4, 1), alpha=0.5, beta=-1.0)),
     ],
     "resize-by-axes": [
