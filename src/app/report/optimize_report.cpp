@@ -39,8 +39,11 @@ std::string verdict_phrase(const Deployment& deployment) {
 std::string repair_lines(const Optimized& result) {
   if (!result.comparison.failure.empty()) return "";
   const std::string after = verdict_phrase(result.after.deployment);
+  if (result.is_repaired() && result.after.deployment.verdict == Deployable::kNo)
+    return paragraph(fmt::format("Partly repaired: the result is still expected {}. The warnings say why.", after));
   if (result.is_repaired()) {
-    return paragraph(fmt::format("Repaired: the original is expected {}, and the result {}.",
+    return paragraph(fmt::format("{}: the original is expected {}, and the result {}.",
+                                 result.after.deployment.verdict == Deployable::kYes ? "Repaired" : "Partly repaired",
                                  verdict_phrase(result.deployment_before), after));
   }
   if (result.after.deployment.rejected.empty()) return "";

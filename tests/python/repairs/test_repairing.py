@@ -41,6 +41,13 @@ def test_one_repair_uncovers_another(tmp_path):
     assert result.answer["after"]["deployable"] == "yes"
 
 
+def test_an_original_that_cannot_be_planned_is_still_repaired(tmp_path):
+    model = form(on("MaxPool", (1, 1, 130, 130), kernel_shape=[2, 2], dilations=[120, 120]))
+    hexfit("plan", saved(model, tmp_path), "--vtcm", "32KiB", code=1)
+    result = optimized(model, tmp_path, "--vtcm", "32KiB")
+    assert (result.answer["before"], result.ops["MaxPool"]) == (None, 0)
+
+
 def test_without_weights_the_replaced_subgraphs_are_compared(tmp_path):
     model = form(lambda b: b.op("Sinh", b.op("MatMul", b.x(4, 8), np.zeros([8, 8], np.float32))))
     weight = next(one for one in model.graph.initializer if list(one.dims) == [8, 8])
