@@ -49,9 +49,9 @@ bool comes_out(const Edge* start) {
 
 bool passes_values_on(const Node& node) {
   return node.is_coding() ||
-         is_one_of(node, {"Reshape", "Squeeze", "Unsqueeze", "Flatten", "Transpose", "Slice", "Split", "Gather",
-                          "GatherElements", "GatherND", "Expand", "Tile", "Concat", "Pad", "DepthToSpace",
-                          "SpaceToDepth", "Resize", "MaxPool", "ReduceMax", "TopK"});
+         is_one_of(node, {"Reshape",      "Squeeze",        "Unsqueeze", "Flatten", "Transpose", "Slice",  "Split",
+                          "Gather",       "GatherElements", "GatherND",  "Expand",  "Tile",      "Concat", "Pad",
+                          "DepthToSpace", "SpaceToDepth",   "Resize",    "MaxPool", "ReduceMax", "TopK"});
 }
 
 Ranges::Ranges(const support::RuntimeGraph& graph) {

@@ -97,6 +97,16 @@ Fact least_pad(const Node& node) {
   return pads.empty() ? std::nullopt : Fact(std::ranges::min(pads));
 }
 
+Fact pads_within_axes(const Node& node) {
+  const std::vector<double> pads = listed(node, "pads");
+  const Dims shape = shape_of(node.input(0));
+  if (std::ssize(pads) != 2 * shape.size()) return std::nullopt;
+  for (int i = 0; i < std::ssize(pads); ++i) {
+    if (pads[i] >= static_cast<double>(shape[i % shape.size()])) return 0.0;
+  }
+  return 1.0;
+}
+
 /// A Gemm's third operand: "row" for one value for each column, or "other".
 Fact bias_form(const Node& node) {
   const Dims to = shape_of(node.output());
@@ -159,6 +169,19 @@ Fact scales_reciprocal_norm(const Node& node) {
   return truth(step == normed->input(0) && values_of(square->input(1)) == std::vector{2.0});
 }
 
+/// Whether a product with a matrix stands between two reshapes that move the same leading axes, the last one to an
+/// output.
+Fact regrouped_to_output(const Node& node) {
+  const Node* before = made_by(node.input(0), "Reshape");
+  const Node* after = read_by(node.output(), "Reshape");
+  if (before == nullptr || after == nullptr || after->output() == nullptr || !after->output()->is_output) return 0.0;
+  const Dims from = shape_of(before->input(0));
+  const Dims rows = shape_of(node.input(0));
+  const Dims to = shape_of(after->output());
+  return truth(from.size() > 1 && from.size() == to.size() && !rows.empty() && from.back() != rows.back() &&
+               from.sub(0, from.size() - 1) == to.sub(0, to.size() - 1));
+}
+
 Fact highest_port_rank(const Node& node) {
   int most = 0;
   for (const auto* edges : {&node.inputs, &node.outputs}) {
@@ -195,8 +218,10 @@ std::optional<std::vector<Datum>> derived_fact(std::string_view fact, const Node
       {"is_depthwise", is_depthwise},
       {"least_pad", least_pad},
       {"lengths_differ", lengths_differ},
+      {"pads_within_axes", pads_within_axes},
       {"reduced_axes", reduced_axes},
       {"reduces_first_axis", reduces_first_axis},
+      {"regrouped_to_output", regrouped_to_output},
       {"scale_count", scale_count},
       {"scales_are_exact", scales_are_exact},
       {"scales_per_channel", scales_per_channel},

@@ -44,6 +44,15 @@ Datum scales_of(const Codes& codes, const Edge& edge) {
   return static_cast<double>(axis < 0 ? axis + edge.shape().size() : axis);
 }
 
+/// Whether each zero point is the middle of its type's range. No value if they are not known.
+Data is_symmetric(const Codes& codes) {
+  if (codes.coding == nullptr) return {};
+  const Edge* given = codes.coding->input(2);
+  const double middle = (lowest(codes.type) + highest(codes.type) + 1) / 2;
+  return mapped(given != nullptr ? values_of(given) : std::vector{0.0},
+                [&](double zero) { return Datum(zero == middle ? 1.0 : 0.0); });
+}
+
 bool passes(const Datum& value, const Test& test) {
   const double* amount = std::get_if<double>(&value);
   return (test.is.empty() || contains(test.is, value)) && !contains(test.is_not, value) &&
@@ -54,11 +63,11 @@ bool passes(const Datum& value, const Test& test) {
 }  // namespace
 
 std::string Facts::type() const {
-  const int operand = rules().of(node_->type).typed_by;
+  const int operand = typed_operand(*node_);
   const Edge* edge = node_->input(operand);
   if (edge == nullptr || !edge->sized()) return {};
   const std::optional<Codes> codes = formats_->of_operand(*node_, operand);
-  return codes && formats_->is_quantized(*node_) ? codes_name(codes->type) : type_name(*edge->file->type);
+  return codes && formats_->is_quantized(*node_) ? activation_name(codes->type) : type_name(*edge->file->type);
 }
 
 int Facts::rank() const {
@@ -81,6 +90,7 @@ Data Facts::of_edge(std::string_view property, const Edge* edge, const std::opti
   if (property == "declared_type") return {std::string(name(*edge->file->type))};
   const bool coded = codes && formats_->is_quantized(*node_);
   if (property == "type") return {coded ? codes_name(codes->type) : type_name(*edge->file->type)};
+  if (property == "symmetric") return codes ? is_symmetric(*codes) : Data{};
   if (property == "scales") return codes ? Data{scales_of(*codes, *edge)} : Data{};
   throw Bug(fmt::format("a tensor has no {}", property));
 }

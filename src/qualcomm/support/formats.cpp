@@ -38,6 +38,12 @@ std::string codes_name(DType type) {
   return fmt::format("{}{}", lowest(type) < 0 ? 's' : 'q', bits(type));
 }
 
+int typed_operand(const Node& node) {
+  // A Where chooses by its first operand, and either of the others may be a plain constant.
+  if (node.type != "Where") return 0;
+  return node.input(1) != nullptr && node.input(1)->constant ? 2 : 1;
+}
+
 bool is_weight(const Edge* edge) {
   // ONNX Runtime or the provider moves a weight's codes, or quantises a weight that has only a Q.
   while (edge != nullptr && edge->producer != nullptr &&
@@ -102,8 +108,8 @@ std::optional<Codes> Formats::of_result(const Node& node, int index) const {
 
 bool Formats::forms_unit(const Node& node) const {
   const Operator& rule = rules().of(node.type);
-  const std::optional<Codes> first = of_operand(node, rule.typed_by);
-  if (!first || !(rule.most_rank.contains(codes_name(first->type)) || !rule.built)) return false;
+  const std::optional<Codes> first = of_operand(node, typed_operand(node));
+  if (!first || !(rule.most_rank.contains(activation_name(first->type)) || !rule.built)) return false;
   for (int i = 0; i < std::ssize(node.inputs); ++i) {
     const Edge* edge = node.inputs[i];
     if (edge == nullptr || !edge->is_real()) continue;

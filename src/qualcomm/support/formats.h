@@ -39,6 +39,14 @@ class Formats {
 /// As the rules spell it: "q8" for uint8 codes, "s8" for int8, "q16", "s16", "s32".
 [[nodiscard]] std::string codes_name(DType type);
 
+/// The same for activations, where int16 codes count as "q16".
+[[nodiscard]] inline std::string activation_name(DType type) {
+  return codes_name(type == DType::kInt16 ? DType::kUInt16 : type);
+}
+
+/// The operand whose type counts as that of the node.
+[[nodiscard]] int typed_operand(const Node& node);
+
 /// A constant, or the DQ of one.
 [[nodiscard]] bool is_weight(const Edge* edge);
 

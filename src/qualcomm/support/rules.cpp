@@ -120,8 +120,6 @@ Rules read_operators() {
   });
   for_each_entry(file["settings"],
                  [&](const std::string& type, View list) { rules.operators[type].settings = positions_of(list); });
-  for_each_entry(file["typed_by"],
-                 [&](const std::string& type, View operand) { rules.operators[type].typed_by = operand.value_or(0); });
   rules.rank_repaired = {condition_of(file["rank_repaired"])};
   for_each_entry(file["vtcm"], [&](const std::string& key, View value) { rules.vtcm[key] = value.value_or(0); });
   return rules;

@@ -50,7 +50,6 @@ struct Operator {
   std::vector<Limit> limits;
   std::vector<int> shape_operands;  ///< Their values decide the shape of its result.
   std::vector<int> settings;        ///< Real operands that need no codes when it is quantised.
-  int typed_by = 0;                 ///< The operand whose type counts.
 };
 
 struct Rules {

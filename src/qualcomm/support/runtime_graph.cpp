@@ -14,8 +14,7 @@ constexpr std::int64_t kMostReadValues = 1024;
 bool is_constant(const Edge* edge) { return edge == nullptr || edge->constant; }
 
 bool folds(const Node& node) {
-  if (node.type == "Shape" || node.type == "Size")
-    return node.input(0) != nullptr && node.input(0)->opened_by == nullptr;
+  if (node.type == "Shape") return node.input(0) != nullptr && node.input(0)->opened_by == nullptr;
   return !rules().never_folded.contains(node.type) && std::ranges::all_of(node.inputs, is_constant) &&
          std::ranges::all_of(node.captures, is_constant);
 }
