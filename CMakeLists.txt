@@ -39,7 +39,8 @@ find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 find_library(XXHASH_LIBRARY xxhash REQUIRED)
 
 file(GLOB_RECURSE embedded CONFIGURE_DEPENDS targets/*.toml src/*.toml src/*.html src/*.css src/*.js)
-list(APPEND embedded ${PROJECT_SOURCE_DIR}/python/hexfit/vendor_compile.py)
+list(APPEND embedded ${PROJECT_SOURCE_DIR}/python/hexfit/vendor_compile.py
+                     ${PROJECT_SOURCE_DIR}/python/hexfit/quantize_model.py)
 add_custom_command(OUTPUT embedded.cpp DEPENDS ${embedded} cmake/embed.cmake VERBATIM
                    COMMAND ${CMAKE_COMMAND} "-DFILES=${embedded}" -DROOT=${PROJECT_SOURCE_DIR} -DOUTPUT=embedded.cpp
                            -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake)

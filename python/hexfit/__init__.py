@@ -62,12 +62,14 @@ def plan(model: Model, **options: Any) -> Plan:
 def optimize(model: Model, output: str | os.PathLike[str] | None = None, **options: Any) -> Optimized:
     """The same model in a form that is faster on the NPU: the answer's `model`, and the file `output` if one is named.
 
-    `allow_io`, `only` and `skip` take lists, and `inputs` takes arrays by name. Raises Unmet if the result differs.
+    `allow_io`, `only` and `skip` take lists, and `inputs` and `calibration` take arrays by name. With `calibration`
+    and a `precision`, the result is quantised. Raises Unmet if the result differs.
     """
     _default_python(options)
     with tempfile.TemporaryDirectory() as folder:
-        if isinstance(options.get("inputs"), Mapping):
-            options["inputs"] = _saved_arrays(options["inputs"], Path(folder, "inputs.npz"))
+        for name in ("inputs", "calibration"):
+            if isinstance(options.get(name), Mapping):
+                options[name] = _saved_arrays(options[name], Path(folder, f"{name}.npz"))
         path = Path(folder, "model.onnx") if output is None else output
         answer = call(Optimized, "optimize", [model], {"output": path, **options})
         if output is None:
@@ -81,7 +83,7 @@ def rewrites() -> list[Record]:
 
 
 def _default_python(options: dict[str, Any]) -> None:
-    if options.get("compile"):
+    if options.get("compile") or options.get("calibration") is not None:
         options.setdefault("python", os.environ.get("HEXFIT_PYTHON", sys.executable))
 
 

@@ -100,6 +100,7 @@ class Optimized(Answer):
     before: Plan
     after: Plan
     vendor: Record | None
+    quantised: Record | None
     notes: list[str]
 
     @functools.cached_property

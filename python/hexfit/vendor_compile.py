@@ -7,6 +7,7 @@ from what it prints. The binary holds a copy of this file for any Python to run,
 import importlib.util
 import json
 import math
+import os
 import sys
 from collections import Counter
 from collections.abc import Iterator
@@ -167,6 +168,7 @@ def run_job(job: dict[str, Any], folder: Path) -> dict[str, Any]:
 def main(job_path: Path) -> int:
     if any(importlib.util.find_spec(name) is None for name in ("onnx", "onnxruntime", "onnxruntime_qnn")):
         return NOT_INSTALLED
+    os.environ["TMPDIR"] = str(job_path.parent)  # ONNX Runtime leaves a file there.
     try:
         result = run_job(json.loads(job_path.read_bytes()), job_path.parent)
     except Exception as error:  # noqa: BLE001 - ONNX Runtime's exceptions share no narrower base.

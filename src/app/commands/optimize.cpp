@@ -25,11 +25,16 @@ OptimizeOptions optimize_options(const Call& call, const Request& request) {
                           .keep_weights = call.find("--share-weights").has_value()};
   if (const auto path = call.find("--inputs"))
     options.inputs = [arrays = read_npz(path->value)](const Model& model) { return given_inputs(arrays, model); };
+  if (const auto path = call.find("--calibration")) {
+    const CompileOptions child = compile_options(call, request);
+    options.calibration = {path->value, child.python, child.seconds};
+  }
   if (!call.find("--compile")) return options;
-  if (request.precision.precision != Precision::kNative || !request.precision.exceptions.empty() ||
-      request.precision.kv_bits || request.cores > 1) {
+  const bool changes_precision = request.precision.precision != Precision::kNative ||
+                                 !request.precision.exceptions.empty() || request.precision.kv_bits;
+  if ((changes_precision && !options.calibration) || request.cores > 1) {
     throw BadInput("--compile compiles each form as it is, so it cannot take another precision or --cores",
-                   "leave that option out, or quantise the model first and pass that file");
+                   "leave that option out, or quantise the model: add --calibration DATA.npz");
   }
   options.compile = compile_options(call, request);
   return options;
@@ -100,6 +105,7 @@ Command optimize_command() {
       {"--skip", "NAMES", "Leave these rewrites out"},
       {"--dry-run", "", "Say what it would do, and write nothing"},
       {"--inputs", "IN.npz", "Compare the result with the original on these inputs (default: random ones)"},
+      {"--calibration", "DATA.npz", "With --precision, also quantise it, on these samples; needs onnxruntime"},
       {"--share-weights", "FILE", "Keep the weights in this file, and reuse those that it already holds"},
       {"--compile", "", "Give the best few forms to Qualcomm's compiler, and keep the one that it finds best"}};
   std::ranges::move(compiler_options(), std::back_inserter(options));
@@ -110,7 +116,7 @@ Command optimize_command() {
           .summary = "Write the same model in a form that is faster on the NPU",
           .examples = {"optimize model.onnx -o fast.onnx --target \"Snapdragon 8 Gen 3\"",
                        "optimize decoder.onnx --context 1024 --allow-io cache -o fast.onnx --compile",
-                       "optimize vit.onnx --precision w8a16 -o to_quantise.onnx"},
+                       "optimize vit.onnx --precision w8a16 --calibration images.npz -o quantised.onnx"},
           .options = options,
           .takes = Takes::kAllOptions,
           .run = optimize_model};

@@ -42,8 +42,9 @@ std::vector<Option> plan_options() {
 }
 
 std::vector<Option> compiler_options() {
-  return {{"--python", "PATH", "The Python that has the compiler (default: $HEXFIT_PYTHON, then the PATH)"},
-          {"--timeout", "SECONDS", "Stop a compile after this long (default 600)"}};
+  return {
+      {"--python", "PATH", "The Python that has the compiler or quantiser (default: $HEXFIT_PYTHON, then the PATH)"},
+      {"--timeout", "SECONDS", "Stop either after this long (default 600)"}};
 }
 
 CompileOptions compile_options(const Call& call, const Request& request) {

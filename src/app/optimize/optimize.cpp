@@ -15,8 +15,11 @@ namespace {
 
 /// Each takes seconds to minutes.
 constexpr std::size_t kMostCompiledForms = 4;
+constexpr int kAdvisedSamples = 32;
 /// Masks, shapes and biases are below this, and matrices above it.
 constexpr std::int64_t kMostFoldedBesideSharedWeights = 1 << 14;
+/// The table of a large vocabulary is below this.
+constexpr std::int64_t kMostFoldedForQuantizer = 1 << 28;
 
 int nodes_on_cpu(const Compiled& compiled) {
   int count = 0;
@@ -37,14 +40,17 @@ bool is_better(const Compiled& trial, const Compiled& best, const Compiled& orig
   return trial.estimate->expected_ms < best.estimate->expected_ms;
 }
 
+Compiled compiled(const Request& request, const CompileOptions& options) {
+  return compile_with_vendor(request.model, import_for(request), machine_for(request), options);
+}
+
 /// Changes `form` to the one that the compiler finds best, which may be the original.
 Confirmation confirm(Optimizer& optimizer, const OptimizeOptions& options, rewrite::Form& form) {
   const Request& request = optimizer.request();
-  const Machine machine = machine_for(request);
   const auto compile = [&](const rewrite::Form& one) {
     optimizer.show_progress("");
     const Request asked = optimizer.request_for(optimizer.folded(one.network, kMostFoldedBesideSharedWeights));
-    return compile_with_vendor(asked.model, import_for(asked), machine, *options.compile);
+    return compiled(asked, *options.compile);
   };
   std::vector<rewrite::Form> forms{form};
   if (!options.choice.only) {
@@ -56,8 +62,7 @@ Confirmation confirm(Optimizer& optimizer, const OptimizeOptions& options, rewri
   const bool is_opened = !optimizer.opened().steps.empty() && request.import.from.empty() && request.import.to.empty();
   std::erase_if(forms, [&](const rewrite::Form& one) { return one.recipe.empty() && !is_opened; });
   if (!is_opened) form = optimizer.search().form({});
-  const Compiled original =
-      is_opened ? compile_with_vendor(request.model, import_for(request), machine, *options.compile) : compile(form);
+  const Compiled original = is_opened ? compiled(request, *options.compile) : compile(form);
   std::vector<Compiled> trials = mapped(forms, compile);
   // If the compiler splits what the rules call whole, the repairs alone may still do.
   const auto is_whole = [](const Compiled& one) { return one.status == CompileStatus::kWhole; };
@@ -98,11 +103,20 @@ std::vector<std::string> notes_on(const Request& request, const rewrite::Network
         "The forecast sees no gain here. These rewrites remove work, or gained on other models by the estimate of "
         "Qualcomm's compiler; `hexfit rewrites` says how much.");
   }
+  if (result.quantization && result.quantization->accuracy.samples < kAdvisedSamples)
+    notes.emplace_back(
+        "So few samples may miss values that real inputs reach, which are then clipped. A hundred are usual.");
   if (result.comparison.partial)
     notes.emplace_back("Some repairs were not compared with the original, as that needs a run of the whole model.");
   if (options.inputs && !result.comparison.whole)
     notes.emplace_back("The inputs were not used: without all its weights and operators, the model cannot be run.");
   return notes;
+}
+
+/// The quantiser would take the result of an operation on a weight for an activation.
+std::int64_t most_folded(const OptimizeOptions& options) {
+  if (options.calibration) return kMostFoldedForQuantizer;
+  return options.keep_weights ? kMostFoldedBesideSharedWeights : kMostFoldedElements;
 }
 
 Model import_to_compare(const Request& request) {
@@ -149,14 +163,17 @@ bool Optimized::is_repaired() const {
 
 Optimized optimize(const Request& request, const OptimizeOptions& options) {
   Optimizer optimizer(request, options.choice);
+  if (options.calibration) require_quantizable(optimizer.request());
   const Model original = import_to_compare(optimizer.request());
   const rewrite::GivenInputs inputs = options.inputs ? options.inputs(original) : rewrite::GivenInputs{};
   const rewrite::GivenInputs assumed = assumed_inputs(original, request.import.assumed);
   if (optimizer.opened().rests_on_assumptions) require_assumed(inputs, assumed);
+  std::optional<OrtQuantizer> quantizer;
+  if (options.calibration) quantizer.emplace(*options.calibration, original.inputs);
   const rewrite::Form forecast_best = optimizer.best();
   rewrite::Form form = forecast_best;
-  const std::optional<Confirmation> vendor =
-      options.compile ? std::optional(confirm(optimizer, options, form)) : std::nullopt;
+  std::optional<Confirmation> vendor =
+      options.compile && !quantizer ? std::optional(confirm(optimizer, options, form)) : std::nullopt;
   std::vector<rewrite::Skipped> skipped = optimizer.search().skipped(options.choice.allowed(), form.recipe);
   for (const rewrite::Rewrite* one : forecast_best.recipe) {
     if (contains(form.recipe, one)) continue;
@@ -171,19 +188,30 @@ Optimized optimize(const Request& request, const OptimizeOptions& options) {
   std::optional<IoOffer> offer = options.choice.only ? std::nullopt : optimizer.io_offer(form);
 
   optimizer.show_progress("Comparing the result with the original");
-  const file::Document document =
-      optimizer.folded(form.network, options.keep_weights ? kMostFoldedBesideSharedWeights : kMostFoldedElements);
-  const Request asked = optimizer.request_for(document);
+  file::Document document = optimizer.folded(form.network, most_folded(options));
+  Request asked = optimizer.request_for(document);
   std::optional<rewrite::Comparison> comparison =
       compare_models(original, import_to_compare(asked), form.network, inputs, assumed);
   if (!comparison) comparison = compare_subgraphs(optimizer.search().replayed(form.recipe));
   if (!comparison->whole && optimizer.opened().flattened) comparison->partial = true;
 
+  Request given = optimizer.request();
+  std::optional<Calibrated> quantization;
+  if (quantizer && comparison->failure.empty()) {
+    optimizer.show_progress("");
+    QuantizedModel quantized =
+        quantizer->quantize(quantizer_job(optimizer, asked, import_for(asked), form.network.io_changes));
+    quantization = {request.precision.precision, std::move(quantized.accuracy)};
+    document = std::move(quantized.document);
+    asked = as_it_is(optimizer.request_for(document));
+    given = as_it_is(std::move(given));
+    if (options.compile) vendor = {compiled(given, *options.compile), compiled(asked, *options.compile), 1};
+  }
+
   optimizer.show_progress("Planning both");
   std::optional<Answer> before;
   std::optional<Answer> after;
-  in_parallel(
-      request.policy.threads, [&] { before = answer_if_planned(optimizer.request()); }, [&] { after = answer(asked); });
+  in_parallel(request.policy.threads, [&] { before = answer_if_planned(given); }, [&] { after = answer(asked); });
   Deployment deployment = before ? before->deployment : optimizer.deployment_of(original);
   Optimized result{document,
                    std::move(before),
@@ -194,7 +222,8 @@ Optimized optimize(const Request& request, const OptimizeOptions& options) {
                    form.network.io_changes,
                    *comparison,
                    vendor,
-                   std::move(offer)};
+                   std::move(offer),
+                   std::move(quantization)};
   result.notes = notes_on(request, form.network, result, options);
   result.notes.insert(result.notes.begin(), optimizer.opened().notes.begin(), optimizer.opened().notes.end());
   return result;

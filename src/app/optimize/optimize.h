@@ -2,6 +2,7 @@
 #pragma once
 
 #include "app/optimize/optimizer.h"
+#include "app/optimize/quantize.h"
 #include "qualcomm/compiler/compile.h"
 #include "rewrite/compare/compare.h"
 
@@ -10,6 +11,7 @@ namespace hexfit {
 struct OptimizeOptions {
   RewriteChoice choice;
   std::optional<CompileOptions> compile;
+  std::optional<QuantizerOptions> calibration;
   std::function<rewrite::GivenInputs(const Model& original)> inputs;  ///< Unset for random ones.
   /// Keeps each weight as the original has it, and leaves what rearranges it to the runtime.
   bool keep_weights = false;
@@ -33,6 +35,7 @@ struct Optimized {
   rewrite::Comparison comparison;
   std::optional<Confirmation> vendor;
   std::optional<IoOffer> io_offer;
+  std::optional<Calibrated> quantization;  ///< With it, `document` and `after` are of the QDQ model.
   std::vector<std::string> notes;
 
   /// Whether more of the result stays on the NPU than of the original, so that their times cover different work.

@@ -54,13 +54,13 @@ std::string outcome_of(const Optimized& result, const std::optional<std::string>
   if (!result.comparison.failure.empty()) return fmt::format("Wrote nothing: {}.", result.comparison.failure);
   const std::string wrote = file ? "Wrote " + *file : "Would write it";
   const double after = result.after.device_estimate().latency.expected;
-  if (result.applied.empty()) {
+  if (result.applied.empty() && !result.quantization) {
     return fmt::format("No rewrite {}. {} with its dimensions bound and its constants folded: about {} ms (estimated).",
                        result.skipped.empty() ? "applies" : "helps", wrote, format_figure(after));
   }
-  return fmt::format("{}: about {} ms{} (estimated). {}; {}.", wrote, format_figure(after), change_of_time(result),
+  return fmt::format("{}: about {} ms{} (estimated). {}; {}{}.", wrote, format_figure(after), change_of_time(result),
                      result.io_changes.empty() ? "Same inputs and outputs" : "Inputs or outputs changed",
-                     check_phrase(result.comparison));
+                     check_phrase(result.comparison), result.quantization ? " before quantising" : "");
 }
 
 std::string applied_lines(const Optimized& result) {
@@ -115,15 +115,45 @@ std::string vendor_lines(const Confirmation& vendor) {
                                vendor_phrase(vendor.after), vendor_phrase(vendor.before)));
 }
 
-Json io_change_json(const rewrite::IoChange& change) {
-  const auto range = [](const rewrite::IoChange::Range& one) {
-    return Json::object({{"axis", one.axis}, {"start", one.start}, {"stop", one.stop}});
+/// The worst few outputs.
+std::string quantization_lines(const Calibrated& quantization) {
+  constexpr std::size_t kMostShown = 6;
+  const Accuracy& accuracy = quantization.accuracy;
+  std::vector<OutputAccuracy> outputs = accuracy.outputs;
+  std::ranges::stable_sort(outputs, {}, &OutputAccuracy::sqnr_db);
+  outputs.resize(std::min(outputs.size(), kMostShown));
+  const Rows rows = mapped(outputs, [](const OutputAccuracy& one) {
+    return std::vector{printable(one.name), fmt::format("cosine {:.4f}", one.cosine),
+                       fmt::format("SQNR {:.1f} dB", one.sqnr_db),
+                       one.agreement ? fmt::format("{:.1f}% equal", 100 * *one.agreement) : ""};
+  });
+  return paragraph(
+             fmt::format("Quantised to {} by ONNX Runtime, with scales from {}. Against the original, on {} more{}:",
+                         name(quantization.precision), count_of(accuracy.samples - accuracy.held_back, "sample"),
+                         accuracy.held_back,
+                         outputs.size() < accuracy.outputs.size()
+                             ? fmt::format(", the worst of {} outputs", accuracy.outputs.size())
+                             : "")) +
+         table(rows) + "\n" + warning_lines("Warning", quantization.warnings());
+}
+
+Json quantization_json(const Calibrated& quantization, const Model& model) {
+  const auto output = [](const OutputAccuracy& one) {
+    return Json::object(
+        {{"name", one.name}, {"cosine", one.cosine}, {"sqnr_db", one.sqnr_db}, {"agreement", one.agreement}});
   };
-  return Json::object({{"name", change.name},
-                       {"dtype", name(change.type)},
-                       {"perm", change.perm ? Json::list(*change.perm) : Json()},
-                       {"shape", Json()},
-                       {"slice", change.slice ? range(*change.slice) : Json()}});
+  const auto layer = [](const LossyLayer& one) {
+    return Json::object(
+        {{"node", one.node}, {"op_type", one.op_type}, {"input_sqnr_db", one.input_sqnr_db}, {"sqnr_db", one.sqnr_db}});
+  };
+  const Accuracy& accuracy = quantization.accuracy;
+  return Json::object({{"precision", name(quantization.precision)},
+                       {"samples", accuracy.samples},
+                       {"held_back", accuracy.held_back},
+                       {"outputs", Json::list(accuracy.outputs, output)},
+                       {"threshold_db", kLeastSqnrDb},
+                       {"layers", Json::list(accuracy.layers, layer)},
+                       {"warnings", warnings_json(model, quantization.warnings())}});
 }
 
 }  // namespace
@@ -137,11 +167,12 @@ std::string optimized_text(const Optimized& result, const std::optional<std::str
                                   io_kinds_text(result.io_offer->kinds), format_figure(result.io_offer->form.ms),
                                   count_of(std::ssize(result.io_offer->form.network.io_changes), "tensor")));
   }
+  if (result.quantization) text += quantization_lines(*result.quantization);
   if (result.vendor) text += vendor_lines(*result.vendor);
   text += warning_lines("Incomplete", result.after.model.missing) + warning_lines("Warning", result.after.warnings) +
           note_lines(result.notes);
-  const bool can_confirm =
-      !result.vendor && !result.applied.empty() && !is_what_if(result.after.request.precision.precision);
+  const bool can_confirm = !result.vendor && (!result.applied.empty() || result.quantization) &&
+                           !is_what_if(result.after.request.precision.precision);
   return can_confirm ? text + fmt::format("Confirm with Qualcomm's compiler:  {} --compile\n", printable(command))
                      : text;
 }
@@ -163,18 +194,19 @@ Json optimized_json(const Optimized& result, const std::optional<std::string>& f
     vendor =
         Json::object({{"before", vendor_json(result.before ? *result.before : result.after, result.vendor->before)},
                       {"after", vendor_json(result.after, result.vendor->after)}});
-  return Json::object({{"file", file},
-                       {"applied", Json::list(result.applied, applied)},
-                       {"skipped", Json::list(result.skipped, skipped)},
-                       {"io_changes", Json::list(result.io_changes, io_change_json)},
-                       {"checked", Json::object({{"max_error", check.max_error},
-                                                 {"method", check.whole ? "whole" : "subgraphs"},
-                                                 {"subgraphs", check.subgraphs}})},
-                       {"before", result.before ? plan_json(*result.before) : Json()},
-                       {"after", plan_json(result.after)},
-                       {"vendor", vendor},
-                       {"quantised", Json()},
-                       {"notes", Json::list(result.notes)}});
+  return Json::object(
+      {{"file", file},
+       {"applied", Json::list(result.applied, applied)},
+       {"skipped", Json::list(result.skipped, skipped)},
+       {"io_changes", Json::list(result.io_changes, io_change_json)},
+       {"checked", Json::object({{"max_error", check.max_error},
+                                 {"method", check.whole ? "whole" : "subgraphs"},
+                                 {"subgraphs", check.subgraphs}})},
+       {"before", result.before ? plan_json(*result.before) : Json()},
+       {"after", plan_json(result.after)},
+       {"vendor", vendor},
+       {"quantised", result.quantization ? quantization_json(*result.quantization, result.after.model) : Json()},
+       {"notes", Json::list(result.notes)}});
 }
 
 std::string rewrites_text() {

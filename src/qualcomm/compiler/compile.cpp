@@ -1,50 +1,20 @@
 #include "qualcomm/compiler/compile.h"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <cstdlib>
-#include <filesystem>
 #include <nlohmann/json.hpp>
-#include <sstream>
 
-#include "base/embedded.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "base/ranges.h"
 #include "base/text.h"
-#include "onnx/document/document.h"
-#include "qualcomm/compiler/child.h"
+#include "qualcomm/compiler/script.h"
 
 namespace hexfit {
 namespace {
-
-namespace fs = std::filesystem;
-
-constexpr int kNotInstalled = 4;  // As in vendor_compile.py.
-constexpr int kDidNotStart = 127;
-
-class ScratchFolder {
- public:
-  ScratchFolder() {
-    std::error_code ignored;
-    path_ = fs::temp_directory_path(ignored) / "hexfit-XXXXXX";
-    if (::mkdtemp(path_.data()) == nullptr)
-      throw BadInput("cannot make a temporary folder", "set TMPDIR to a writable one");
-  }
-  ScratchFolder(const ScratchFolder&) = delete;
-  ScratchFolder& operator=(const ScratchFolder&) = delete;
-  ~ScratchFolder() {
-    std::error_code ignored;
-    fs::remove_all(path_, ignored);
-  }
-  [[nodiscard]] std::string operator/(const char* name) const { return path_ + "/" + name; }
-
- private:
-  std::string path_;
-};
 
 void require_compilable(const Machine& machine) {
   vendor_vtcm_mb(machine);
@@ -82,47 +52,13 @@ std::string job_json(const Model& model, const Machine& machine, const CompileOp
   return job.dump(-1, ' ', true, nlohmann::json::error_handler_t::replace);
 }
 
-std::vector<std::string> pythons(const CompileOptions& options) {
-  if (options.python.find('/') != std::string::npos) return {options.python};
-  std::vector<std::string> paths;
-  if (const char* named = std::getenv("HEXFIT_PYTHON"); named != nullptr && options.python.empty())
-    paths.emplace_back(named);
-  const char* search = std::getenv("PATH");
-  std::istringstream folders(search == nullptr ? "" : search);
-  for (std::string folder; std::getline(folders, folder, ':');) {
-    const std::string path = fmt::format("{}/{}", folder, options.python.empty() ? "python3" : options.python);
-    if (::access(path.c_str(), X_OK) == 0) paths.push_back(path);
-  }
-  return paths;
-}
-
-/// The exit code of the first Python that has the compiler; nothing if it ran out of time.
-std::optional<int> run_script(const ScratchFolder& scratch, const CompileOptions& options) {
-  write_file(scratch / "vendor_compile.py", embedded_text("python/hexfit/vendor_compile.py"));
-  for (const std::string& python : pythons(options)) {
-    const std::optional<int> code = run_child({{python, scratch / "vendor_compile.py", scratch / "job.json"},
-                                               scratch / "log",
-                                               options.seconds,
-                                               "Running Qualcomm's compiler"});
-    // The script never exits with 1: that is a Python too old to read it.
-    if (code != kNotInstalled && code != kDidNotStart && code != 1) return code;
-  }
-  throw BadInput(
-      fmt::format("--compile needs a Python with onnx and onnxruntime-qnn, and {}",
-                  options.python.empty() ? "none on the PATH has them" : options.python + " is not one"),
-      "run `python3 -m venv qnn && qnn/bin/pip install onnx onnxruntime-qnn`, and add --python qnn/bin/python.\n"
-      "That package comes under Qualcomm's own licence, not hexfit's.");
-}
-
 /// What the script found, or an `error`.
 nlohmann::json run_job(const ScratchFolder& scratch, const std::string& job, const CompileOptions& options) {
-  write_file(scratch / "job.json", job);
-  const std::optional<int> code = run_script(scratch, options);
-  if (!code) {
-    return {{"error", fmt::format("it was stopped after {} s; allow more with --timeout SECONDS", options.seconds)}};
-  }
-  if (*code != 0) return {{"error", fmt::format("it crashed with exit code {}", *code)}};
-  return nlohmann::json::parse(read_file(scratch / "result.json"));
+  const Script script{
+      "vendor_compile.py", "Running Qualcomm's compiler", "--compile", "onnx and onnxruntime-qnn",
+      "run `python3 -m venv qnn && qnn/bin/pip install onnx onnxruntime-qnn`, and add --python qnn/bin/python.\n"
+      "That package comes under Qualcomm's own licence, not hexfit's."};
+  return nlohmann::json::parse(run_script(script, job, scratch, options.python, options.seconds));
 }
 
 std::optional<VendorEstimate> estimate_in(const nlohmann::json& result, const Target& chip) {
@@ -130,20 +66,6 @@ std::optional<VendorEstimate> estimate_in(const nlohmann::json& result, const Ta
   if (figures.is_null()) return std::nullopt;
   return VendorEstimate{figures.at("low_ms"), figures.at("expected_ms"), figures.at("high_ms"),
                         figures.at("unpriced_ops"), chip};
-}
-
-std::string file_to_compile(const ModelSource& source, const ScratchFolder& scratch) {
-  std::error_code ignored;
-  if (source.document) {
-    std::vector<OutputFile> files = source.document->files("model");
-    for (OutputFile& file : files) file.path = scratch / file.path.c_str();
-    write_files(files);
-  } else if (source.bytes || fs::is_other(source.path, ignored)) {  // The child cannot read our pipe.
-    write_file(scratch / "model.onnx", source.bytes ? std::string_view(*source.bytes) : map_file(source.path).view);
-  } else {
-    return source.path;
-  }
-  return scratch / "model.onnx";
 }
 
 Compiled outcome(const nlohmann::json& result, const std::string& log) {
@@ -177,7 +99,7 @@ Compiled compile_with_vendor(const ModelSource& source, const Model& model, cons
                              const CompileOptions& options) {
   require_compilable(machine);
   const ScratchFolder scratch;
-  const std::string path = file_to_compile(source, scratch);
+  const std::string path = file_for_child(source, scratch, "model");
   const auto run = [&](const Machine& on) { return run_job(scratch, job_json(model, on, options, path), options); };
 
   const nlohmann::json result = run(machine);
