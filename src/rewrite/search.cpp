@@ -64,7 +64,10 @@ std::vector<Form> Search::scored(std::vector<Recipe> recipes, std::vector<Recipe
   for (std::vector<Recipe>* list : {&recipes, &guesses}) {
     for (Recipe& recipe : *list) {
       (void)network_of(recipe);
-      for (const Recipe& one : {filtered(recipe, is_repair), recipe}) {
+      Recipe& base = bases_[recipe] =
+          filtered(recipe, [&](const Rewrite* one) { return is_repair(one) || guards_quantizing(one); });
+      (void)network_of(base);
+      for (const Recipe& one : {base, recipe}) {
         if (!scores_.contains(one) && !contains(fresh, one)) fresh.push_back(one);
       }
     }
@@ -78,14 +81,13 @@ std::vector<Form> Search::scored(std::vector<Recipe> recipes, std::vector<Recipe
 
 double Search::ms_of(const Recipe& recipe) const {
   const Scored& score = scores_.at(recipe);
-  return score.standing.loses_against(scores_.at(filtered(recipe, is_repair)).standing) ? HUGE_VAL : score.ms;
+  return score.standing.loses_against(scores_.at(bases_.at(recipe)).standing) ? HUGE_VAL : score.ms;
 }
 
 Form Search::form(const Recipe& recipe) { return scored({recipe})[0]; }
 
-bool Search::needs_no_gain(const Rewrite* rewrite) const {
-  return rewrite->choice == Choice::kUnlessSlower ||
-         (rewrite->choice == Choice::kIfQuickerOrToQuantize && context_.will_be_quantized);
+bool Search::guards_quantizing(const Rewrite* rewrite) const {
+  return rewrite->guards_quantizing && context_.will_be_quantized;
 }
 
 double Search::expected_ms(const Recipe& recipe) const {
@@ -98,11 +100,17 @@ double Search::expected_ms(const Recipe& recipe) const {
 void Search::take_if_better(Form& current, const Form& trial, const Rewrite* added) {
   const Standing& standing = scores_.at(trial.recipe).standing;
   const Standing& so_far = scores_.at(current.recipe).standing;
-  if (standing.loses_against(so_far)) {
+  const bool is_fusion = added->choice == Choice::kIfQuickerOrToQuantize && context_.will_be_quantized;
+  if (std::isfinite(trial.ms) && (guards_quantizing(added) || (is_fusion && !standing.loses_against(so_far)))) {
+    safeguards_ = with(safeguards_, {added});
+    saved_ms_[added] = current.ms - trial.ms;
+    current = trial;
+  } else if (standing.loses_against(so_far)) {
     refusals_[added] = {HUGE_VAL};
   } else if (standing.is_better_than(so_far) && std::isfinite(trial.ms)) {
     current = trial;  // It has the effect of a repair.
-  } else if (needs_no_gain(added) ? trial.ms < current.ms * (1 + kNoise) : is_quicker(trial.ms, current.ms)) {
+  } else if (added->choice == Choice::kUnlessSlower ? trial.ms < current.ms * (1 + kNoise)
+                                                    : is_quicker(trial.ms, current.ms)) {
     saved_ms_[added] = current.ms - trial.ms;
     current = trial;
   } else {
@@ -168,9 +176,9 @@ Form Search::best(const Recipe& allowed, const Recipe& start) {
 
 std::vector<Form> Search::rivals(const Recipe& allowed, std::size_t count) {
   std::map<Recipe, Recipe> best_by_choice;
-  const Recipe repairs = repairs_of(allowed);
+  const Recipe needed = with(repairs_of(allowed), safeguards_);
   for (const Recipe& recipe : tried_) {
-    if (!std::ranges::includes(allowed, recipe) || !std::ranges::includes(recipe, repairs) ||
+    if (!std::ranges::includes(allowed, recipe) || !std::ranges::includes(recipe, needed) ||
         !std::isfinite(ms_of(recipe)))
       continue;
     const Recipe choice = filtered(

@@ -49,6 +49,8 @@ class Search {
   [[nodiscard]] std::vector<Form> rivals(const Recipe& allowed, std::size_t count);
 
   [[nodiscard]] std::vector<Applied> applied(const Recipe& recipe);
+  /// Those that the search took since a quantiser needs them.
+  [[nodiscard]] const Recipe& safeguards() const { return safeguards_; }
   /// Each of `allowed` that matches, but is not in `recipe`.
   [[nodiscard]] std::vector<Skipped> skipped(const Recipe& allowed, const Recipe& recipe) const;
   /// The network again, with the `history` that the check needs.
@@ -72,7 +74,7 @@ class Search {
   [[nodiscard]] double expected_ms(const Recipe& recipe) const;
   void try_in_turn(Form& current, Recipe waiting);
   void try_combinations(Form& current, const Recipe& group);
-  [[nodiscard]] bool needs_no_gain(const Rewrite* rewrite) const;
+  [[nodiscard]] bool guards_quantizing(const Rewrite* rewrite) const;
 
   Context context_;
   Score score_;
@@ -81,6 +83,8 @@ class Search {
   std::set<Recipe> idle_;               ///< Recipes whose last rewrite does not match.
   std::map<Recipe, std::vector<Repaired::Step>> repair_steps_;  ///< By the repairs that were offered, or that helped.
   std::map<Recipe, Scored> scores_;
+  std::map<Recipe, Recipe> bases_;  ///< What of each recipe is taken at any cost. It must keep as much on the NPU.
+  Recipe safeguards_;
   std::set<Recipe> tried_;  ///< Those with scores, but for guesses, which depend on the threads.
   std::map<const Rewrite*, double> saved_ms_;
   std::map<const Rewrite*, Refusal> refusals_;  ///< The last of each.

@@ -9,6 +9,8 @@ namespace hexfit::rewrite {
 
 Rewrite remove_no_ops();
 Rewrite finite_mask();
+Rewrite position_tables();
+Rewrite separate_joins();
 Rewrite shared_kv_heads();
 Rewrite compute_before_broadcast();
 Rewrite fuse_norms();
@@ -42,6 +44,7 @@ std::vector<Rewrite> speedups() {
   // What uncovers patterns comes first. What makes the graph larger, or hides its inputs behind casts, comes last.
   return {
       remove_no_ops(),     finite_mask(),
+      position_tables(),   separate_joins(),
       shared_kv_heads(),   compute_before_broadcast(),
       fuse_norms(),        fuse_activations(),
       pixel_shuffle(),     depth_to_space_order(),

@@ -66,13 +66,15 @@ Confirmation confirm(Optimizer& optimizer, const OptimizeOptions& options, rewri
   std::vector<Compiled> trials = mapped(forms, compile);
   // If the compiler splits what the rules call whole, the repairs alone may still do.
   const auto is_whole = [](const Compiled& one) { return one.status == CompileStatus::kWhole; };
-  if (const rewrite::Recipe repairs = forms.empty() ? rewrite::Recipe{} : filtered(forms[0].recipe, rewrite::is_repair);
+  const rewrite::Recipe& safeguards = optimizer.search().safeguards();
+  const auto is_needed = [&](const rewrite::Rewrite* one) { return is_repair(one) || contains(safeguards, one); };
+  if (const rewrite::Recipe repairs = forms.empty() ? rewrite::Recipe{} : filtered(forms[0].recipe, is_needed);
       !repairs.empty() && !options.choice.only && std::ranges::none_of(trials, is_whole) &&
       std::ranges::count(forms, repairs, &rewrite::Form::recipe) == 0) {
     forms.push_back(optimizer.search().form(repairs));
     trials.push_back(compile(forms.back()));
   }
-  const Compiled* best = is_opened ? trials.data() : &original;
+  const Compiled* best = is_opened || !safeguards.empty() ? trials.data() : &original;
   for (std::size_t i = 0; i < trials.size(); ++i) {
     if (!options.choice.only && !is_better(trials[i], *best, original)) continue;
     best = &trials[i];

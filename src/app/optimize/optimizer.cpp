@@ -6,6 +6,7 @@
 #include "app/answer/values.h"
 #include "base/ranges.h"
 #include "onnx/write/fold_constants.h"
+#include "qualcomm/quantize/ranges.h"
 
 namespace hexfit {
 namespace {
@@ -62,6 +63,7 @@ RewriteChoice parse_rewrite_choice(const Settings& settings) {
   RewriteChoice choice;
   for (const Setting& setting : settings) {
     if (setting.name == "--allow-io") add_io_kinds(setting, choice.allow_io);
+    if (setting.name == "--calibration") choice.calibrates = true;
     if (setting.name == "--skip") add_rewrites(setting, choice.skip);
     if (setting.name == "--only") add_rewrites(setting, choice.only ? *choice.only : choice.only.emplace());
   }
@@ -98,9 +100,12 @@ Optimizer::Optimizer(Request request, RewriteChoice choice)
         const rewrite::Context context{
             .is_quantized = network.has_roundings(),
             .will_be_quantized = is_what_if(request_.precision.precision) && !network.has_roundings(),
+            .will_have_8_bits = request_.precision.precision == Precision::kW8A8,
+            .quantizer_takes_hints = choice_.calibrates,
             .chip_has_float = machine_.target.chip.fp16,
             .forced = choice_.only.has_value(),
-            .rejections = [this](const auto& form) { return rejections(form); }};
+            .rejections = [this](const auto& form) { return rejections(form); },
+            .unlike_joins = [this](const auto& form) { return unlike_joins(form); }};
         return rewrite::Search(
             network, context, [this](const auto& form) { return score(form); }, request_.policy.threads);
       }()) {}
@@ -149,6 +154,16 @@ std::shared_ptr<const rewrite::Rejections> Optimizer::rejections(const rewrite::
   }
   last_asked_ = network.nodes;
   return last_rejections_ = std::make_shared<const rewrite::Rejections>(std::move(found));
+}
+
+rewrite::UnlikeJoins Optimizer::unlike_joins(const rewrite::Network& network) const {
+  rewrite::WrittenNodes nodes;
+  const Request request = request_for(write_network(network, &nodes));
+  rewrite::UnlikeJoins joins;
+  for (const quantize::UnlikeJoin& join : quantize::unlike_joins(import_source(request.model, request.import))) {
+    if (nodes.contains(join.result)) joins[nodes.at(join.result)] = join.probabilities;
+  }
+  return joins;
 }
 
 rewrite::Form Optimizer::best() { return choice_.only ? search_.form(*choice_.only) : search_.best(choice_.allowed()); }

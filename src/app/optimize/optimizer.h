@@ -17,6 +17,7 @@ struct RewriteChoice {
   std::set<rewrite::IoKind> allow_io;
   std::optional<rewrite::Recipe> only;  ///< Applied whatever the forecast says.
   rewrite::Recipe skip;
+  bool calibrates = false;  ///< hexfit will run the quantiser itself.
 
   /// The rewrites that the search may use.
   [[nodiscard]] rewrite::Recipe allowed() const;
@@ -58,6 +59,7 @@ class Optimizer {
  private:
   [[nodiscard]] rewrite::Scored score(const rewrite::Network& network);
   [[nodiscard]] std::shared_ptr<const rewrite::Rejections> rejections(const rewrite::Network& network);
+  [[nodiscard]] rewrite::UnlikeJoins unlike_joins(const rewrite::Network& network) const;
 
   Request request_;
   RewriteChoice choice_;

@@ -57,7 +57,8 @@ class ModelComparer {
 
   Comparison compare(GivenInputs inputs) const {
     for (const Port& port : original_.inputs) {
-      const hexfit::Tensor input{.name = port.name, .shape = port.shape, .type = port.type};
+      const DType drawn = contains(network_.flag_inputs, port.name) ? DType::kBool : port.type;
+      const hexfit::Tensor input{.name = port.name, .shape = port.shape, .type = drawn};
       if (!inputs.contains(port.name)) inputs[port.name] = random_patch(input, Box::whole(port.shape), -1, 1);
       // Both models get what the narrower input can hold.
       const IoChange* change = change_of(port.name);

@@ -124,7 +124,8 @@ struct Network {
   std::vector<NamedValue> outputs;
   int opset = 0;  ///< To be written. The nodes of the file keep the meaning that they have under `file_opset`.
   std::vector<IoChange> io_changes;
-  int sites = 0;  ///< The places that passes have changed so far.
+  std::vector<std::string> flag_inputs;  ///< Float inputs for which a rewrite holds only if they are 0 or 1.
+  int sites = 0;                         ///< The places that passes have changed so far.
   /// If it is not null, each pass adds its edits, for the check.
   std::shared_ptr<std::vector<std::shared_ptr<const Edits>>> history;
 

@@ -5,15 +5,18 @@
 #include "base/ranges.h"
 #include "onnx/write/fold_constants.h"
 #include "rewrite/match/layers.h"
+#include "rewrite/match/masks.h"
 #include "rewrite/network/operators.h"
 #include "rewrite/rules/rule.h"
 
 namespace hexfit::rewrite {
 namespace {
 
-/// float16 holds the first. The second is Qualcomm's own choice for quantised models, whose scores share its scale.
+/// float16 holds the first. Quantised scores share their scale with the mask: the second is Qualcomm's own choice, and
+/// at 8 bits it would take most of the codes.
 constexpr double kFloatMask = -1e4;
-constexpr double kQuantizedMask = -100;
+constexpr double kMaskAt16Bits = -100;
+constexpr double kMaskAt8Bits = -32;
 constexpr int kMostMaskSteps = 8;
 
 /// A constant with its masking values set to `floor`. Smaller ones are biases, and stay. Null if its values are absent.
@@ -52,7 +55,9 @@ Value with_floor(Editor& edit, Value mask, double floor, int depth = 0) {
 class MaskRule {
  public:
   explicit MaskRule(const Context& context)
-      : everywhere_(context.will_be_quantized), floor_(everywhere_ ? kQuantizedMask : kFloatMask) {}
+      : to_quantize_(context.will_be_quantized),
+        fill_(context.will_have_8_bits ? kMaskAt8Bits : kMaskAt16Bits),
+        limiter_(context.chip_has_float) {}
 
   Value operator()(Editor& edit, Value value) {
     const Value softmax = guarded_softmax(value);
@@ -61,12 +66,16 @@ class MaskRule {
       edit.claim(value, value);  // The guard is the approximation, which the claim about the mask covers.
       return edit.current(softmax);
     }
-    if (!value->is("Softmax") || value->rounding || !(everywhere_ || has_guard(value))) return nullptr;
-    const Value scores = masked(edit, value->input(0), has_guard(value));
+    if ((!value->is("Softmax") && !value->is("LogSoftmax")) || value->rounding || !(to_quantize_ || has_guard(value)))
+      return nullptr;
+    const Value scores = to_quantize_ ? limiter_.limited(edit, value->input(0), fill_) : masked(edit, value->input(0));
     if (scores == value->input(0)) return nullptr;
+    edit.claim(value, value);  // Each mask has its own claim.
     softmaxes.insert(value);
     return edit.like(value, {scores}, value->shape);
   }
+
+  [[nodiscard]] const MaskLimiter& limiter() const { return limiter_; }
 
   std::set<Value> softmaxes;  ///< Those whose mask or guard has changed.
 
@@ -99,38 +108,39 @@ class MaskRule {
   }
 
   /// Layers share a mask, so each is made finite once.
-  Value finite(Editor& edit, Value mask, bool must) {
+  Value finite(Editor& edit, Value mask) {
     Value& known = masks_[mask];
-    if (known == nullptr) known = with_floor(edit, mask, floor_);
-    if (known == nullptr && must) known = edit.binary("Max", mask, edit.scalar(floor_, mask->type));
-    if (known == nullptr) return mask;
+    if (known == nullptr) known = with_floor(edit, mask, kFloatMask);
+    if (known == nullptr) known = edit.binary("Max", mask, kFloatMask);
     edit.claim(edit.op("Sigmoid", {mask}, mask->shape), edit.op("Sigmoid", {known}, mask->shape));
     return known;
   }
 
-  Value masked(Editor& edit, Value scores, bool must) {
+  Value masked(Editor& edit, Value scores) {
     if (is_product(scores)) return scores;
     if (is_reshape(scores)) {
-      const Value inner = masked(edit, scores->input(0), must);
+      const Value inner = masked(edit, scores->input(0));
       return inner == scores->input(0) ? scores : edit.reshape(inner, scores->shape);
     }
     // Any other step may hide a mask, so the scores themselves get the floor.
-    if (!scores->is("Add") && !scores->is("Where")) return must ? finite(edit, scores, must) : scores;
+    if (!scores->is("Add") && !scores->is("Where")) return finite(edit, scores);
     std::vector<Value> operands = scores->node->inputs;
     const int first = scores->is("Where") ? 1 : 0;
     for (int i = first; i < first + 2; ++i)
-      operands[i] = holds_scores(operands[i]) ? masked(edit, operands[i], must) : finite(edit, operands[i], must);
+      operands[i] = holds_scores(operands[i]) ? masked(edit, operands[i]) : finite(edit, operands[i]);
     return operands == scores->node->inputs ? scores : edit.like(scores, operands, scores->shape);
   }
 
-  bool everywhere_;
-  double floor_;
+  bool to_quantize_;
+  double fill_;
+  MaskLimiter limiter_;
   std::unordered_map<Value, Value> masks_;
 };
 
 Network with_finite_masks(const Network& network, const Context& context) {
   MaskRule rule(context);
-  const Network result = apply_rule(network, std::ref(rule));
+  Network result = apply_rule(network, std::ref(rule));
+  result.flag_inputs.assign(rule.limiter().flag_inputs().begin(), rule.limiter().flag_inputs().end());
   return with_sites(result, network.sites + static_cast<int>(rule.softmaxes.size()));
 }
 
@@ -141,6 +151,7 @@ Rewrite finite_mask() {
           .summary = "make masks finite, and drop the NaN guard behind them",
           .exactness = Exactness::kApproximate,
           .choice = Choice::kUnlessSlower,
+          .guards_quantizing = true,
           .evidence = "Four layers of SmolLM2: 4.00 to 3.70 ms. Only a row that is masked whole changes.",
           .apply = with_finite_masks};
 }

@@ -5,6 +5,8 @@
 #include <functional>
 #include <memory>
 #include <string_view>
+#include <unordered_map>
+#include <vector>
 
 #include "rewrite/network/editor.h"
 #include "rewrite/network/standing.h"
@@ -25,7 +27,7 @@ enum class Choice : std::uint8_t {
   kRepair,        ///< It keeps on the NPU what would leave it, so it comes first and is taken whatever the time.
   kUnlessSlower,  ///< It removes work, so it needs no forecast of a gain.
   kIfQuicker,
-  kIfQuickerOrToQuantize,  ///< The provider does it too, but a quantiser runs before the provider.
+  kIfQuickerOrToQuantize,  ///< The provider does it too. A quantiser runs before that, so it is then taken at any time.
   kWithItsGroup,           ///< These gain only together, so each of their combinations is tried.
 };
 
@@ -36,14 +38,20 @@ struct Bias {
   double quantized = 1;
 };
 
+/// The Concats of probabilities with large values, and which parts of each are the probabilities.
+using UnlikeJoins = std::unordered_map<const Node*, std::vector<bool>>;
+
 struct Context {
   bool is_quantized = false;
   bool will_be_quantized = false;
+  bool will_have_8_bits = false;       ///< In its activations.
+  bool quantizer_takes_hints = false;  ///< hexfit runs it, and so can hold single tensors at 16 bits.
   bool chip_has_float = true;
   /// The user has named the rewrite. It then applies also where the compiler has shown a harm that no forecast sees.
   bool forced = false;
   /// For repairs. It writes and imports the network, unless that is the one that it was last asked about.
   std::function<std::shared_ptr<const Rejections>(const Network&)> rejections;
+  std::function<UnlikeJoins(const Network&)> unlike_joins;
 };
 
 struct Rewrite {
@@ -51,6 +59,7 @@ struct Rewrite {
   std::string_view summary;  ///< What it does, as an order: "fold scales into weights".
   Exactness exactness = Exactness::kEqual;
   Choice choice = Choice::kIfQuicker;
+  bool guards_quantizing = false;  ///< A quantiser would break the model without it, so it is then taken at any cost.
   Bias bias;
   IoKind io = IoKind::kNone;
   std::string_view evidence;
