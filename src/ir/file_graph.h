@@ -24,6 +24,7 @@ struct FileTensor {
   std::optional<DType> type;     ///< Nothing for a sequence, and past a gap.
   Dims shape;                    ///< If it has a type. It may rest on --assume.
   std::optional<DType> encoded;  ///< The type that an encodings file gives it.
+  ConstantPtr encoded_scale;     ///< And its scale, if it has one for all its elements.
   ConstantPtr values;            ///< If they follow from weights and shapes.
   bool declared = false;         ///< The file gives each of its extents.
   bool inner = false;            ///< In a function or a subgraph, where --from and --to do not reach.

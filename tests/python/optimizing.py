@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+from blocks import padded_inputs, quantized
 from support import assert_close, dim_options, hexfit_json, random_inputs, run_onnxruntime, saved
 
 
@@ -87,6 +88,15 @@ def rewritten(model, folder, names, *options, **keywords):
     result = optimized(model, folder, "--only", names, "--allow-io", "all", *options, **keywords)
     assert set(result.applied) == set(names.split(","))
     return result
+
+
+def after_the_recipe(model, folder, bits, *options):
+    """The float outputs, those of the optimised and then quantised model, and the result of `optimize`."""
+    inputs = padded_inputs(model, folder)
+    result = optimized(model, folder, "--precision", f"w8a{bits}", *options, inputs=inputs, tolerance=2e-3)
+    assert not [w for w in result.answer["after"]["warnings"] if w["code"].startswith("unsafe")]
+    quantized(result.model, folder, bits)
+    return run_onnxruntime(result.path, inputs), run_onnxruntime(folder / "quantized.onnx", inputs), result
 
 
 def assert_no_match(model, folder, name, **keywords):

@@ -60,7 +60,7 @@ def test_a_model_with_nothing_for_the_npu_is_not_deployable(write):
     [
         ("Relu", "2,2,2,2,2", "yes", []),
         ("Transpose", "2,2,2,2,2", "yes", ["high_rank"]),
-        ("Transpose", "2,2,2,2,2,2", "yes", ["rank_rewritten"]),
+        ("Transpose", "2,2,2,2,2,2", "no", ["rank_limit", "npu_parts"]),
         ("Relu", "2,2,2,2,2,2", "no", ["rank_limit", "npu_parts"]),
     ],
 )

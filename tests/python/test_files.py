@@ -145,7 +145,7 @@ def test_a_pipe_and_an_odd_name_give_the_answer_of_the_file(call, name):
     Path("piped").symlink_to("/dev/stdin")
     expected = answer("plain_file")
     assert answer("piped", input=Path(name).read_bytes()) == expected
-    assert answer(odd).replace("模型 é \\\\xff", "IN") == expected
+    assert answer(odd).replace("模型 é \\\\xff", "IN").replace("'IN'", "IN") == expected  # Commands quote it.
 
 
 @writers

@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 import pytest
 from graphs import Builder
-from support import assert_runs_like_onnxruntime, hexfit, hexfit_json, run_hexfit, saved
+from support import assert_close, assert_runs_like_onnxruntime, hexfit, hexfit_json, run_hexfit, run_onnxruntime, saved
 
 STEP, ZERO = np.float32(1 / 16), np.uint8(128)
 
@@ -152,3 +152,79 @@ def test_two_level_blocks_cost_half_a_byte_a_weight_and_half_a_byte_a_block(enco
 )
 def test_a_bad_encoding_names_its_cause(encoded, entry, message):
     assert message in hexfit("inspect", *encoded({"version": "2.0.0", "encodings": [entry]}), code=2).stderr
+
+
+def with_encodings(model, folder, version, **sections):
+    (folder / "model.encodings").write_text(json.dumps({"version": version, **sections}))
+    return saved(model, folder), "--encodings", folder / "model.encodings"
+
+
+def per_tensor(name, bits=8):
+    return {"name": name, "dtype": "INT", "bw": bits, "scale": [0.05], "offset": [0]}
+
+
+def test_biases_and_steps_before_an_activation_need_no_encoding(tmp_path):
+    b = Builder()
+    y = b.op("Relu", b.op("Conv", b.input("x", [1, 4, 8, 8]), b.random(4, 4, 1, 1), b.random(4)))
+    z = b.op("Relu", b.op("Add", y, "x"))
+    sections = {
+        "activation_encodings": [per_tensor(name) for name in ("x", y, z)],
+        "param_encodings": [per_tensor("w0")],
+    }
+    call = with_encodings(b.model(z), tmp_path, "1.0.0", **sections)
+    assert hexfit_json("plan", *call, "--target", "qcs6490")["deployable"] == "yes"
+
+
+@pytest.mark.parametrize(("zero", "verdict"), [(0, "yes"), (128, "partly")])
+def test_a_relu_that_its_codes_imply_joins_any_step(tmp_path, zero, verdict):
+    b = Builder()
+
+    def rounded(x, zero):
+        return b.op("DequantizeLinear", b.op("QuantizeLinear", x, STEP, zero), STEP, zero)
+
+    x = rounded(b.op("Tanh", rounded(b.input("x", [1, 8]), ZERO)), ZERO)
+    model = b.model(rounded(b.op("Relu", b.op("Add", x, x)), np.uint8(zero)))
+    assert hexfit_json("plan", saved(model, tmp_path), "--target", "qcs6490")["deployable"] == verdict
+
+
+@pytest.mark.parametrize("op_type", ["Conv", "ConvTranspose"])
+@pytest.mark.parametrize("version", ["1.0.0", "2.0.0"])
+def test_a_block_of_a_convolution_spans_its_kernel(tmp_path, op_type, version):
+    b, axis = Builder(), int(op_type == "Conv")
+    by_channel = (np.arange(1, 7) / 16).reshape(3, 2, 1, 1)  # Three filters, of two blocks each.
+    scales = by_channel if axis else by_channel.swapaxes(0, 1)
+    steps = scales.repeat(4, axis)
+    weight = b.random(*steps.shape[:2], 3, 3)
+    model = b.model(b.op(op_type, b.input("x", [1, 8, 5, 5]), weight))
+    entry = {"name": "w0", "block_size": 4}
+    if version == "1.0.0":
+        entry |= {"bw": 4, "scale": by_channel.ravel().tolist(), "offset": [-8] * 6}
+    else:
+        entry |= {"output_dtype": "int4", "axis": axis, "y_scale": scales.tolist()}
+    path, *options = with_encodings(model, tmp_path, version, encodings=[entry])
+    inputs = {"x": b.random(1, 8, 5, 5)}
+    outputs, _ = run_hexfit(path, inputs, tmp_path, *options)
+    stored = np.clip(np.round(weight / steps), -8, 7) * steps
+    model.graph.initializer[0].CopyFrom(onnx.numpy_helper.from_array(stored.astype(np.float32), "w0"))
+    assert_close(outputs, run_onnxruntime(saved(model, tmp_path), inputs))
+
+
+def test_blocks_with_16_bit_activations_stay_on_the_npu(encoded):
+    blocks = {"name": "w0", "bw": 4, "block_size": 16, "is_sym": True, "scale": [0.1] * 64, "offset": [-8] * 64}
+    activations = [per_tensor(name, 16) for name in ("x", "MatMul0_out")]
+    call = encoded({"version": "1.0.0", "activation_encodings": activations, "param_encodings": [blocks]})
+    assert hexfit_json("plan", *call)["deployable"] == "yes"
+
+
+@pytest.mark.parametrize(
+    ("version", "entry"),
+    [
+        ("1.0.0", {"bw": 2, "scale": [0.125] * 32, "offset": [-2] * 32, "zero_point_shift": [0.5] * 32}),
+        ("2.0.0", {"output_dtype": "int2", "axis": 1, "y_scale": [0.125] * 32, "y_zero_point": [-0.5] * 32}),
+    ],
+)
+def test_two_bit_weights_lie_on_their_shifted_grid(encoded, tmp_path, version, entry):
+    path, *options = encoded({"version": version, "encodings": [{"name": "w0", **entry}]})
+    weights = onnx.numpy_helper.to_array(onnx.load(path).graph.initializer[0])
+    outputs, _ = run_hexfit(path, {"x": np.eye(8, 32, dtype=np.float32)}, tmp_path, *options)
+    np.testing.assert_allclose(outputs["MatMul0_out"], np.clip(np.floor(8 * weights[:8]) + 0.5, -1.5, 1.5) / 8)

@@ -134,7 +134,7 @@ def test_calibrate_writes_a_target_that_predicts_the_timings(tmp_path):
 
 def test_calibrate_reads_a_spreadsheets_export_and_names_the_rows_that_it_skips(tmp_path):
     rows = ["Model;SoC;Precision;Latency ms;Suspect", "mlp;SM8750;float;0,25;0", "mlp;SM8750;w8a8;9;1"]
-    rows += ["gone;SM8750;float;1;0", "mlp;SM8635;w8a8;1;0"]
+    rows += ["gone;SM8750;float;1;0", "decoder_rope_gqa;SM8750;float;1;0"]
     (tmp_path / "t.csv").write_text("\r\n".join(rows), encoding="utf-16")
     answer = hexfit_json("calibrate", tmp_path / "t.csv", "--models", MODELS, "-o", tmp_path / "fit.toml")
     assert answer["target"] == "sm8750"

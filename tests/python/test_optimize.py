@@ -173,7 +173,7 @@ def test_an_integer_that_no_double_holds_is_not_folded(tmp_path):
         ("-o OUT --only split-heads --skip split-heads", "both"),
         ("-o OUT --allow-io everything", "logits"),
         ("-o OUT --kv-cache append", "--allow-io cache"),
-        ("-o OUT --compile --precision w8a8", "quantise the model first"),
+        ("-o OUT --compile --precision w8a8", "add --calibration"),
         ("-o OUT --share-weights /elsewhere.bin", "folder"),
         ("-o OUT --share-weights MODEL", "input"),
         ("-o MODEL", "input"),

@@ -2,12 +2,26 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "base/parallel.h"
 #include "base/stage_clock.h"
 #include "qualcomm/deploy/npu_parts.h"
+#include "qualcomm/quantize/risks.h"
 #include "target/assumptions.h"
 
 namespace hexfit {
+namespace {
+
+/// The precision that the request asks about, or that a warning advises.
+std::optional<Precision> precision_in_view(const Answer& answer) {
+  if (is_what_if(answer.request.precision.precision)) return answer.request.precision.precision;
+  const auto advises = [](const Warning& warning) { return warning.fix.find("quantise") != std::string::npos; };
+  return std::ranges::any_of(answer.warnings, advises) ? std::optional(Precision::kW8A8) : std::nullopt;
+}
+
+}  // namespace
+
 Machine machine_for(const Request& request) {
   Target target = find_target(request.target.value_or(kDefaultTarget));
   const Bytes vtcm = request.vtcm.value_or(target.chip.vtcm());
@@ -23,6 +37,7 @@ Machine machine_for(const Request& request) {
 Model import_for(const Request& request) {
   const StageClock clock(Stage::kImport);
   Model model = import_source(request.model, request.import);
+  for (Warning& warning : broken_scales(model)) model.warnings.push_back(std::move(warning));
   for (Warning& warning : fp16_overflows(model)) model.warnings.push_back(std::move(warning));
   return model;
 }
@@ -80,6 +95,9 @@ Answer answer(const Request& request, LoadedModel loaded) {
       deployment_for(request, result.model, machine,
                      result.forecast ? result.forecast->spill_buffer_bytes : result.plan.spill_buffer_bytes);
   result.warnings = warnings_for(result.model, result.deployment);
+  if (const std::optional<Precision> precision = precision_in_view(result)) {
+    for (Warning& risk : risks_at(result.model, *precision)) result.warnings.push_back(std::move(risk));
+  }
   result.notes = notes_for(result);
   return result;
 }

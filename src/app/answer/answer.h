@@ -77,6 +77,9 @@ struct LoadedModel {
 /// What may stop it from running on the NPU, then those of the model's warnings that hold at its precision.
 [[nodiscard]] std::vector<Warning> warnings_for(const Model& model, const Deployment& deployment);
 
+/// What quantising the float model to this precision would break, with the command that avoids it.
+[[nodiscard]] std::vector<Warning> risks_at(const Model& model, Precision precision);
+
 /// That the target is the default, if the request names none.
 [[nodiscard]] std::vector<std::string> target_notes(const Request& request);
 

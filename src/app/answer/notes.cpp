@@ -5,6 +5,7 @@
 #include "app/answer/answer.h"
 #include "base/ranges.h"
 #include "base/text.h"
+#include "qualcomm/quantize/risks.h"
 #include "target/assumptions.h"
 
 namespace hexfit {
@@ -35,6 +36,14 @@ std::vector<Warning> warnings_for(const Model& model, const Deployment& deployme
   if (!computes_in_fp16(model))
     std::erase_if(warnings, [](const Warning& warning) { return warning.code == kFp16Overflow; });
   return warnings;
+}
+
+std::vector<Warning> risks_at(const Model& model, Precision precision) {
+  const bool is_narrow = precision == Precision::kW8A8;
+  return quantizing_risks(
+      model, is_narrow ? 8 : 16,
+      fmt::format("`hexfit optimize --precision {}` makes it safe, and with --calibration DATA.npz quantises it",
+                  name(is_narrow ? precision : Precision::kW8A16)));
 }
 
 std::vector<std::string> target_notes(const Request& request) {

@@ -6,7 +6,7 @@
 #include "base/ranges.h"
 #include "base/text.h"
 #include "onnx/write/fold_constants.h"
-#include "qualcomm/quantize/hints.h"
+#include "qualcomm/quantize/wide_tensors.h"
 
 namespace hexfit {
 namespace {
@@ -87,9 +87,7 @@ QuantizerJob quantizer_job(Optimizer& optimizer, const Request& form, const Mode
   // A part of the model has other inputs or outputs than the file.
   if (!request.import.from.empty() || !request.import.to.empty())
     job.original = optimizer.request_for(optimizer.folded(optimizer.opened().network, kMostFoldedElements)).model;
-  const QuantizerHints hints = quantizer_hints(model);
-  for (const std::string& tensor : hints.wide_tensors) job.tensor_bits[tensor] = 16;
-  if (machine_for(request).target.chip.fp16) job.float_nodes = hints.excluded_nodes;
+  for (const std::string& tensor : wide_tensors(model)) job.tensor_bits[tensor] = 16;
   const file::Model contents = form.model.document->contents();
   for (const file::Node& node : contents.graph.nodes) {
     const Precision asked = precision_of(request.precision, node.name);

@@ -19,10 +19,6 @@ std::string optimize_command(const Settings& settings, const Settings& more) {
   return typed_command("optimize", followed_by(followed_by(settings, more), {{"-o", "fast.onnx"}}));
 }
 
-bool can_be_rewritten(const Request& request, const Answer& now) {
-  return !now.model.from_config && request.import.encodings.empty() && !request.simplify.append_kv_cache;
-}
-
 /// For the changes that cost accuracy, where they are not enough alone.
 std::optional<LeastChange> with_rewrites_too(const Settings& settings, const Answer& now,
                                              const std::vector<Trial>& trials, double most_ms) {
@@ -34,7 +30,7 @@ std::optional<LeastChange> with_rewrites_too(const Settings& settings, const Ans
     const double ms = Optimizer(request, {}).best().ms;
     if (ms <= most_ms)
       return LeastChange{fmt::format("{}, and rewrite it", trial.change.what),
-                         optimize_command(settings, trial.change.settings), ms};
+                         trial.command.empty() ? optimize_command(settings, trial.change.settings) : trial.command, ms};
   }
   return std::nullopt;
 }
@@ -74,8 +70,10 @@ std::optional<LeastChange> least_change(const Settings& settings, const Answer& 
     for (const Trial& trial : trials | std::views::reverse) {
       const Change& change = trial.change;
       if (!trial.helps || change.caveat.empty() == costs_accuracy) continue;
-      changes.push_back({change.what + (costs_accuracy ? " (" + change.caveat + ")" : ""),
-                         typed_command("plan", followed_by(settings, change.settings)), trial.ms});
+      changes.push_back(
+          {change.what + (costs_accuracy ? " (" + change.caveat + ")" : ""),
+           trial.command.empty() ? typed_command("plan", followed_by(settings, change.settings)) : trial.command,
+           trial.ms});
     }
   };
   if (!is_refused(now)) changes.push_back({"nothing", typed_command("plan", settings), judged(now).ms});

@@ -2,12 +2,14 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <optional>
 
 #include "app/report/plan_json.h"
 #include "app/report/screens.h"
 #include "app/report/terminal.h"
 #include "app/study/variants.h"
 #include "base/text.h"
+#include "qualcomm/quantize/risks.h"
 
 namespace hexfit {
 namespace {
@@ -50,6 +52,25 @@ std::string rewrite_lines(const std::vector<RewriteAdvice>& rewrites) {
   return rewrites.empty() ? "" : table(rows, "rr") + "\n";
 }
 
+std::string quantizing_lines(const std::vector<Trial>& trials) {
+  std::string commands;
+  for (const Trial& trial : trials) {
+    if (trial.helps && !trial.command.empty()) commands += "  " + printable(trial.command) + "\n";
+  }
+  if (commands.empty()) return "";
+  return paragraph("To quantise it, with samples of its real inputs in DATA.npz:") + commands + "\n";
+}
+
+/// What is already broken, or what the quantising that is advised would break.
+std::vector<Warning> advice_warnings(const Answer& now, const std::vector<Trial>& trials) {
+  std::optional<Precision> narrowest;
+  for (const Trial& trial : trials) {
+    if (!trial.helps || trial.change.kind != ChangeKind::kPrecision || narrowest == Precision::kW8A8) continue;
+    narrowest = trial.change.settings[0].value == name(Precision::kW8A8) ? Precision::kW8A8 : Precision::kW8A16;
+  }
+  return narrowest && !has_scales(now.model) ? risks_at(now.model, *narrowest) : broken_scales(now.model);
+}
+
 std::string limit_lines(const Advice& advice) {
   if (!advice.most_ms) return "";
   if (!advice.least)
@@ -86,10 +107,12 @@ std::string advice_text(const Answer& now, const Advice& found) {
                     bytes_or_nothing(trial.spilled),
                     change.what + (change.caveat.empty() ? "" : " (" + change.caveat + ")"), typed(change)});
   }
-  return headline(now) + "\n" + limit_lines(found) + table(rows, "rrr") + "\n" + rewrite_lines(found.rewrites) +
+  return headline(now) + "\n" + limit_lines(found) + table(rows, "rrr") + "\n" + quantizing_lines(trials) +
+         rewrite_lines(found.rewrites) +
          (rows.size() == 2 && found.rewrites.empty() ? "None of the changes tried makes it faster.\n" : "") +
          (useless.empty() ? "" : paragraph(fmt::format("No quicker: {}.", fmt::join(useless, "; ")), 2)) +
-         warning_lines("Incomplete", now.model.missing) + note_lines(advice_notes(now, trials)) +
+         warning_lines("Incomplete", now.model.missing) + warning_lines("Warning", advice_warnings(now, trials)) +
+         note_lines(advice_notes(now, trials)) +
          "\nEach row was planned; add its options to `hexfit plan` to see it. Estimated, not measured.\n";
 }
 
@@ -104,6 +127,7 @@ Json advice_json(const Answer& now, const Advice& found) {
                                  {"change", trial.change.what},
                                  {"changes_outputs", !trial.change.caveat.empty()},
                                  {"speedup", trial.speedup},
+                                 {"command", trial.command.empty() ? Json() : Json(trial.command)},
                                  {"plan", trial.plan}}));
   }
   return Json::object(
@@ -114,6 +138,7 @@ Json advice_json(const Answer& now, const Advice& found) {
        {"least_change",
         least ? Json::object({{"change", least->what}, {"command", least->command}, {"latency_ms", least->ms}})
               : Json()},
+       {"warnings", warnings_json(now.model, advice_warnings(now, trials))},
        {"notes", Json::list(advice_notes(now, trials))}});
 }
 

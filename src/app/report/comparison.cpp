@@ -82,7 +82,8 @@ std::string outcome_sentence(const Compiled& vendor) {
   if (vendor.status == CompileStatus::kWhole) return "Compiled: one graph, all on the NPU.";
   const auto on_cpu =
       mapped(vendor.cpu_ops, [](const auto& entry) { return fmt::format("{} {}", entry.second, entry.first); });
-  const std::string where = vendor.graphs.empty() ? "nothing runs" : "as " + count_of(vendor.npu_graphs, "graph");
+  const std::string where =
+      vendor.graphs.empty() ? "nothing runs" : "not whole: " + count_of(vendor.npu_graphs, "graph");
   return fmt::format("Compiled, but {} on the NPU{}{}.", where,
                      on_cpu.empty() ? "" : ". Left to the CPU: ", fmt::join(on_cpu, ", "));
 }

@@ -4,6 +4,8 @@
 #include <optional>
 
 #include "app/study/variants.h"
+#include "base/ranges.h"
+#include "qualcomm/quantize/risks.h"
 
 namespace hexfit {
 namespace {
@@ -26,6 +28,21 @@ bool is_refused(const Answer& answer) {
   return std::ranges::any_of(answer.warnings, [](const Warning& warning) { return warning.code == "no_fp16"; });
 }
 
+bool can_be_rewritten(const Request& request, const Answer& now) {
+  return !now.model.from_config && request.import.encodings.empty() && !request.simplify.append_kv_cache;
+}
+
+std::string quantizing_command(const Settings& settings, const Answer& now, const Change& change) {
+  if (change.kind != ChangeKind::kPrecision || change.settings[0].value == name(Precision::kW4A16) ||
+      !can_be_rewritten(now.request, now) || has_scales(now.model))
+    return {};
+  // The other what-ifs of precision are nothing that the quantiser can be asked for.
+  Settings all = filtered(
+      settings, [](const Setting& one) { return !one.name.starts_with("--precision") && one.name != "--kv-bits"; });
+  all.insert(all.end(), {change.settings[0], {"--calibration", "DATA.npz"}, {"-o", "quantised.onnx"}});
+  return typed_command("optimize", all);
+}
+
 std::vector<Trial> try_changes(const Settings& settings, const Answer& now,
                                const std::function<Json(const Answer&)>& record) {
   std::vector<Trial> trials;
@@ -39,7 +56,9 @@ std::vector<Trial> try_changes(const Settings& settings, const Answer& now,
       if (!is_refused(changed)) results[i].emplace(trial_of(changes[i], now, changed)).plan = record(changed);
     });
     for (std::optional<Trial>& result : results) {
-      if (result) trials.push_back(std::move(*result));
+      if (!result) continue;
+      result->command = quantizing_command(settings, now, result->change);
+      trials.push_back(std::move(*result));
     }
     std::ranges::stable_sort(trials, {}, &Trial::ms);
   };

@@ -1,6 +1,8 @@
 // Stores the tensors of a float model as its encodings file says.
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <cmath>
 #include <set>
 #include <utility>
 
@@ -26,15 +28,17 @@ std::set<std::string> inputs_first(const file::Graph& graph) {
 Coding coding_of(Builder& b, const Encoding& encoding, const Dims& shape, bool channels_second) {
   Coding coding{.codes = encoding.codes,
                 .axis = encoding.axis.value_or((encoding.block_size > 0) == channels_second ? 0 : 1),
-                .block_size = encoding.block_size};
-  const bool transposed = !encoding.axis && encoding.block_size > 0 && channels_second && shape.size() == 2;
+                .block_size = encoding.block_size,
+                .spans_kernel = encoding.block_size > 0};
+  const bool transposed = !encoding.axis && encoding.block_size > 0 && channels_second && shape.size() >= 2;
   const auto listed = [&](const std::vector<double>& values, DType type) {
     const TensorId list = b.literal({std::ssize(values)}, type, values);
-    if (!transposed || values.size() == 1) return list;
+    if (!transposed || std::ssize(values) % shape[1] != 0) return list;
     return b.transpose(b.reshape(list, {shape[1], std::ssize(values) / shape[1]}), {1, 0});
   };
   coding.scale = listed(encoding.scales, DType::kFloat32);
-  coding.zero = listed(encoding.zeros, encoding.codes);
+  const bool is_whole = std::ranges::all_of(encoding.zeros, [](double zero) { return zero == std::round(zero); });
+  coding.zero = listed(encoding.zeros, is_whole ? encoding.codes : DType::kFloat32);
   return coding;
 }
 

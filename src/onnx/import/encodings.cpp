@@ -63,6 +63,13 @@ Encoding version_0(const JsonValue& channels) {
   return encoding;
 }
 
+/// real = (code + offset + shift) * scale, which gives 2-bit weights a grid that is symmetric about 0.
+void shift_zeros(std::vector<double>& zeros, const std::vector<double>& shifts) {
+  if (zeros.size() == 1) zeros.resize(shifts.size(), double{zeros[0]});
+  if (shifts.size() != 1 && shifts.size() != zeros.size()) throw BadInput("its shifts do not match its offsets");
+  for (std::size_t i = 0; i < zeros.size(); ++i) zeros[i] -= shifts[i % shifts.size()];
+}
+
 Encoding version_1(const JsonValue& entry) {
   const bool two_level = entry.contains("per_block_int_scale");
   const std::int64_t width = to_int64(entry.at(two_level ? "compressed_bw" : "bw").get<double>());
@@ -72,6 +79,8 @@ Encoding version_1(const JsonValue& entry) {
   encoding.scales = numbers(entry.at("scale")).values;
   if (!two_level) {
     for (const double offset : numbers(entry.at("offset")).values) encoding.zeros.push_back(-offset);
+    if (entry.contains("zero_point_shift") && !entry["zero_point_shift"].is_null())
+      shift_zeros(encoding.zeros, numbers(entry["zero_point_shift"]).values);
     encoding.side_bits = kScaleBits + (entry.value("is_sym", false) ? 0 : bits(encoding.codes));
     return encoding;
   }

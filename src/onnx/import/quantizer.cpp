@@ -58,6 +58,9 @@ Dims Quantizer::block_of(const Dims& shape, const Coding& coding) const {
     if (coding.block_size > 0) block = Dims::filled(shape.size(), 1);
     const int axis = checked_axis(coding.axis, shape.size());
     block[axis] = std::max<std::int64_t>(std::min(coding.block_size, shape[axis]), 1);
+    if (coding.spans_kernel && block_grid(shape, block).product() != scales) {
+      for (int later = 2; later < shape.size(); ++later) block[later] = shape[later];
+    }
   }
   const std::int64_t zeros = coding.zero ? builder_->shape(*coding.zero).product() : 1;
   if (block_grid(shape, block).product() != scales || (zeros != 1 && zeros != scales)) {
@@ -131,9 +134,13 @@ TensorId Quantizer::quantize(TensorId x, const Coding& coding) {
   const int zero = program.input(2);
   // The quotient is rounded as the model would round it, which decides ties.
   int steps = program.call("Cast", {program.call("Div", {real, scale})}, DType::kFloat32);
-  if (!is_float(coding.codes)) steps = program.call("Round", {steps});
+  // A zero point that lies between two codes shifts the grid, so it counts before the rounding.
+  const bool is_shifted = !is_float(coding.codes) && coding.zero && is_float(b.type(*coding.zero));
+  if (!is_float(coding.codes) && !is_shifted) steps = program.call("Round", {steps});
+  steps = program.call("Add", {steps, zero});
+  if (is_shifted) steps = program.call("Round", {steps});
   const bool clamps = coding.saturate || !is_float(coding.codes);
-  program.call(clamps ? "SaturateCast" : "Cast", {program.call("Add", {steps, zero})}, coding.codes);
+  program.call(clamps ? "SaturateCast" : "Cast", {steps}, coding.codes);
   const TensorId codes = b.elementwise(program, operands(x, coding), coding.codes);
   if (storable) made_from_.emplace(codes, Record{coding, x});
   return codes;

@@ -18,6 +18,7 @@ struct Coding {
   std::int64_t axis = 1;        ///< Counts only if there are several scales.
   std::int64_t block_size = 0;  ///< 0 for one scale, or one for each index of `axis`.
   bool saturate = true;
+  bool spans_kernel = false;  ///< A block may take in the whole of each axis after the second.
 };
 
 class Quantizer {

@@ -58,6 +58,8 @@ void Session::define(const std::string& name, Value value, FileTensor::Origin or
     value.tensor = recoder_(name, value.tensor);
     const DType stored = builder_[value.tensor].stored;
     if (std::pair(value.tensor, stored) != plain) records_[value.record].encoded = stored;
+    if (const auto& grid = builder_[value.tensor].quantization; grid && grid->block == builder_.shape(value.tensor))
+      records_[value.record].encoded_scale = grid->scale;
   }
   scope_->define(name, std::move(value));
 }

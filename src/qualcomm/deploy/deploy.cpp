@@ -30,7 +30,8 @@ bool check_formats(const Model& model, const Target& target, Deployment& result)
     if (!computes_in_float(graph, tensor)) continue;
     if (!target.chip.fp16 && !quantised) {
       result.add({"no_fp16", tensor.layer, full_name(target) + " has no fp16, so it will refuse this float model",
-                  "quantise the model; --precision w8a8 shows what that would give"},
+                  "quantise the model, with `hexfit optimize --precision w8a8 --calibration DATA.npz`; --precision "
+                  "w8a8 shows what that would give"},
                  Deployable::kNo);
       return false;
     }

@@ -16,15 +16,26 @@ using support::Node;
 
 /// Indices and exponentials have no bound that the graph shows.
 constexpr double kOpenSize = 100;
+/// Above it, a value that a constant is built from is a fill.
+constexpr double kLargestIndex = 1e8;
 
 bool is_one_of(const Node& node, std::initializer_list<std::string_view> types) { return contains(types, node.type); }
 
-Range range_of_constant(const Edge& edge) {
+/// A large constant that is built in the graph, as a causal mask is, goes by the values that fill it.
+Range range_of_constant(const Constant& constant, std::int64_t elements, int depth = 0) {
   constexpr std::int64_t kMostGridElements = 1 << 18;
-  const std::int64_t elements = edge.shape().product();
-  const auto patch =
-      edge.file->values && elements <= kMostGridElements ? cheap_values(*edge.file->values, elements) : nullptr;
-  if (!patch) return {};
+  constexpr int kMostSteps = 8;
+  const auto patch = elements <= kMostGridElements ? cheap_values(constant, elements) : nullptr;
+  if (!patch) {
+    const Derivation* derivation = depth < kMostSteps ? derivation_of(constant) : nullptr;
+    Range range;
+    for (int i = 0; derivation != nullptr && derivation->op && i < std::ssize(derivation->sources); ++i) {
+      const double size =
+          range_of_constant(*derivation->sources[i], derivation->op->input(i).product(), depth + 1).size;
+      if (size > kLargestIndex) range.size = size;
+    }
+    return range;
+  }
   Range range{.size = 0, .bounded = true};
   for (const double value : patch->values) range.size = std::max(range.size, std::abs(value));
   return range;
@@ -59,14 +70,16 @@ Ranges::Ranges(const support::RuntimeGraph& graph) {
     const Range range = result_of(node);
     for (const Edge* result : node.outputs) {
       if (result == nullptr || !result->sized()) continue;
-      ranges_[result] = result->is_real() || node.is_coding() ? range : Range{.size = kOpenSize};
+      const bool is_index = !result->is_real() && is_one_of(node, {"ArgMax", "ArgMin", "TopK", "NonZero"});
+      ranges_[result] = is_index ? Range{.size = kOpenSize} : range;
       if (result->file->type == DType::kBool) ranges_[result] = {.bounded = true};
     }
   }
 }
 
 Range Ranges::of(const Edge* edge) const {
-  if (edge != nullptr && edge->constant && edge->sized()) return range_of_constant(*edge);
+  if (edge != nullptr && edge->constant && edge->sized() && edge->file->values)
+    return range_of_constant(*edge->file->values, edge->shape().product());
   const auto found = ranges_.find(edge);
   return found != ranges_.end() ? found->second : Range{};
 }
@@ -85,7 +98,13 @@ Range Ranges::result_of(const Node& node) const {
     return all;
   }
   if (node.type == "DequantizeLinear" && node.input(0)->constant) return {};
-  if (passes_values_on(node) || is_one_of(node, {"Cast", "Relu", "Clip", "Abs", "Sqrt"})) return of(node.input(0));
+  if (passes_values_on(node) || is_one_of(node, {"Cast", "Relu", "Clip", "Abs", "Sqrt", "Trilu", "ScatterND"}))
+    return of(node.input(0));
+  if (node.type == "Where") {
+    const Range chosen = of(node.input(1));
+    const Range otherwise = of(node.input(2));
+    return {std::max(chosen.size, otherwise.size), chosen.bounded && otherwise.bounded};
+  }
   if (!is_one_of(node, {"Add", "Sub", "Mul", "Div", "Pow", "Min", "Max"})) return {};
   const Range a = of(node.input(0));
   const Range b = of(node.input(1));

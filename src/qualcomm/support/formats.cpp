@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <ranges>
 
 #include "base/ranges.h"
@@ -12,6 +13,21 @@ namespace hexfit::support {
 namespace {
 
 bool is_activation(const Node& node) { return node.type == "Relu" || node.type == "Clip"; }
+
+/// Whether it is a Relu or a Clip that rounding to the codes after it already does.
+bool is_implied_by_codes(const Node& node) {
+  if (node.output()->file->encoded) return !node.input(0)->file->encoded;
+  const Node* coding = read_by(node.output(), "QuantizeLinear");
+  if (coding == nullptr || !coding->output()->sized() || node.input(0)->producer->is_coding()) return false;
+  const std::vector<double> scale = values_of(coding->input(1));
+  const std::vector<double> zero = coding->input(2) != nullptr ? values_of(coding->input(2)) : std::vector{0.0};
+  const std::vector<double> low = node.type == "Relu" ? std::vector{0.0} : values_of(node.input(1));
+  const std::vector<double> high = node.input(2) != nullptr ? values_of(node.input(2)) : std::vector{HUGE_VAL};
+  if (scale.size() != 1 || zero.size() != 1 || low.size() != 1 || high.size() != 1) return false;
+  const DType codes = *coding->output()->file->type;
+  return std::round(low[0] / scale[0]) + zero[0] <= lowest(codes) &&
+         std::round(high[0] / scale[0]) + zero[0] >= highest(codes);
+}
 
 std::optional<Codes> encoded(const Edge& edge) {
   return is_float(*edge.file->encoded) ? std::nullopt : std::optional(Codes{*edge.file->encoded});
@@ -62,7 +78,8 @@ Formats::Formats(const RuntimeGraph& graph, const PrecisionOptions& precision)
   }
   for (const Node& node : std::views::reverse(graph.nodes())) {
     const Node* before = node.input(0) != nullptr ? node.input(0)->producer : nullptr;
-    const bool folded = is_activation(node) && before != nullptr && rules().takes_activation.contains(before->type);
+    const bool folded = is_activation(node) && before != nullptr &&
+                        (rules().takes_activation.contains(before->type) || is_implied_by_codes(node));
     if (folded || rules().carries_codes.contains(node.type)) carried_out_[node.position] = of_result(node, 0);
   }
   for (const Node& node : graph.nodes()) {
@@ -79,7 +96,10 @@ std::optional<Codes> Formats::of_operand(const Node& node, int index) const {
   if (edge == nullptr || !edge->is_real()) return std::nullopt;
   const Precision precision = asked(node);
   if (is_what_if(precision)) {
-    const DType matrix = precision == Precision::kW4A16 ? DType::kInt4 : DType::kInt8;
+    // ONNX Runtime's recipe gives a norm's scale unsigned codes.
+    const DType matrix = node.type.ends_with("Normalization") ? DType::kUInt8
+                         : precision == Precision::kW4A16     ? DType::kInt4
+                                                              : DType::kInt8;
     const DType activation = precision == Precision::kW8A8 ? DType::kUInt8 : DType::kUInt16;
     return Codes{!is_weight(edge) || !rules().weighted.contains(node.type) ? activation
                  : index == 2                                              ? DType::kInt32

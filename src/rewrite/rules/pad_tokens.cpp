@@ -3,7 +3,8 @@
 // The padding is copies of the last token. Every layer treats them as it treats that token, so they stay copies, and no
 // tensor gets a value that it did not have: scales carry over. In attention, the token and its P copies must count as
 // one key. The copies get a weight of exp(-m) each, and the token the rest, 1 - P exp(-m). That is equal for any m and
-// any scores, so m can be small enough for quantised scores to hold it.
+// any scores, so m can be small enough for quantised scores to hold it. Where it can, the product of queries and keys
+// adds that bias itself, since an Add on the scores takes as long as the rest of the attention.
 #include <cmath>
 #include <numeric>
 
@@ -91,6 +92,28 @@ Value with_copies(Editor& edit, Value value, const AxisSet& axes) {
   return value;
 }
 
+/// The product of queries and transposed keys, with a bias for each key. The bias is spread over a block of further
+/// channels, whose values are then too small to widen a quantiser's ranges.
+Value with_bias_channels(Editor& edit, Value product, const std::vector<double>& bias) {
+  constexpr std::int64_t kBlockChannels = 32;
+  const Value queries = product->input(0);
+  const Value keys = product->input(1);
+  const std::int64_t width = queries->shape.back();
+  const std::int64_t added = round_up(width + kBlockChannels / 4, kBlockChannels) - width;
+  const auto with_channels = [&](Value operand, int axis, const Dims& row, const std::vector<double>& values) {
+    Dims shape = operand->shape;
+    shape[axis] = added;
+    const Value part = edit.constant(padded_to_rank(row, shape.size()), operand->type, values);
+    return edit.concat({operand, edit.expand(part, shape)}, axis);
+  };
+  const double query = 0.5;
+  const auto shares = mapped(bias, [&](double value) { return value / query / static_cast<double>(added); });
+  return edit.like(product,
+                   {with_channels(queries, queries->rank() - 1, {1}, {query}),
+                    with_channels(keys, keys->rank() - 2, {std::ssize(bias)}, shares)},
+                   product->shape);
+}
+
 /// `scores` of `keys` real keys and their padding, with the last key's weight shared out.
 Value with_shared_weight(Editor& edit, Value scores, std::int64_t keys) {
   const Dims shape = padded_to_rank({scores->shape.back()}, scores->rank());
@@ -101,6 +124,9 @@ Value with_shared_weight(Editor& edit, Value scores, std::int64_t keys) {
   std::vector<double> mask(shape.back(), -depth);
   std::fill_n(mask.begin(), keys, 0);
   mask[keys - 1] = std::log1p(-1 / levels);
+  if (!old && scores->is("MatMul") && scores->input(0)->rank() > 1 && scores->input(1)->rank() > 1 &&
+      !scores->input(0)->rounding && !scores->input(1)->rounding)
+    return with_bias_channels(edit, scores, mask);
   if (!old) {
     const Value bias = edit.constant(shape, scores->type, mask);
     // An earlier mask is smaller than the scores, so the two are added first.

@@ -41,7 +41,9 @@ Value lane_of_concat(Editor& edit, Value concat, const std::vector<Lanes>& parts
   return kept.empty() ? nullptr : edit.pad(edit.concat(kept, axis), on_axis(0), on_axis(gap));
 }
 
-bool moves_first_operand(Value value) { return only_moves_data(value) && !value->is("Concat") && !value->is("Pad"); }
+bool moves_first_operand(Value value) {
+  return value->is("Split") ? slice_of(value).has_value() : only_moves_data(value) && !value->is("Pad");
+}
 
 class JoinRule {
  public:
@@ -80,12 +82,7 @@ class JoinRule {
   }
 
   static Value moved(Editor& edit, Value move, Value lane) {
-    if (move->is("Split")) {
-      const int axis = axis_of(move, 0);
-      std::int64_t start = 0;
-      for (const Tensor* part = move->node->outputs.data(); part != move; ++part) start += part->shape[axis];
-      return edit.slice(lane, axis, start, start + move->shape[axis]);
-    }
+    if (move->is("Split")) return edit.slice(lane, slice_of(move).value());
     std::vector<Value> operands = move->node->inputs;
     operands[0] = lane;
     return edit.like(move, operands, move->shape);

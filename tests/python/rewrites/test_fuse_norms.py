@@ -1,6 +1,6 @@
 import pytest
 from blocks import Blocks, F
-from optimizing import assert_no_match, rewritten
+from optimizing import assert_no_match, optimized, rewritten
 
 
 def norm(b, axis=-1, centred=True, power=2, variance_axis=None, root="Div"):
@@ -58,3 +58,12 @@ def test_a_fourth_moment_is_no_norm(tmp_path):
 def test_a_mean_along_another_axis_than_the_variance_stays_outside_the_norm(tmp_path):
     result = rewritten(norm(Blocks(), variance_axis=2), tmp_path, "fuse-norms")
     assert (result.ops["LayerNormalization"], result.ops["Sub"]) == (0, 1)
+
+
+def test_norms_and_gelu_become_operators_whatever_the_forecast(tmp_path):
+    b = Blocks()
+    x = b.gelu(b.linear(b.input("x", [1, 4, 32]), 32, 32))
+    squares = b.op("ReduceMean", b.op("Pow", x, F(2)), axes=[2])
+    model = b.model(b.op("Div", x, b.op("Sqrt", b.op("Add", squares, F(1e-5)))))
+    result = optimized(model, tmp_path, "--precision", "w8a16")
+    assert (result.ops["Gelu"], result.ops["RMSNormalization"]) == (1, 1)

@@ -18,6 +18,16 @@ def test_scores_far_larger_than_the_mask_give_the_same(tmp_path):
     assert rewritten(b.model(b.attend(x, x, x)), tmp_path, "pad-tokens").shapes("Softmax") == [[1, 1, 64, 64]]
 
 
+@pytest.mark.parametrize(("width", "widened"), [(32, 64), (20, 32), (30, 64)])
+def test_the_product_adds_the_bias_of_the_copies(tmp_path, width, widened):
+    b = Blocks()
+    q = b.op("Tanh", b.input("x", [2, 3, 40, width]))
+    scores = b.op("MatMul", q, b.turn(b.op("Sin", q), 0, 1, 3, 2))
+    result = rewritten(b.model(b.op("MatMul", b.op("Softmax", scores), q)), tmp_path, "pad-tokens")
+    assert result.ops["Add"] == 0
+    assert [2, 3, 64, widened] in result.shapes("Concat")
+
+
 def test_a_mean_over_the_tokens_does_not_see_the_padding(tmp_path):
     b = Blocks()
     x = b.op("Tanh", b.input("x", [1, 1, 40, 8]))

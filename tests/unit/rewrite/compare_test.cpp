@@ -25,7 +25,7 @@ Network with_shifted_scores(double factor) {
 
 Comparison whole_comparison(const Network& network) {
   const ModelSource result{.document = std::make_shared<file::Document>(write_network(network))};
-  return compare_models(import_source(encoder_source(), {}), import_source(result, {}), network, {}).value();
+  return compare_models(import_source(encoder_source(), {}), import_source(result, {}), network, {}, {}).value();
 }
 
 TEST(Compare, AnEqualRewritePassesBothComparisons) {

@@ -1,5 +1,5 @@
 // Probabilities that are joined with large values share their scale. At 16 bits that leaves them enough codes.
-#include "qualcomm/quantize/hints.h"
+#include "qualcomm/quantize/wide_tensors.h"
 
 #include <set>
 
@@ -20,7 +20,7 @@ void add_large_sources(const support::Edge* edge, const quantize::Ranges& ranges
 
 }  // namespace
 
-QuantizerHints quantizer_hints(const Model& model) {
+std::vector<std::string> wide_tensors(const Model& model) {
   if (!model.file_graph) return {};
   const support::RuntimeGraph graph(*model.file_graph, true);
   const quantize::Ranges ranges(graph);
@@ -33,14 +33,14 @@ QuantizerHints quantizer_hints(const Model& model) {
     if (!joins) continue;
     for (const support::Edge* part : node.inputs) add_large_sources(part, ranges, sources);
   }
-  QuantizerHints hints;
+  std::vector<std::string> names;
   for (const support::Node& node : graph.nodes()) {
     for (const support::Edge* result : node.outputs) {
       if (result != nullptr && result->is_real() && (joined.contains(result) || sources.contains(result)))
-        hints.wide_tensors.push_back(result->file->name);
+        names.push_back(result->file->name);
     }
   }
-  return hints;
+  return names;
 }
 
 }  // namespace hexfit
