@@ -72,14 +72,14 @@ def vit() -> Network:
     from transformers import AutoModelForImageClassification
 
     model = AutoModelForImageClassification.from_pretrained("google/vit-base-patch16-224")
-    return model, lambda image: model(image).logits, {"image": photographs(1, 224, [0.5] * 3, [0.5] * 3)}
+    return model, lambda image: model(image).logits, {"image": photographs(2, 224, [0.5] * 3, [0.5] * 3)}
 
 
 def resnet50() -> Network:
     from transformers import AutoModelForImageClassification
 
     model = AutoModelForImageClassification.from_pretrained("microsoft/resnet-50")
-    return model, lambda image: model(image).logits, {"image": photographs(2, 224, *IMAGENET)}
+    return model, lambda image: model(image).logits, {"image": photographs(8, 224, *IMAGENET)}
 
 
 def whisper() -> Network:
@@ -113,7 +113,7 @@ def detector() -> Network:
         boxes = torch.cat([centres - before, centres + after], 1) * stride
         return torch.cat([boxes, model.scores(features).flatten(2).sigmoid()], 1)
 
-    return model, detect, {"image": photographs(2, side, *IMAGENET)}
+    return model, detect, {"image": photographs(8, side, *IMAGENET)}
 
 
 class Exported(torch.nn.Module):

@@ -20,6 +20,8 @@ MOST_HELD_BACK = 32
 MOST_SQNR_DB = 150.0  # Stands for no error at all, as JSON has no infinity.
 CLEAN_DB = 30.0  # A layer is not blamed for what it loses above this.
 MOST_LAYERS = 5
+FLOAT = 1  # ONNX's number for float32.
+LAYERS = ("Conv", "ConvTranspose", "Gemm", "MatMul", "GRU", "LSTM")
 QDQ = ("QuantizeLinear", "DequantizeLinear")
 
 Job = dict[str, Any]
@@ -156,6 +158,22 @@ def opset_of(model: Any) -> int:
     return int(next(entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx")))
 
 
+def own_constants(graph: Any, tensor_bits: dict[str, int]) -> dict[str, int]:
+    """Gives a node of another width its own copy of each constant, at that width. Only layers take narrower weights."""
+    constants = {tensor.name: tensor for tensor in graph.initializer if tensor.data_type == FLOAT}
+    copies = {}
+    for node in graph.node:
+        if node.output[0] not in tensor_bits or node.op_type in LAYERS or node.op_type.endswith("Normalization"):
+            continue
+        for i, name in enumerate(node.input):
+            if name in constants:
+                copy = graph.initializer.add()
+                copy.CopyFrom(constants[name])
+                copy.name = node.input[i] = f"{node.output[0]}/operand_{i}"
+                copies[copy.name] = tensor_bits[node.output[0]]
+    return copies
+
+
 def prepared(path: Path) -> Any:
     """With what the quantiser needs: a name for each node, a type for each tensor, and an opset with channel scales."""
     import onnx
@@ -166,9 +184,7 @@ def prepared(path: Path) -> Any:
         model.ir_version = max(model.ir_version, 7)
     for node in model.graph.node:
         node.name = node.name or node.output[0]
-    model = onnx.shape_inference.infer_shapes(model)
-    onnx.save(model, path)
-    return model
+    return onnx.shape_inference.infer_shapes(model)
 
 
 def channel_axis(node: Any, rank: int) -> int | None:
@@ -197,6 +213,7 @@ def weight_overrides(model: Any) -> dict[str, Any]:
 
 
 def write_quantized(job: Job, source: Path, result: Path, samples: list[Arrays]) -> None:
+    import onnx
     from onnxruntime.quantization import QuantType, quantize
     from onnxruntime.quantization.execution_providers.qnn import get_qnn_qdq_config
 
@@ -210,10 +227,11 @@ def write_quantized(job: Job, source: Path, result: Path, samples: list[Arrays])
     model = prepared(source)
     types = {8: QuantType.QUInt8, 16: QuantType.QUInt16}
     graph = model.graph
-    floats = {
-        port.name for port in [*graph.input, *graph.value_info, *graph.output] if port.type.tensor_type.elem_type == 1
-    }
+    ports = [*graph.input, *graph.value_info, *graph.output]
+    floats = {port.name for port in ports if port.type.tensor_type.elem_type == FLOAT}
     others = {name: bits for name, bits in job["tensor_bits"].items() if bits != job["bits"] and name in floats}
+    others |= own_constants(graph, others)
+    onnx.save(model, source)
     config = get_qnn_qdq_config(
         model,
         Reader(),

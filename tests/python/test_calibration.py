@@ -86,6 +86,22 @@ def test_a_damaged_output_names_the_layer_and_widening_that_layer_mends_it(tmp_p
     assert "Quantised to w8a8" in screen and "has damaged" not in screen
 
 
+def test_a_detector_keeps_its_scores_and_stays_on_a_chip_without_float(tmp_path):
+    b = Builder()
+    x = b.input("x", SHAPE)
+    offsets, scores = (b.op("Sigmoid", b.op("Conv", x, b.random(count, 3, 1, 1))) for count in (4, 2))
+    shared = b.constant(np.float32(0.5))  # The 8-bit part reads it too.
+    boxes = b.op(
+        "Add", b.op("Mul", b.op("Sub", offsets, shared), np.float32(64)), np.linspace(0, 600, 8, dtype=np.float32)
+    )
+    model = b.model(b.op("Concat", boxes, scores, axis=1), b.op("Max", x, shared))
+    model.metadata_props.add(key="names", value="{0: 'person'}")
+    call = words(tmp_path, model)
+    hexfit(*call, "--target", "qcs6490", "--require-npu")
+    expected, actual = (next(iter(run_onnxruntime(path, {"x": images()[0]}).values())) for path in (call[1], call[3]))
+    assert np.abs(actual - expected)[:, 4:].max() < 0.04
+
+
 @pytest.mark.parametrize(
     ("samples", "message"),
     [

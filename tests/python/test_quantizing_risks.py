@@ -43,6 +43,7 @@ def test_scales_show_that_the_recipe_has_broken_a_model(tmp_path, model, bits, e
     quantized(model, tmp_path, bits)
     warnings = found("plan", tmp_path / "quantized.onnx", among=BROKEN)
     assert {code: warning["node"].rstrip("0123456789") for code, warning in warnings.items()} == expected
+    assert ("Expect wrong results" in hexfit("plan", tmp_path / "quantized.onnx").stdout) == bool(expected)
     assert all("hexfit optimize" in warning["fix"] for warning in warnings.values())
     assert len(found("plan", tmp_path / "float.onnx", "--precision", f"w8a{bits}")) == len(expected)
 

@@ -13,6 +13,7 @@
 #include "app/report/time_report.h"
 #include "base/text.h"
 #include "plan/sizes.h"
+#include "qualcomm/quantize/risks.h"
 
 namespace hexfit {
 namespace {
@@ -97,10 +98,17 @@ std::string deployment_sentence(const Answer& answer) {
       answer.forecast ? " hexfit's own plan is for all of it." : " The figures are as if all of it did.");
 }
 
+std::string broken_lines(const Answer& answer) {
+  return std::ranges::any_of(answer.warnings, shows_broken_scales)
+             ? paragraph("Expect wrong results: its scales show that quantising has broken it. See the warnings below.")
+             : "";
+}
+
 std::string verdict_lines(const Answer& answer) {
   return (answer.complete() ? "" : paragraph("Incomplete: the figures leave out what is named below.")) +
-         paragraph(deployment_sentence(answer)) + paragraph(time_sentence(answer)) + llm_lines(answer) +
-         paragraph(verdict_sentences(answer)) + (answer.forecast ? "\n" + forecast_table(answer) : "");
+         paragraph(deployment_sentence(answer)) + broken_lines(answer) + paragraph(time_sentence(answer)) +
+         llm_lines(answer) + paragraph(verdict_sentences(answer)) +
+         (answer.forecast ? "\n" + forecast_table(answer) : "");
 }
 
 std::string traffic_lines(const Plan& plan) {

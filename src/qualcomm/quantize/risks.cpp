@@ -23,6 +23,8 @@ constexpr double kMostProbabilityScale = 0.05;
 /// No trained score comes near it.
 constexpr double kLeastMaskSize = 1000;
 
+constexpr std::string_view kBroken = "the quantised model is broken";
+
 /// Keeps the first warning of each code, and counts the rest.
 class Findings {
  public:
@@ -116,40 +118,40 @@ std::vector<Warning> broken_scales(const Model& model) {
   if (!has_scales(model)) return {};
   const support::RuntimeGraph graph(*model.file_graph, true);
   const quantize::Ranges ranges(graph);
-  const auto fix = [](std::string_view what) {
-    return fmt::format(
-        "{}, and quantise again; `hexfit optimize FLOAT.onnx --precision P --calibration DATA.npz` does both", what);
-  };
   Findings findings;
+  const auto add = [&](const char* code, const std::string& node, std::string_view what, std::string_view fix) {
+    findings.add({code, node, fmt::format("{}: {}", kBroken, what),
+                  fmt::format("{}, and quantise again; `hexfit optimize FLOAT.onnx --precision P --calibration "
+                              "DATA.npz` does both",
+                              fix)});
+  };
   for (const support::Node& node : graph.nodes()) {
     if (node.is_coding() && node.input(0) != nullptr && (node.type == "QuantizeLinear" || node.input(0)->constant) &&
         !std::ranges::all_of(support::values_of(node.input(1)), [](double scale) { return std::isfinite(scale); })) {
-      findings.add({"scale_not_finite", rounded_node(node),
-                    "the quantised model is broken: a scale is not finite, so the values under it are lost",
-                    fix("give the float model's mask or constant a finite value such as -100")});
+      add("scale_not_finite", rounded_node(node), "a scale is not finite, so the values under it are lost",
+          "give the float model's mask or constant a finite value such as -100");
     }
     if (const double scale = is_softmax(node) ? scale_of_scores(node) : 0;
         scale > kMostScoreScale && std::isfinite(scale)) {
-      findings.add({"softmax_scale", node.file->name,
-                    fmt::format("the quantised model is broken: the scores of a softmax have a scale of {:.3g}, which "
-                                "rounds their differences away",
-                                scale),
-                    fix("give the float model's mask a small value such as -100")});
+      add("softmax_scale", node.file->name,
+          fmt::format("the scores of a softmax have a scale of {:.3g}, which rounds their differences away", scale),
+          "give the float model's mask a small value such as -100");
     }
     const quantize::Range range = ranges.of(node.output());
     const bool is_mixed =
         !node.is_coding() && range.has_probabilities && range.has_others && quantize::passes_values_on(node);
     if (const double scale = is_mixed ? scale_of(node.output()) : 0;
         scale > kMostProbabilityScale && std::isfinite(scale)) {
-      findings.add({"joined_probabilities", node.file->name,
-                    fmt::format("the quantised model is broken: probabilities are joined with large values under one "
-                                "scale of {:.3g}, so {}",
-                                scale, scale >= 2 ? "each rounds to 0" : "they keep few codes"),
-                    fix("keep them apart, or hold the join at 16 bits")});
+      add("joined_probabilities", node.file->name,
+          fmt::format("probabilities are joined with large values under one scale of {:.3g}, so {}", scale,
+                      scale >= 2 ? "each rounds to 0" : "they keep few codes"),
+          "keep them apart, or hold the join at 16 bits");
     }
   }
   return findings.warnings();
 }
+
+bool shows_broken_scales(const Warning& warning) { return warning.message.starts_with(kBroken); }
 
 std::vector<Warning> quantizing_risks(const Model& model, int bits, std::string_view fix) {
   if (!model.file_graph || has_scales(model)) return {};
