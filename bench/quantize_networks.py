@@ -62,7 +62,8 @@ def minilm() -> Network:
     from transformers import AutoModel, AutoTokenizer
 
     name = "sentence-transformers/all-MiniLM-L6-v2"
-    model = AutoModel.from_pretrained(name)
+    # The default attention masks with -inf, and what the plain recipe makes of that does not compile at all.
+    model = AutoModel.from_pretrained(name, attn_implementation="eager")
     tokens = AutoTokenizer.from_pretrained(name)(prose(32), padding="max_length", max_length=128, truncation=True)
     samples = {key: np.array(tokens[key], np.int64)[:, None] for key in ("input_ids", "attention_mask")}
     return model, lambda ids, mask: model(ids, mask).last_hidden_state, samples
