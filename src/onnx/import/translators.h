@@ -5,7 +5,7 @@
 //      from our operators (ir/builder.h), and sets the outputs. `flatten` in operators/movement.cpp is a short one.
 //   2. Add it to the table at the end of that file. A new file is named in operators/families.h and translators.cpp.
 //   3. Only if no kinds of ours can express it, add a kind: see ir/ops/catalogue.h.
-//   4. If the NPU runs it, say so in qualcomm/deploy/rules.toml.
+//   4. If the NPU runs it, say so in qualcomm/support/operators.toml.
 #pragma once
 
 #include <functional>

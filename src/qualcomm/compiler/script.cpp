@@ -70,7 +70,7 @@ std::string run_script(const Script& script, const std::string& job, const Scrat
 
 std::string file_for_child(const ModelSource& source, const ScratchFolder& scratch, const std::string& name) {
   std::error_code ignored;
-  const std::string copy = scratch / (name + ".onnx");
+  std::string copy = scratch / (name + ".onnx");
   if (source.document) {
     std::vector<OutputFile> files = source.document->files(name);
     for (OutputFile& file : files) file.path = scratch / file.path;

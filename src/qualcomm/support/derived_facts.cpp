@@ -100,7 +100,7 @@ Fact least_pad(const Node& node) {
 Fact pads_within_axes(const Node& node) {
   const std::vector<double> pads = listed(node, "pads");
   const Dims shape = shape_of(node.input(0));
-  if (std::ssize(pads) != 2 * shape.size()) return std::nullopt;
+  if (std::ssize(pads) != std::int64_t{2} * shape.size()) return std::nullopt;
   for (int i = 0; i < std::ssize(pads); ++i) {
     if (pads[i] >= static_cast<double>(shape[i % shape.size()])) return 0.0;
   }

@@ -106,9 +106,10 @@ std::optional<Rejection> long_row(const Node& node, const ConvSizes& conv, const
     return std::nullopt;
   const std::int64_t column = 2 * height * conv.depth;
   const std::int64_t longest = limit("long_row_budgets") * machine.vtcm.count() / column;
-  if (length / height * height <= longest) return std::nullopt;
+  const std::int64_t held = length / height * height;
+  if (held <= longest) return std::nullopt;
   return too_large(fmt::format("its input, one row of {} after a GELU, is not tiled and", length),
-                   static_cast<double>(length / height * height) * static_cast<double>(column), machine,
+                   static_cast<double>(held) * static_cast<double>(column), machine,
                    fmt::format("keep that length within {}, or lay it along the height of a 2-D convolution", longest),
                    true);
 }

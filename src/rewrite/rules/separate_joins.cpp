@@ -71,6 +71,7 @@ class JoinRule {
     const auto found = joins_.find(concat->node);
     if (found == joins_.end()) return;
     std::vector<Lanes> parts;
+    parts.reserve(operands.size());
     for (std::size_t i = 0; i < operands.size(); ++i) {
       parts.push_back(lanes_.contains(operands[i]) ? lanes_.at(operands[i])
                       : found->second[i]           ? Lanes{.probabilities = operands[i]}
