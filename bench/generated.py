@@ -58,6 +58,9 @@ class Network:
         weight = self.weight(after, before // group, size, size)
         return self.op("Relu", self.op("Conv", x, weight, pads=[size // 2] * 4, group=group))
 
+    def rows(self, x: str, first: int, last: int, axis: int = 0) -> str:
+        return self.op("Slice", x, *(self.op("Constant", value_ints=[value]) for value in (first, last, axis)))
+
     def reshape(self, x: str, *shape: int) -> str:
         return self.op("Reshape", x, self.op("Constant", value_ints=shape))
 
@@ -109,3 +112,49 @@ def encoder(folder: Path, layers: int, tokens: int, heads: int = 8) -> Path:
         h = net.op("Gelu", linear(net.op("LayerNormalization", x, net.weight(width)), after=4 * width))
         x = net.op("Add", x, linear(h, before=4 * width))
     return net.save(folder / f"encoder-{layers}-{tokens}.onnx", [1, tokens, width], x)
+
+
+def wide_concat(folder: Path, parts: int) -> Path:
+    """Lookups in many tables, as a recommender has them, joined for one product."""
+    net = Network()
+    ids = net.op("Cast", "x", to=7)
+    rows = [net.op("Gather", net.weight(1000, 16), ids) for _ in range(parts)]
+    y = net.op("MatMul", net.op("Concat", *rows, axis=1), net.weight(16 * parts, 8))
+    return net.save(folder / f"concat-{parts}.onnx", [64], y)
+
+
+def long_loop(folder: Path, trips: int) -> Path:
+    """Each trip is a layer with the same weights, and gives one row of the result."""
+    from onnx import ValueInfoProto, helper
+
+    net = Network()
+    steps = [("MatMul", ["h", net.weight(64, 64)], "product"), ("Tanh", ["product"], "next"), ("Neg", ["next"], "row")]
+    ports = ([ValueInfoProto(name=name) for name in names] for names in (["i", "go", "h"], ["go", "next", "row"]))
+    body = helper.make_graph([helper.make_node(kind, reads, [made]) for kind, reads, made in steps], "body", *ports)
+    count = net.op("Constant", value_int=trips)
+    net.nodes.append(helper.make_node("Loop", [count, "", "x"], ["last", "rows"], body=body))
+    return net.save(folder / f"loop-{trips}.onnx", [1, 64], "rows")
+
+
+def parallel_branches(folder: Path, branches: int) -> Path:
+    net = Network()
+    x = net.conv("x", 3, 32, 3)
+    y = net.op("Sum", *(net.conv(net.conv(x, 32, 32, 3), 32, 32, 1) for _ in range(branches)))
+    return net.save(folder / f"branches-{branches}.onnx", [1, 3, 64, 64], y)
+
+
+def unrolled_lstm(folder: Path, steps: int, width: int = 256) -> Path:
+    net = Network()
+    weights = net.weight(width, 4 * width), net.weight(width, 4 * width)
+    hidden, memory, results = net.weight(1, width), net.weight(1, width), []
+    for step in range(steps):
+        products = (
+            net.op("MatMul", *pair) for pair in zip((net.rows("x", step, step + 1), hidden), weights, strict=True)
+        )
+        gates = net.op("Add", *products)
+        i, f, o, g = (net.rows(gates, k * width, (k + 1) * width, 1) for k in range(4))
+        kept = net.op("Mul", net.op("Sigmoid", f), memory)
+        memory = net.op("Add", kept, net.op("Mul", net.op("Sigmoid", i), net.op("Tanh", g)))
+        hidden = net.op("Mul", net.op("Sigmoid", o), net.op("Tanh", memory))
+        results.append(hidden)
+    return net.save(folder / f"lstm-{steps}.onnx", [steps, width], net.op("Concat", *results, axis=0))

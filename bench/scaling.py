@@ -1,4 +1,4 @@
-"""How the time and memory of `hexfit plan`, with its forecast, grow with ten times the layers or the pixels.
+"""How the time and memory of `hexfit plan`, with its forecast, grow with ten times the layers, the pixels or the width.
 
 Usage: ./dev bench scaling [--runs 3] [WORD...]   (cases whose title holds one of the words)
 """
@@ -11,7 +11,7 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from generated import decoder, residual_cnn, unet
+from generated import decoder, long_loop, parallel_branches, residual_cnn, unet, unrolled_lstm, wide_concat
 from running import answered
 
 
@@ -32,6 +32,10 @@ CASES = (
     Case("Residual CNN, 640x1024 to 2048x3200", residual_cnn, (10, 640, 1024), (10, 2048, 3200)),
     Case("U-Net, 256x256 to 640x1024", unet, (256, 256), (640, 1024)),
     Case("U-Net, 512x512 to 1280x2048", unet, (512, 512), (1280, 2048)),
+    Case("Concat of 200 to 2,000 results", wide_concat, (200,), (2000,)),
+    Case("Loop of 1,600 to 16,000 trips", long_loop, (1600,), (16000,)),
+    Case("160 to 1,600 parallel branches", parallel_branches, (160,), (1600,)),
+    Case("LSTM unrolled over 200 to 2,000 steps", unrolled_lstm, (200,), (2000,)),
 )
 
 

@@ -20,7 +20,7 @@ void resolve_views(const Graph& graph, TensorId tensor, const Box& box, std::vec
     return;
   }
   const Slice slice{box, {}};
-  for (int input = 0; input < source.op->input_count(); ++input) {
+  for (const int input : source.op->inputs_read(slice)) {
     resolve_views(graph, source.inputs[input], source.op->footprint(input, slice), reads);
   }
 }
@@ -28,7 +28,7 @@ void resolve_views(const Graph& graph, TensorId tensor, const Box& box, std::vec
 void task_reads(const Graph& graph, const Tensor& kernel, const Slice& slice, std::vector<Read>& reads) {
   const Operator& op = *kernel.op;
   const bool last = op.ends_chain(slice);
-  for (int input = 0; input < op.input_count(); ++input) {
+  for (const int input : op.inputs_read(slice)) {
     if (fetched_by_index(graph, kernel, input) || (!last && op.read_at_end(input))) continue;
     resolve_views(graph, kernel.inputs[input], op.footprint(input, slice), reads);
   }

@@ -124,9 +124,16 @@ class Concat final : public Movement {
                       within(slice.out.hi[axis_]) - starts_[index]);
   }
 
+  std::ranges::iota_view<int, int> inputs_read(const Slice& slice) const override {
+    const auto first = std::ranges::upper_bound(starts_, slice.out.lo[axis_]) - starts_.begin() - 1;
+    const auto end = std::ranges::lower_bound(starts_, slice.out.hi[axis_]) - starts_.begin();
+    const int last = std::min(static_cast<int>(end), input_count());
+    return std::views::iota(std::clamp(static_cast<int>(first), 0, last), last);
+  }
+
   void compute(std::span<const Patch> inputs, const Slice& slice, std::span<double>, Patch& out) const override {
     const Dims out_strides = row_major_strides(out.box.extents());
-    for (int i = 0; i < input_count(); ++i) {
+    for (const int i : inputs_read(slice)) {
       const Box part = footprint(i, slice);
       if (part.empty()) continue;
       Dims corner = part.lo;

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <ranges>
 #include <span>
 #include <string>
 #include <string_view>
@@ -102,6 +103,10 @@ class Operator {
   /// The box of an input that a slice reads; it may be empty. A larger slice never has a smaller footprint.
   /// The search calls this millions of times: it must not allocate.
   [[nodiscard]] virtual Box footprint(int input, const Slice& slice) const = 0;
+  /// A run of inputs outside which every footprint of the slice is empty. A join of thousands names only a few.
+  [[nodiscard]] virtual std::ranges::iota_view<int, int> inputs_read(const Slice& /*slice*/) const {
+    return std::views::iota(0, input_count());
+  }
   /// True for a bias or an epilogue's operand, which only the last task of a chain reads.
   [[nodiscard]] virtual bool read_at_end(int /*input*/) const { return false; }
   /// False for an output axis that a task must cover whole, such as the axis of a softmax.

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <functional>
 #include <map>
-#include <ranges>
+#include <numeric>
+#include <span>
 
 #include "base/interrupt.h"
 #include "ir/footprints.h"
@@ -21,17 +21,14 @@ class FootprintProbe {
 
   [[nodiscard]] AffineAccess fit(const Access& access) {
     const TensorId source = access.source;
-    const auto touches = [&](std::int64_t lo, std::int64_t hi) { return !boxes(source, lo, hi).empty(); };
-    const std::int64_t first = touches(0, 1) ? 0 : least([&](std::int64_t at) { return touches(0, at); }) - 1;
-    const std::int64_t end =
-        touches(extent_ - 1, extent_) ? extent_ : least([&](std::int64_t at) { return !touches(at, extent_); });
+    const auto [first, end] = span_of(source);
     const std::int64_t length = std::max<std::int64_t>(end - first, 1);
     AffineAccess result{.coverage = static_cast<double>(length) / static_cast<double>(extent_)};
     if (length < 2) return result;
 
     const std::int64_t middle = first + length / 2;
-    const std::vector<Box> before = boxes(source, 0, middle);
-    const std::vector<Box> after = boxes(source, middle, extent_);
+    const std::vector<Box> before = boxes(source, first, middle);
+    const std::vector<Box> after = boxes(source, middle, end);
     double shared = 0;
     for (const Box& a : before) {
       for (const Box& b : after) shared = std::max(shared, static_cast<double>(intersection(a, b).elements()));
@@ -48,24 +45,37 @@ class FootprintProbe {
   }
 
  private:
-  /// The least point in [1, extent] at which a monotone condition holds.
-  template <typename Condition>
-  std::int64_t least(Condition holds) {
-    const auto points = std::views::iota(std::int64_t{1}, extent_);
-    return 1 + (std::ranges::partition_point(points, std::not_fn(holds)) - points.begin());
+  /// The part of the axis that reads a source. Every search halves the same ranges, and only those in which the
+  /// source may lie, so the parts of a long concatenation share their questions.
+  std::pair<std::int64_t, std::int64_t> span_of(TensorId source) {
+    const auto edge = [&](bool from_end) {
+      std::int64_t lo = from_end ? extent_ - 1 : 0;
+      if (!reads(source, lo, lo + 1).empty()) return lo;
+      lo = 0;
+      for (std::int64_t hi = extent_; hi - lo > 1;) {
+        const std::int64_t middle = std::midpoint(lo, hi);
+        const bool upper = from_end ? !reads(source, middle, hi).empty() : reads(source, lo, middle).empty();
+        (upper ? lo : hi) = middle;
+      }
+      return lo;
+    };
+    return {edge(false), edge(true) + 1};
   }
 
-  std::vector<Box> boxes(TensorId source, std::int64_t lo, std::int64_t hi) {
+  std::span<const Read> reads(TensorId source, std::int64_t lo, std::int64_t hi) {
     const auto [entry, added] = asked_.try_emplace({lo, hi});
     if (added) {
       Slice slice = kernel_.op->whole();
       set_range(slice, axis_, lo, hi);
       task_reads(graph_, kernel_, slice, entry->second);
+      std::ranges::stable_sort(entry->second, {}, &Read::tensor);
     }
+    return std::ranges::equal_range(entry->second, source, {}, &Read::tensor);
+  }
+
+  std::vector<Box> boxes(TensorId source, std::int64_t lo, std::int64_t hi) {
     std::vector<Box> found;
-    for (const Read& read : entry->second) {
-      if (read.tensor == source) found.push_back(read.box);
-    }
+    for (const Read& read : reads(source, lo, hi)) found.push_back(read.box);
     return found;
   }
 
@@ -97,12 +107,13 @@ std::vector<Access> whole_accesses(const Graph& graph, const Tensor& tensor) {
   const Operator& op = *tensor.op;
   std::vector<Access> accesses;
   std::vector<Box> covers;
+  std::map<TensorId, std::size_t> places;
   for (int input = 0; input < op.input_count(); ++input) {
     if (fetched_by_index(graph, tensor, input)) continue;
     std::vector<Read> reads;
     resolve_views(graph, tensor.inputs[input], op.footprint(input, op.whole()), reads);
     for (const Read& read : reads) {
-      const std::size_t at = std::ranges::find(accesses, read.tensor, &Access::source) - accesses.begin();
+      const std::size_t at = places.try_emplace(read.tensor, accesses.size()).first->second;
       if (at == accesses.size()) {
         accesses.push_back({.source = read.tensor, .at_end = true});
         covers.push_back(read.box);
@@ -114,6 +125,13 @@ std::vector<Access> whole_accesses(const Graph& graph, const Tensor& tensor) {
     }
   }
   return accesses;
+}
+
+/// Whether an axis of the output holds the columns of a matrix product, as the filters of a convolution do.
+bool is_product_width(const Operator& op, int axis) {
+  Slice sliver = op.whole();
+  set_range(sliver, axis, 0, 1);
+  return op.work(sliver).products[0].n < op.work(op.whole()).products[0].n;
 }
 
 /// Cuts follow the output's blocks, or else those of a source, or else the width of the engine that does the work.
@@ -133,7 +151,7 @@ std::int64_t unit_of(const Graph& graph, const Kernel& kernel, int axis) {
   if (unit > 0) return unit;
   constexpr std::int64_t kMatrixWidth = 32;
   constexpr std::int64_t kShortestRun = 8;
-  if (!reduces && axis != kernel.out_rank - 1) return 1;
+  if (!reduces && axis != kernel.out_rank - 1 && !is_product_width(*tensor.op, axis)) return 1;
   return tensor.op->work(tensor.op->whole()).macs() > 0 ? kMatrixWidth : kShortestRun;
 }
 
