@@ -6,6 +6,7 @@ A model is a path or an `onnx.ModelProto`.
 """
 
 import os
+import re
 import sys
 import tempfile
 from collections.abc import Mapping
@@ -99,8 +100,11 @@ def run(model: Model, inputs: "Mapping[str, ArrayLike] | str | os.PathLike[str]"
     with tempfile.TemporaryDirectory() as folder:
         if isinstance(inputs, Mapping):
             inputs = _saved_arrays(inputs, Path(folder, "inputs.npz"))
-        options = {"inputs": inputs, "outputs": Path(folder, "outputs.npz"), **options}
+        outputs = options.pop("outputs", None)
+        options = {"inputs": inputs, "outputs": outputs or Path(folder, "outputs.npz"), **options}
         answer = call(Answer, "run", [model], options)
+        if not outputs:
+            answer.text = re.sub(r"(?s)(Ran the plan.*?The\s+outputs\s+are)\s+in\s.*?outputs\.npz", r"\1", answer.text)
         if not answer.plan.complete:
             error = Unmet(f"an incomplete plan cannot be run: {answer.plan.warnings[0].message}")
             error.answer = answer

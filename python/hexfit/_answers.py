@@ -29,16 +29,19 @@ class Answer(Record):
         return self.text
 
 
-class Traffic(Record):
+class ForecastTraffic(Record):
+    spill: int
+    fill: int
+    read_total: int
+    write_total: int
+
+
+class Traffic(ForecastTraffic):
     weights: int
     inputs: int
     outputs: int
     reread: int
-    spill: int
-    fill: int
     inter_core: int
-    read_total: int
-    write_total: int
 
 
 class Latency(Record):
@@ -70,11 +73,11 @@ class Forecast(Record):
     level: int
     verdict: Literal["fits", "spills"]
     spill_fill_buffer_bytes: int
-    traffic: Traffic
+    traffic: ForecastTraffic
     latency_ms: Latency
 
 
-class Plan(Answer):
+class PlanRecord(Record):
     target: Target
     complete: bool
     deployable: Literal["yes", "partly", "no"]
@@ -85,10 +88,14 @@ class Plan(Answer):
     traffic: Traffic
     bounds: Bounds
     latency_ms: Latency
-    forecast: Forecast
+    forecast: Forecast  # Absent with no_forecast=True.
     casts: list[Record]
     warnings: list[Remark]
     notes: list[str]
+
+
+class Plan(PlanRecord, Answer):
+    """A plan that a call gave, which has its text too."""
 
 
 class Optimized(Answer):
@@ -97,8 +104,8 @@ class Optimized(Answer):
     skipped: list[Record]
     io_changes: list[Record]
     checked: Record
-    before: Plan
-    after: Plan
+    before: PlanRecord | None
+    after: PlanRecord
     vendor: Record | None
     quantised: Record | None
     notes: list[str]

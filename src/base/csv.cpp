@@ -60,6 +60,7 @@ bool may_part_thousands(std::string_view number, std::size_t at) {
 CsvReader::CsvReader(std::string text, std::string_view source, std::span<const std::string_view> known)
     : text_(std::move(text)), source_(printable(source)) {
   find_header(known);
+  titles_ = cells_;
   std::ranges::transform(cells_, std::back_inserter(header_), column_name);
   while (header_.back().empty()) header_.pop_back();
   used_.resize(header_.size());
@@ -148,6 +149,14 @@ std::size_t CsvReader::require(std::initializer_list<std::string_view> names) {
   throw error(fmt::format(R"(the header has no column "{}")", fmt::join(names.begin(), names.end(), R"(" or ")")),
               fmt::format("add it, or rename one of: {}",
                           printable(fmt::format("{}", fmt::join(header_, ", ")).substr(0, 10 * kMostShown))));
+}
+
+std::vector<std::size_t> CsvReader::unused_columns() const {
+  std::vector<std::size_t> columns;
+  for (std::size_t column = 0; column < used_.size(); ++column) {
+    if (!used_[column]) columns.push_back(column);
+  }
+  return columns;
 }
 
 std::vector<std::string> CsvReader::ignored_columns() const {

@@ -32,6 +32,10 @@ class CsvReader {
   /// The printable names of the columns that neither of those has returned.
   [[nodiscard]] std::vector<std::string> ignored_columns() const;
 
+  /// Their positions, and a column's title as it is written.
+  [[nodiscard]] std::vector<std::size_t> unused_columns() const;
+  [[nodiscard]] const std::string& title(std::size_t column) const { return titles_[column]; }
+
   /// Moves to the next row, if there is one. Throws if its cells do not match the header's.
   bool next();
 
@@ -62,7 +66,7 @@ class CsvReader {
   char delimiter_ = ',';
   std::size_t position_ = 0;
   std::int64_t line_ = 1, next_line_ = 1;
-  std::vector<std::string> header_, cells_;
+  std::vector<std::string> titles_, header_, cells_;
   std::vector<bool> used_;      ///< By column.
   std::string marks_;           ///< Which of the point and the comma the reals so far have had.
   bool has_thousands_ = false;  ///< Whether one of those could stand between thousands.

@@ -15,18 +15,19 @@ namespace hexfit::pack {
 namespace {
 
 constexpr auto kColumns = std::to_array<std::string_view>({"id", "lower", "upper", "size", "alignment", "hint", "gaps",
-                                                           "offset", "buffer", "buffer_id", "start", "begin", "end"});
+                                                           "offset", "buffer", "buffer_id", "start", "begin", "end",
+                                                           "size_bytes", "alignment_bytes", "offset_bytes"});
 
 struct Columns {
   explicit Columns(CsvReader& csv)
       : id(csv.require({"id", "buffer", "buffer_id"})),
         lower(csv.require({"lower", "start", "begin"})),
         upper(csv.require({"upper", "end"})),
-        size(csv.require({"size"})),
-        alignment(csv.find({"alignment"})),
+        size(csv.require({"size", "size_bytes"})),
+        alignment(csv.find({"alignment", "alignment_bytes"})),
         hint(csv.find({"hint"})),
         gaps(csv.find({"gaps"})),
-        offset(csv.find({"offset"})),
+        offset(csv.find({"offset", "offset_bytes"})),
         inclusive(csv.header()[upper] == "end") {}
 
   std::size_t id, lower, upper, size;
@@ -107,7 +108,14 @@ Table parse_table(std::string text, const std::string& source) {
   CsvReader csv(std::move(text), source, kColumns);
   const Columns columns(csv);
   Table table{.ignored_columns = csv.ignored_columns()};
+  const auto others = [unused = csv.unused_columns()](const auto& cell) {
+    std::string text;
+    for (const std::size_t column : unused) text += ',' + csv_cell(cell(column), Formulas::kKeep);
+    return text;
+  };
+  table.other_titles = others([&](std::size_t column) { return csv.title(column); });
   while (csv.next()) {
+    table.other_cells.push_back(others([&](std::size_t column) { return csv.text(column); }));
     table.buffers.push_back(parse_buffer(csv, columns));
     table.ids.push_back(csv.text(columns.id));
     table.hints.push_back(std::max<std::int64_t>(integer_if_given(csv, columns.hint).value_or(-1), -1));
@@ -115,19 +123,19 @@ Table parse_table(std::string text, const std::string& source) {
   return table;
 }
 
-std::string format_table(const Table& table, std::span<const std::int64_t> offsets) {
+std::string format_table(const Table& table, std::span<const std::int64_t> offsets, bool keep_others) {
   const bool alignments = std::ranges::any_of(table.buffers, [](const Buffer& b) { return b.alignment != 1; });
   const bool hints = std::ranges::any_of(table.hints, [](std::int64_t hint) { return hint >= 0; });
   const bool gaps = std::ranges::any_of(table.buffers, [](const Buffer& b) { return !b.gaps.empty(); });
-  std::string text = fmt::format("id,lower,upper,size,{}{}{}offset\n", alignments ? "alignment," : "",
-                                 hints ? "hint," : "", gaps ? "gaps," : "");
+  std::string text = fmt::format("id,lower,upper,size,{}{}{}offset{}\n", alignments ? "alignment," : "",
+                                 hints ? "hint," : "", gaps ? "gaps," : "", keep_others ? table.other_titles : "");
   for (std::size_t row = 0; row < table.buffers.size(); ++row) {
     const Buffer& buffer = table.buffers[row];
     text += fmt::format("{},{},{},{},", id_cell(table.ids[row]), buffer.lower, buffer.upper, buffer.size);
     if (alignments) text += fmt::format("{},", buffer.alignment);
     if (hints) text += fmt::format("{},", table.hints[row]);
     if (gaps) text += gaps_cell(buffer) + ',';
-    text += fmt::format("{}\n", offsets[row]);
+    text += fmt::format("{}{}\n", offsets[row], keep_others ? table.other_cells[row] : "");
   }
   return text;
 }

@@ -15,13 +15,17 @@ struct Table {
   std::vector<std::string> ids;
   std::vector<std::int64_t> hints;  ///< Only echoed; -1 for none.
   std::vector<std::string> ignored_columns;
+  std::string other_titles;              ///< Of those columns, each after a comma.
+  std::vector<std::string> other_cells;  ///< The same for each row.
 };
 
 /// Throws BadInput with `source` and the line number.
 [[nodiscard]] Table parse_table(std::string text, const std::string& source);
 
-/// `id,lower,upper,size`, then those of `alignment,hint,gaps` that some buffer uses, then `offset`.
-[[nodiscard]] std::string format_table(const Table& table, std::span<const std::int64_t> offsets);
+/// `id,lower,upper,size`, then those of `alignment,hint,gaps` that some buffer uses, then `offset`, and then if
+/// asked the columns that were ignored.
+[[nodiscard]] std::string format_table(const Table& table, std::span<const std::int64_t> offsets,
+                                       bool keep_others = false);
 
 /// `height` is that of the frame, in bytes. Each buffer's tooltip gives its id and figures.
 [[nodiscard]] std::string draw_svg(const Table& table, std::span<const std::int64_t> offsets, std::int64_t height);

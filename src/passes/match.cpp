@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/ranges.h"
 #include "ir/ops/catalogue.h"
 
 namespace hexfit {
@@ -89,6 +90,33 @@ TensorId reshape_broadcast(Rewriter& graph, TensorId x, const Dims& from, const 
   }
   if (source.product() != graph.shape(x).product()) x = graph.stored_like_operand(graph.expand(x, source));
   return graph.stored_like_operand(graph.reshape(x, target));
+}
+
+Replacement if_no_rounding_is_lost(const Rewriter& graph, TensorId id, Replacement fused) {
+  if (!fused) return fused;
+  constexpr int kDeepestPattern = 8;
+  const auto walk = [&](std::vector<TensorId> level, const auto& goes_on) {
+    for (int depth = 0; depth < kDeepestPattern; ++depth) {
+      std::vector<TensorId> next;
+      for (const TensorId one : level) {
+        if (goes_on(one)) next.insert(next.end(), graph[one].inputs.begin(), graph[one].inputs.end());
+      }
+      sort_unique(next);
+      level = std::move(next);
+    }
+  };
+  std::vector<TensorId> kept;
+  walk({*fused}, [&](TensorId one) {
+    kept.push_back(one);
+    return graph.uses(one) == 0 || graph.is_exact_copy(one);  // The first are new.
+  });
+  bool loses = false;
+  walk(graph[id].inputs, [&](TensorId one) {
+    if (graph[one].role != Role::kComputed || contains(kept, one)) return false;
+    loses = loses || (graph[one].rounds() && !graph.is_exact_copy(one));
+    return true;
+  });
+  return loses ? std::nullopt : fused;
 }
 
 TensorId before_casts(const Rewriter& graph, TensorId id) {

@@ -46,6 +46,9 @@ struct WithNumber {
 /// `x` broadcasts to `from`; the result broadcasts to `to`, a reshape of `from`, and is expanded no more than it must.
 [[nodiscard]] TensorId reshape_broadcast(Rewriter& graph, TensorId x, const Dims& from, const Dims& to);
 
+/// `fused`, unless it leaves out a rounding on the way to `id`, which it is to replace.
+[[nodiscard]] Replacement if_no_rounding_is_lost(const Rewriter& graph, TensorId id, Replacement fused);
+
 /// Back through casts between float types of 16 bits or more.
 [[nodiscard]] TensorId before_casts(const Rewriter& graph, TensorId id);
 /// Back through reshapes.

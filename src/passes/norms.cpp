@@ -88,6 +88,10 @@ Replacement recognize_norm(Rewriter& graph, TensorId id) {
 
 }  // namespace
 
-Graph recognize_norms(Graph graph) { return Rewriter::sweep(std::move(graph), recognize_norm); }
+Graph recognize_norms(Graph graph) {
+  return Rewriter::sweep(std::move(graph), [](Rewriter& all, TensorId id) {
+    return if_no_rounding_is_lost(all, id, recognize_norm(all, id));
+  });
+}
 
 }  // namespace hexfit

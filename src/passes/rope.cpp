@@ -174,6 +174,9 @@ Replacement recognize(Rewriter& graph, TensorId id) {
 
 }  // namespace
 
-Graph recognize_rope(Graph graph) { return Rewriter::sweep(std::move(graph), recognize); }
+Graph recognize_rope(Graph graph) {
+  return Rewriter::sweep(
+      std::move(graph), [](Rewriter& all, TensorId id) { return if_no_rounding_is_lost(all, id, recognize(all, id)); });
+}
 
 }  // namespace hexfit

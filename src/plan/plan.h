@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "ir/graph.h"
+#include "ir/model.h"
 #include "target/target.h"
 
 namespace hexfit {
@@ -146,6 +146,7 @@ struct Plan : Schedule, Placement {
 
   std::string model_hash;
   std::vector<Cast> casts;
+  std::vector<Warning> missing;  ///< What it leaves out of its model.
 };
 
 }  // namespace hexfit

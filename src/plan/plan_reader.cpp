@@ -197,6 +197,12 @@ Plan read_plan(const Field& file, std::int64_t most_rows) {
   for (const auto& [key, member] : kSizes) plan.*member = file[key].integer();
   for (const auto& [key, member] : kTraffic) plan.traffic.*member = file["traffic"][key].integer();
   plan.model_hash = file["model_hash"].text();
+  if (file.has("missing")) {
+    plan.missing = file["missing"].each([](const Field& gap) {
+      return Warning{gap["code"].text(), gap["node"].text(), printable(gap["message"].text()),
+                     printable(gap["fix"].text())};
+    });
+  }
   plan.casts = read_columns<Cast>(file["casts"], most_rows);
   return plan;
 }
@@ -206,8 +212,14 @@ Plan read_plan(const Field& file, std::int64_t most_rows) {
 Plan parse_plan(std::string_view text, const std::string& origin) {
   const std::string fix = "write one with: hexfit plan MODEL -o PLAN.json";
   const std::string file = printable(origin);
-  const Json json = Json::parse(text, nullptr, false);
-  if (json.is_discarded()) throw BadInput(file + " is not a hexfit plan: it is not JSON, or is cut short", fix);
+  Json json;
+  try {
+    json = Json::parse(text);
+  } catch (const Json::exception& error) {
+    throw BadInput(fmt::format("{} is not a hexfit plan: it is not JSON, or is cut short: {}", file,
+                               json_error_text(error.what())),
+                   fix);
+  }
   if (!json.contains("format") || !json["format"].is_string() || json["format"].get<std::string>() != kFormat) {
     throw BadInput(file + " is not a hexfit plan", fix);
   }

@@ -118,6 +118,11 @@ std::string to_json(const Plan& plan) {
   std::string text = fmt::format(R"({{"format":"{}","version":{})", kFormat, kVersion);
   const auto add = [&](std::string_view key, const auto& value) { text += fmt::format(",\n\"{}\":{}", key, value); };
   add("model_hash", write_text(plan.model_hash));
+  const auto gap = [](const Warning& one) {
+    return fmt::format(R"({{"code":{},"node":{},"message":{},"fix":{}}})", write_text(one.code), write_text(one.node),
+                       write_text(one.message), write_text(one.fix));
+  };
+  if (!plan.missing.empty()) add("missing", list(plan.missing, gap, ",\n"));
   add("cores", plan.machine.cores);
   add("vtcm_bytes", plan.machine.vtcm.count());
   for (const auto& [key, member] : kSizes) add(key, plan.*member);

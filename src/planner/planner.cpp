@@ -46,6 +46,7 @@ Planned<Plan> make_plan(const Model& model, const Machine& machine, const Precis
   });
   if (!plan) return plan;
   plan->model_hash = model.hash;
+  plan->missing = model.missing;
   assert_valid(*plan);
   return plan;
 }

@@ -10,10 +10,12 @@
 
 #include "app/answer/answer.h"
 #include "app/calibrate/measurements.h"
+#include "app/optimize/optimize.h"
 #include "app/report/plan_json.h"
 #include "app/report/screens.h"
 #include "base/error.h"
 #include "base/files.h"
+#include "base/ranges.h"
 #include "onnx/import/decoder_config.h"
 #include "pack/table.h"
 #include "plan/check/check.h"
@@ -104,6 +106,29 @@ void read_onnx(const std::string& bytes) {
   if (runs) run_on_zeros(result);
 }
 
+/// A result that computes something else is a finding. The file's size picks the chip, and whether every rewrite is
+/// forced or the search chooses.
+void optimize_onnx(const std::string& bytes) {
+  Request request = quick_request(bytes);
+  request.target = bytes.size() % 5 == 0 ? "qcs6490" : "sm8650";
+  request.forecast = false;
+  if (!is_within(import_for(request).graph, 200, 1 << 13)) throw BadInput("it is too large to try quickly");
+  OptimizeOptions options{
+      .choice = parse_rewrite_choice({{"--allow-io", bytes.size() % 2 == 0 ? "layout" : "cache,logits"}})};
+  if (bytes.size() % 3 != 0) {
+    const auto is_equal = [](const rewrite::Rewrite* one) {
+      return one->exactness != rewrite::Exactness::kApproximate;
+    };
+    options.choice.only = filtered(options.choice.allowed(), is_equal);
+  }
+  const Optimized result = optimize(request, options);
+  if (!result.comparison.failure.empty()) throw Bug("the result differs: " + result.comparison.failure);
+  std::string written;
+  const std::vector<OutputFile> files = result.document.files("model");
+  for (const LazyBytes& piece : files.back().pieces) written += piece.load().view;
+  must_accept("an optimised model", [&] { (void)import_for(quick_request(written)); });
+}
+
 void read_config(const std::string& bytes) {
   const DecoderConfig config = parse_decoder_config(decode_text(bytes));
   if (config.windows.size() <= 8) (void)simplify(build_decoder(config, {}), {});
@@ -129,7 +154,8 @@ void read_buffers(const std::string& bytes) {
   const pack::Table table = pack::parse_table(decode_text(bytes), "buffers.csv");
   const pack::Result packed = pack::pack(table.buffers, {.steps = 200});
   if (packed.offsets.size() != table.buffers.size()) return;
-  must_accept("a packed table", [&] { (void)pack::parse_table(pack::format_table(table, packed.offsets), "out.csv"); });
+  must_accept("a packed table",
+              [&] { (void)pack::parse_table(pack::format_table(table, packed.offsets, true), "out.csv"); });
 }
 
 void read_csv(const std::string& bytes) {
@@ -161,6 +187,7 @@ void read_arrays(const std::string& bytes) {
 }
 
 constexpr auto kFuzzers = std::to_array<Fuzzer>({{"onnx", Format::kOnnx, read_onnx},
+                                                 {"optimize", Format::kOnnx, optimize_onnx},
                                                  {"config", Format::kText, read_config},
                                                  {"plan", Format::kText, read_plan},
                                                  {"target", Format::kText, read_target},

@@ -53,6 +53,15 @@ def written_by_tests(folder: Path) -> Iterator[tuple[str, bytes]]:
             yield "npz", path.read_bytes()
 
 
+def rewritten_by_tests(folder: Path) -> Iterator[tuple[str, bytes]]:
+    """With their weights, so that results are compared whole."""
+    settings = {"HEXFIT_BINARY": str(RELEASE), "HEXFIT_SHARED": str(folder / "none")}
+    tests = [ROOT / "tests" / "python" / name for name in ("rewrites", "repairs", "expand")]
+    command = [sys.executable, "-m", "pytest", "-q", "-n", "auto", f"--basetemp={folder}", *tests]
+    subprocess.run(command, env=os.environ | settings, capture_output=True, check=False)
+    yield from (("optimize", path.read_bytes()) for path in sorted(folder.rglob("model.onnx")))
+
+
 def plan_of(model: bytes, folder: Path, *options: str) -> Iterator[tuple[str, bytes]]:
     (folder / "model.onnx").write_bytes(model)
     command = [str(RELEASE), "plan", "model.onnx", "--no-forecast", "--effort", "quick", "-o", "plan.json", *options]
@@ -63,6 +72,7 @@ def plan_of(model: bytes, folder: Path, *options: str) -> Iterator[tuple[str, by
 
 def all_seeds(folder: Path) -> Iterator[tuple[str, bytes]]:
     yield from written_by_tests(folder)
+    yield from rewritten_by_tests(folder / "rewrites")
     planned = set()
     for model in operator_cases():
         yield "onnx", lean(model)

@@ -3,6 +3,8 @@
 import importlib.util
 import json
 import os
+import signal
+import subprocess
 import sys
 
 import numpy as np
@@ -10,7 +12,7 @@ import onnx
 import pytest
 from graphs import Builder
 from hexfit import vendor_compile
-from support import MODELS, hexfit, hexfit_json, saved
+from support import BINARY, MODELS, hexfit, hexfit_json, saved
 
 CALL = ["compare", MODELS / "mlp.onnx", "--effort", "quick"]
 FIELDS = ["spill", "fill", "read_total", "write_total", "spill_fill_buffer_bytes"]
@@ -96,6 +98,23 @@ def test_a_compile_that_hangs_or_crashes_is_reported(tmp_path):
     assert "--timeout" in hexfit(*CALL, "--compile", *hangs, code=1).stderr
     crashes = fake_python(tmp_path, "echo '[prefix] a.cc:1::ERROR:too large for TCM'; exit 139")
     assert "too large for TCM" in hexfit(*CALL, "--compile", "--python", crashes, code=1).stderr
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_stops_the_compiler_and_leaves_no_folder(tmp_path, stop):
+    scratch, pipe = tmp_path / "scratch", tmp_path / "pid"
+    scratch.mkdir()
+    os.mkfifo(pipe)
+    slow = fake_python(tmp_path, f"echo $$ > {pipe}; exec sleep 60")
+    process = subprocess.Popen(
+        [BINARY, *CALL, "--compile", "--python", slow], env=os.environ | {"TMPDIR": str(scratch)}
+    )
+    child = int(pipe.read_text())
+    process.send_signal(stop)
+    assert process.wait(timeout=30) == (130 if stop == signal.SIGINT else -stop)
+    assert list(scratch.iterdir()) == []
+    with pytest.raises(ProcessLookupError):
+        os.kill(child, 0)
 
 
 def fake_compile(folder, model, *options, log=SUMMARY, **result):

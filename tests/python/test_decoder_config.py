@@ -63,15 +63,47 @@ def test_public_dimensions_give_the_known_parameter_count(config, parameters, tm
     }
 
 
-def test_a_sliding_window_bounds_the_cache_that_is_read(tmp_path):
-    def inputs(**extra):
-        path = written(tmp_path, TINY | {"model_type": "mistral"} | extra)
-        return hexfit_json("plan", path, "--context", 65536, "--kv-cache", "append", "--no-forecast")["traffic"][
-            "inputs"
-        ]
+@pytest.mark.parametrize(
+    ("given", "rows"), [({"sliding_window": None}, 65536), ({}, 4096), ({"sliding_window": 512}, 512)]
+)
+def test_a_layer_that_slides_holds_only_its_window(given, rows, tmp_path):
+    path = written(tmp_path, TINY | {"model_type": "mistral"} | given)
+    answer = hexfit_json("plan", path, "--context", 65536, "--kv-cache", "append", "--no-forecast")
+    assert answer["llm"]["kv_bytes"] == 2 * 2 * 2 * 32 * rows * 2
 
-    assert inputs() > 2 * 2 * 2 * 32 * 65535 * 2
-    assert inputs(sliding_window=512) < inputs() / 2
+
+def figures(folder, config):
+    answer = hexfit_json("inspect", written(folder, config), "--context", 8192)
+    return answer["weight_bytes"], answer["macs"]
+
+
+@pytest.mark.parametrize(
+    ("family", "defaults"),
+    [
+        ("mistral", {"num_key_value_heads": 8, "sliding_window": 4096, "vocab_size": 32000}),
+        ("gemma2", {"num_key_value_heads": 4, "sliding_window": 4096, "head_dim": 256, "vocab_size": 256000}),
+        ("gemma3_text", {"num_key_value_heads": 4, "sliding_window": 4096, "vocab_size": 262208}),
+        ("qwen2", {"num_key_value_heads": 32, "max_window_layers": 28, "sliding_window": 4096}),
+    ],
+)
+def test_what_is_left_out_has_the_default_of_transformers(family, defaults, tmp_path):
+    sparse = {"model_type": family, "hidden_size": 256, "num_hidden_layers": 2, "num_attention_heads": 32}
+    sparse["use_sliding_window"] = True
+    assert figures(tmp_path, sparse) == figures(tmp_path, sparse | defaults)
+    assert figures(tmp_path, sparse) != figures(tmp_path, sparse | {"num_key_value_heads": 1})
+
+
+def test_a_nested_text_model_is_planned_without_the_other_towers(tmp_path):
+    nested = {"model_type": "gemma3", "text_config": TINY | {"model_type": "gemma3_text"}, "vision_config": {}}
+    assert figures(tmp_path, nested) == figures(tmp_path, nested["text_config"])
+    assert any("vision tower" in note for note in hexfit_json("inspect", written(tmp_path, nested))["notes"])
+
+
+@pytest.mark.parametrize("name", ["sliding_layer_first", "sliding_layer_second"])
+def test_context_binds_the_cache_that_does_not_slide(name, shared):
+    path = shared / "cases" / "inputs" / f"{name}.onnx"
+    inputs = hexfit_json("inspect", path, "--context", 4096, "--dim", "past_sliding_length=127")["inputs"]
+    assert sorted(port["shape"][2] for port in inputs if len(port["shape"]) == 4) == [127, 127, 4095, 4095]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])

@@ -115,10 +115,12 @@ def with_room(size):
     return lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
 
 
-def with_old(outputs):
+def with_old(outputs, call=""):
     """Gives each output an earlier version, and returns all that the folder then holds."""
+    if call.endswith("-o out"):  # In a folder, only what the command itself wrote is replaced.
+        assert finished(call + " --vtcm 1").returncode == 0
+        return contents()
     for path in map(Path, outputs):
-        path.parent.mkdir(exist_ok=True)
         path.write_text("old")
     return contents()
 
@@ -152,7 +154,7 @@ def test_a_pipe_and_an_odd_name_give_the_answer_of_the_file(call, name):
 def test_a_full_disk_leaves_every_old_file_and_no_new_one(call, outputs):
     assert finished(call).returncode == 0
     room = max(Path(path).stat().st_size for path in outputs) - 1
-    before = with_old(outputs)
+    before = with_old(outputs, call)
     done = finished(call, preexec_fn=with_room(room))
     assert_one_message(done, "File too large")
     assert contents() == before
@@ -171,7 +173,7 @@ def without_roots_privilege():
 
 @writers
 def test_one_output_that_is_read_only_or_a_folder_leaves_the_others_as_they_were(call, outputs):
-    before, last = with_old(outputs), Path(outputs[-1])
+    before, last = with_old(outputs, call), Path(outputs[-1])
     last.chmod(0o444)
     assert_one_message(finished(call, preexec_fn=without_roots_privilege), f"{last}: Permission denied")
     assert contents() == before
@@ -184,13 +186,15 @@ def test_one_output_that_is_read_only_or_a_folder_leaves_the_others_as_they_were
 
 @writers
 def test_outputs_keep_their_links_and_modes_in_a_folder_of_any_name(call, outputs):
-    with_old(outputs)
+    with_old(outputs, call)
     link, elsewhere = Path(outputs[0]), Path(os.fsdecode(b"\xff" + b"x" * 254)).absolute()
     link.rename(elsewhere)
     link.symlink_to(elsewhere)
     elsewhere.chmod(0o660)
     names = contents().keys()
+    os.utime(elsewhere, (0, 0))
     assert finished(call).returncode == 0
+    assert elsewhere.stat().st_mtime > 0
     assert contents().keys() == names
     assert b"old" not in contents().values()
     assert (link.is_symlink(), stat.S_IMODE(elsewhere.stat().st_mode)) == (True, 0o660)
@@ -236,8 +240,28 @@ def test_an_output_to_dev_stdout_is_added_to_the_file_behind_it():
     Path("log").write_text("earlier\n")
     with open("log", "a") as log:
         assert finished(f"sweep model.onnx --csv /dev/stdout {QUICK}", stdout=log).returncode == 0
-    answer = finished(f"sweep model.onnx --csv table {QUICK}").stdout
-    assert Path("log").read_bytes() == b"earlier\n" + Path("table").read_bytes() + answer
+    assert finished(f"sweep model.onnx --csv table {QUICK}").returncode == 0
+    assert Path("log").read_bytes() == b"earlier\n" + Path("table").read_bytes()
+
+
+@pytest.mark.parametrize("name", ["-", "/dev/stdout"])
+def test_a_plan_on_standard_output_stands_alone(name):
+    before = contents()
+    assert finished(f"plan model.onnx -o {name} {QUICK}").stdout == Path("plan.json").read_bytes()
+    assert_one_message(finished(f"plan model.onnx -o {name} --json {QUICK}"), "both use standard output")
+    assert_one_message(finished("export model.onnx -o -"), "name a folder")
+    assert contents() == before
+
+
+def test_a_folder_stands_for_its_one_model_and_lists_several():
+    Path("export/onnx").mkdir(parents=True)
+    shutil.copy("config.json", "export")
+    assert b"config.json" in finished("inspect export").stdout
+    shutil.copy("model.onnx", "export/onnx/encoder.onnx")
+    assert finished("inspect export").stdout == finished("inspect export/onnx/encoder.onnx").stdout
+    shutil.copy("model.onnx", "export/decoder.onnx")
+    for name in ("export/onnx/encoder.onnx", "export/decoder.onnx"):
+        assert_one_message(finished("inspect export"), name)
 
 
 @pytest.mark.parametrize("call", ["targets", "pack buffers.csv"])
@@ -259,7 +283,7 @@ def test_python_takes_any_path_and_refuses_one_that_would_be_cut_short():
     plan = package.plan(odd / "model.onnx", effort="quick", output=odd / "plan.json")
     assert package.check(odd / "plan.json").traffic == plan.traffic
     with pytest.raises(package.BadInput, match=r"caf\\xe9: Is a directory"):
-        package.plan(odd)
+        package.check(odd)
     with pytest.raises(package.BadInput, match="NUL"):
         package.plan("model.onnx\0.old")
 

@@ -166,6 +166,15 @@ def test_calibrate_refuses_a_senseless_table_and_writes_nothing(tmp_path, text, 
     assert not (tmp_path / "fit.toml").exists()
 
 
+def test_calibrate_warns_when_no_speeds_explain_the_timings(tmp_path):
+    def warnings(ms):
+        (tmp_path / "t.csv").write_text(f"model,latency_ms\n{CNN},{ms}\n")
+        return hexfit_json("calibrate", tmp_path / "t.csv", "-o", tmp_path / "fit.toml")["warnings"]
+
+    assert [warning["code"] for warning in warnings(12000)] == ["poor_fit"]
+    assert warnings(hexfit_json("plan", CNN)["forecast"]["latency_ms"]["expected"]) == []
+
+
 def test_only_rows_marked_suspect_are_ignored(tmp_path):
     table = tmp_path / "timings.csv"
     marks = ["", "0", "0.0", "FALSE", "1", "1.0", "yes"]

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -11,34 +12,57 @@ import numpy as np
 import onnx
 import pytest
 from onnx import helper, numpy_helper
-from support import MODELS, ROOT, hexfit, random_inputs
+from support import MODELS, ROOT, hexfit
 
 QUICK = "--effort quick --no-forecast"
 WEIGHTS = ["initializer.bin", "attribute.bin", "subgraph.bin", "function.bin", "sparse.bin", "list.bin"]
-# Each call, which writes OUT, and the files that it must leave alone.
-CALLS = [
-    (f"plan external.onnx -o OUT {QUICK}", ["external.onnx", *WEIGHTS]),
-    (f"plan config.json --context 16 --html OUT {QUICK}", ["config.json"]),
-    (f"plan model.onnx --target a.toml --encodings codes.json --trace OUT {QUICK}", ["a.toml", "codes.json"]),
-    (f"plan model.onnx --target a.toml --target b.toml -o OUT {QUICK}", ["a.toml"]),
-    (f"run model.onnx --inputs in.npz --outputs OUT {QUICK}", ["model.onnx", "in.npz"]),
-    (f"run model.onnx --inputs in.npz --outputs out.npz -o OUT {QUICK}", ["in.npz"]),
-    (f"sweep external.onnx --target a.toml,b.toml --threads 2 --csv OUT {QUICK}", ["a.toml", "b.toml", "subgraph.bin"]),
-    (f"optimize external.onnx -o OUT {QUICK}", ["external.onnx", *WEIGHTS]),
-    (f"optimize model.onnx --inputs in.npz -o out.onnx --share-weights OUT {QUICK}", ["model.onnx", "in.npz"]),
-    ("calibrate timings.csv -o OUT", ["timings.csv", "model.onnx", "a.toml", "b.toml", "external.onnx", "list.bin"]),
-    ("pack buffers.csv --svg OUT", ["buffers.csv"]),
+TUNED = "--target a.toml --encodings codes.json"
+MODEL_FILES = ["external.onnx", *WEIGHTS, "a.toml", "codes.json"]
+PICTURES = ["--html", "--trace"]
+# Each call, its options that name a file to write, and the files that it must leave alone.
+WRITERS = [
+    (f"plan external.onnx {TUNED} {QUICK}", ["-o", *PICTURES], MODEL_FILES),
+    (f"plan config.json --context 16 {QUICK}", ["-o", *PICTURES], ["config.json"]),
+    (f"plan model.onnx --target a.toml --target b.toml {QUICK}", ["-o"], ["a.toml"]),
+    (
+        f"run external.onnx --inputs x.npz --outputs out.npz {TUNED} {QUICK}",
+        ["--outputs", "-o", *PICTURES],
+        [*MODEL_FILES, "x.npz"],
+    ),
+    (
+        f"sweep external.onnx --target a.toml,b.toml --encodings codes.json --threads 2 {QUICK}",
+        ["--csv", "--chart", "--html"],
+        [*MODEL_FILES, "b.toml"],
+    ),
+    (
+        f"optimize external.onnx --inputs x.npz --target a.toml -o out.onnx {QUICK}",
+        ["-o", "--share-weights", *PICTURES],
+        ["external.onnx", *WEIGHTS, "a.toml", "x.npz"],
+    ),
+    ("calibrate timings.csv", ["-o"], ["timings.csv", "model.onnx", "a.toml", "b.toml", "external.onnx", *WEIGHTS]),
+    ("pack buffers.csv", ["--svg"], ["buffers.csv"]),
 ]
+CALLS = [(f"{call} {option} OUT", names) for call, options, names in WRITERS for option in options]
 # Each call, a file that it writes into its folder, and the files that it must leave alone.
 FOLDER_CALLS = [
-    ("export external.onnx --target a.toml --vtcm 1 -o out", "htp.json", ["external.onnx", "a.toml", *WEIGHTS]),
-    ("split external.onnx --parts 1 -o out", "part_1_of_1.weights", ["function.bin"]),
-    (f"plan external.onnx --dump-mps out {QUICK}", "index.csv", ["external.onnx", "attribute.bin"]),
+    *(
+        ("export external.onnx --target a.toml --vtcm 1 -o out", name, ["external.onnx", "a.toml", *WEIGHTS])
+        for name in ("model.onnx", "model.weights", "htp.json", "provider_options.json")
+    ),
+    *(
+        ("split external.onnx --parts 1 --target a.toml -o out", name, ["external.onnx", "a.toml", *WEIGHTS])
+        for name in ("part_1_of_1.onnx", "part_1_of_1.weights")
+    ),
+    *(
+        (f"{command} external.onnx {TUNED} --dump-mps out {QUICK}", "index.csv", MODEL_FILES)
+        for command in ("plan", "explain", "advise")
+    ),
     (f"diff model.onnx external.onnx --dump-mps out {QUICK}", "index.csv", ["subgraph.bin"]),
     (f"diff model.onnx plan.json --dump-mps out {QUICK}", "0000_any.mps", ["plan.json"]),
     (f"compare model.onnx --log compile.log --dump-mps out {QUICK}", "index.csv", ["compile.log"]),
     (f"sweep model.onnx --target a.toml,b.toml --dump-mps out {QUICK}", "variant_1/index.csv", ["b.toml"]),
 ]
+READ_OPTIONS = {"--encodings", "--inputs", "--calibration", "--python", "--log", "--context-info", "--models"}
 
 
 def external_model(folder):
@@ -78,8 +102,7 @@ def _samples(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copy(MODELS / "mlp.onnx", "model.onnx")
     Path("external.onnx").write_bytes(external_model(tmp_path).SerializeToString())
-    inputs = random_inputs("model.onnx")
-    np.savez("in.npz", **inputs)
+    np.savez("x.npz", x=np.ones(512, np.float32))
     for name in ("a.toml", "b.toml"):
         shutil.copy(ROOT / "tests" / "fixtures" / "target_v1.toml", name)
     shutil.copy(ROOT / "tests" / "fixtures" / "plan_v1.json", "plan.json")
@@ -88,7 +111,7 @@ def _samples(tmp_path, monkeypatch):
         ' "num_hidden_layers": 1, "num_attention_heads": 2}',
         "codes.json": json.dumps(
             {
-                "activation_encodings": {name: [{"bitwidth": 8, "scale": 0.1, "offset": -128}] for name in inputs},
+                "activation_encodings": {name: [{"bitwidth": 8, "scale": 0.1, "offset": -128}] for name in "x"},
                 "param_encodings": {},
             }
         ),
@@ -104,29 +127,59 @@ def contents():
     return {path: path.is_file() and path.read_bytes() for path in Path().rglob("*")}
 
 
-def assert_refused(call, name):
+def assert_refused(call, *names):
     before = contents()
     message = hexfit(*call.split(), code=2).stderr
     assert "would overwrite" in message
-    assert name in message
+    assert any(name in message for name in names)
     assert "choose another name" in message
     assert contents() == before
 
 
-@pytest.mark.parametrize(("call", "name"), [(call, name) for call, names in CALLS for name in names])
+@pytest.mark.parametrize(("call", "names"), CALLS)
+def test_every_output_is_refused_on_every_input(call, names):
+    for name in names:
+        assert_refused(call.replace("OUT", name), name)
+
+
+@pytest.mark.parametrize(("call", "name"), [(call, names[-1]) for call, names in CALLS])
 def test_an_output_is_refused_under_every_name_of_an_input(call, name):
     os.symlink(name, "soft")
     os.link(name, "hard")
     os.symlink(".", "here")
-    for output in (name, "soft", "hard", f"here/{name}", f"../{Path.cwd().name}/{name}"):
+    for output in ("soft", "hard", f"here/{name}", f"../{Path.cwd().name}/{name}"):
         assert_refused(call.replace("OUT", output), name)
 
 
 @pytest.mark.parametrize("link", [os.symlink, os.link])
-@pytest.mark.parametrize(("call", "output", "name"), [(*row[:2], name) for row in FOLDER_CALLS for name in row[2]])
-def test_a_file_in_an_output_folder_is_refused_if_it_is_an_input(call, output, name, link):
+@pytest.mark.parametrize(("call", "output", "names"), FOLDER_CALLS)
+def test_a_file_in_an_output_folder_is_refused_if_it_is_an_input(call, output, names, link):
     Path("out", output).parent.mkdir(parents=True)
-    link(Path(name).resolve(), Path("out", output))
+    for name in names:
+        link(Path(name).resolve(), Path("out", output))
+        assert_refused(call, name, output)
+        Path("out", output).unlink()
+
+
+def test_no_option_that_writes_a_file_is_left_untried():
+    tried = {(call.split()[0], word) for call, *_ in CALLS + FOLDER_CALLS for word in call.split()}
+    for command in re.findall(r"^  ([a-z]+)  ", hexfit("--help").stdout, re.MULTILINE):
+        text = hexfit(command, "--help").stdout
+        for short, option in re.findall(r"^ +(-\w)?,? ?(--[\w-]+) (?:FILE|DIR|PATH|\w+\.\w+)", text, re.MULTILINE):
+            assert option in {*READ_OPTIONS, "--dump-mps"} or (command, short or option) in tried
+
+
+@pytest.mark.parametrize(
+    ("call", "name"),
+    [
+        *((call, f"out/{name}") for call, name, _ in FOLDER_CALLS),
+        (f"optimize external.onnx -o out/fast.onnx {QUICK}", "out/fast.weights"),
+    ],
+)
+@pytest.mark.parametrize("source", ["model.onnx", "codes.json"])
+def test_a_name_that_hexfit_chooses_replaces_no_file_of_the_users(call, name, source):
+    Path(name).parent.mkdir(parents=True)
+    shutil.copy(source, name)
     assert_refused(call, name)
 
 

@@ -54,7 +54,7 @@ def test_without_a_capacity_the_height_is_minimised(table):
         (THREE.replace("\n", "\r\n"), "utf-8-sig"),
         (THREE.replace(",", "\t"), "utf-16"),
         ("My buffers\n\n" + THREE.replace(",", ";").replace("\n", "\n\n"), "utf-8"),
-        (' Size ,note,"Buffer ID",Start,Upper\n4,"x,y",a,0,3\n"8",,b,2,6\n4.0,,c,3,6', "utf-8"),
+        (' Size (bytes) ,"Buffer ID",Start,Upper\n4,a,0,3\n"8",b,2,6\n4.0,c,3,6', "utf-8"),
         ("buffer,begin,end,size\na,0,2,4\nb,2,5,8\nc,3,5,4\n", "utf-8"),
     ],
 )
@@ -69,6 +69,14 @@ def test_optional_columns_come_out_in_minimallocs_order(table):
         "a,0,6,4,4,-1,1-3 4-5@0:2,8",
         "b,0,6,8,1,7,,0",
     ]
+
+
+def test_unknown_columns_are_kept_last_but_not_by_minimalloc(table, minimalloc, tmp_path):
+    path = table('layer,id,lower,upper,size,note\nconv,a,0,3,4,"x,y"\n')
+    minimalloc("--capacity=4", f"--input={path}", f"--output={tmp_path / 'out.csv'}")
+    assert (tmp_path / "out.csv").read_text() == "id,lower,upper,size,offset\na,0,3,4,0\n"
+    hexfit("pack", path, "-o", path)
+    assert path.read_text() == 'id,lower,upper,size,offset,layer,note\na,0,3,4,0,conv,"x,y"\n'
 
 
 def test_unused_optional_columns_are_dropped(table):

@@ -5,6 +5,8 @@ import signal
 import subprocess
 import sys
 import threading
+import types
+import typing
 
 import hexfit
 import numpy as np
@@ -99,3 +101,87 @@ def test_a_cmake_project_finds_and_calls_the_installed_library(tmp_path):
     expected = support.hexfit("plan", MLP, "--vtcm", 4).stdout
     assert subprocess.check_output([build / "plan_model", MLP], text=True) == expected
     assert subprocess.check_output([prefix / "bin" / "hexfit", "plan", MLP, "--vtcm", "4"], text=True) == expected
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"forecast": False},
+        {"no_such_option": None},
+        {"html": True},
+        {"html": 3},
+        {"vtcm": True},
+        {"vtcm": object()},
+        {"require_fit": "no"},
+        {"dims": {"n": None}},
+    ],
+)
+def test_an_unknown_keyword_or_a_wrong_type_is_refused_by_name(options):
+    with pytest.raises(hexfit.BadInput, match=next(iter(options))):
+        hexfit.plan(MLP, **options)
+
+
+def test_numpy_scalars_are_taken_as_pythons():
+    assert hexfit.plan(MLP, require_fit=np.True_, no_forecast=np.False_, vtcm=np.int32(2)) == hexfit.plan(MLP, vtcm=2)
+
+
+def test_the_text_of_a_run_names_no_temporary_file():
+    assert "outputs.npz" not in str(hexfit.run(MLP, support.random_inputs(MLP)))
+
+
+@pytest.mark.parametrize("pause", [0.05, 0.17])
+def test_python_exits_cleanly_while_a_thread_plans(pause):
+    script = f"""if True:
+        import hexfit, threading, time
+        def work():
+            while True:
+                hexfit.plan({str(MODELS / "unet.onnx")!r}, vtcm="96KiB")
+        threading.Thread(target=work, daemon=True).start()
+        time.sleep({pause})"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=False)
+    assert (done.returncode, done.stderr) == (0, "")
+
+
+def assert_has_type(value, declared, where):
+    origin, arguments = typing.get_origin(declared), typing.get_args(declared)
+    if origin is typing.Literal:
+        assert value in arguments, where
+    elif origin in (typing.Union, types.UnionType):
+        assert value is not None or type(None) in arguments, where
+        if value is not None:
+            assert_has_type(value, arguments[0], where)
+    elif origin in (list, dict):
+        assert isinstance(value, origin), where
+        for item in value.values() if origin is dict else value:
+            assert_has_type(item, arguments[-1], f"{where}[]")
+    elif isinstance(declared, type) and issubclass(declared, dict):
+        assert isinstance(value, dict), where
+        for name, member in typing.get_type_hints(declared).items():
+            assert_has_type(getattr(value, name), member, f"{where}.{name}")
+    elif declared in (int, float, bool, str):
+        assert type(value) in ((int, float) if declared is float else (declared,)), where
+
+
+def test_every_answer_has_its_declared_types(tmp_path):
+    plan, decoder = tmp_path / "plan.json", MODELS / "decoder_rope_gqa.onnx"
+    calls = {
+        hexfit.plan: lambda: hexfit.plan(MODELS / "unet.onnx", vtcm="96KiB", target="qcs6490", output=plan),
+        hexfit.check: lambda: hexfit.check(plan),
+        hexfit.inspect: lambda: hexfit.inspect(decoder, context=32),
+        hexfit.optimize: lambda: hexfit.optimize(decoder, context=32),
+        hexfit.run: lambda: hexfit.run(MLP, support.random_inputs(MLP)),
+        hexfit.sweep: lambda: hexfit.sweep(MLP, vtcm=[1, 2]),
+        hexfit.advise: lambda: hexfit.advise(MLP),
+        hexfit.diff: lambda: hexfit.diff(MLP, MLP),
+        hexfit.targets: hexfit.targets,
+    }
+    for function, call in calls.items():
+        assert_has_type(call(), function.__annotations__["return"], function.__name__)
+    typed = {
+        function
+        for function in vars(hexfit).values()
+        if isinstance(function, types.FunctionType)
+        and function.__name__ in hexfit.__all__
+        and function.__annotations__["return"] in hexfit.Answer.__subclasses__()
+    }
+    assert typed <= calls.keys()

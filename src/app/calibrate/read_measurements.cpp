@@ -12,6 +12,7 @@
 #include "base/call_files.h"
 #include "base/csv.h"
 #include "base/files.h"
+#include "base/ranges.h"
 #include "base/text.h"
 
 namespace hexfit {
@@ -57,7 +58,9 @@ class TableReader {
       const std::string suspect = lower_case(cell(suspect_));
       const bool blank_or_zero =
           suspect.find_first_not_of("0.,") == std::string::npos;  // Also 0.0, as pandas saves it.
-      if (blank_or_zero || suspect == "false" || suspect == "no") add_row();
+      constexpr auto kNo =
+          std::to_array<std::string_view>({"false", "f", "no", "n", "nan", "na", "n/a", "none", "null", "-"});
+      if (blank_or_zero || contains(kNo, suspect)) add_row();
     }
     result_.ignored_columns = csv_.ignored_columns();
     return std::move(result_);

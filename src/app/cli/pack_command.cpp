@@ -129,14 +129,15 @@ void write_outputs(const Table& table, const PackFlags& flags, const pack::Resul
   std::vector<OutputFile> files;
   if (!flags.svg.empty()) files.emplace_back(flags.svg, pack::draw_svg(table, result.offsets, frame));
   const bool to_stdout = flags.output == "-" || (flags.output.empty() && !as_minimalloc);
-  if (!flags.output.empty() && !to_stdout) files.emplace_back(flags.output, pack::format_table(table, result.offsets));
+  if (!flags.output.empty() && !to_stdout)
+    files.emplace_back(flags.output, pack::format_table(table, result.offsets, !as_minimalloc));
   write_files(files);
   if (flags.json) {
     print(to_json(table, flags, result).dump(-1) + '\n');
   } else if (flags.print_solution) {
     print(pack::draw_latex(table, result.offsets, frame));
   } else if (to_stdout) {
-    print(pack::format_table(table, result.offsets));
+    print(pack::format_table(table, result.offsets, !as_minimalloc));
   }
 }
 
@@ -167,7 +168,7 @@ void run_pack(std::span<const std::string_view> words, bool as_minimalloc) {
   const Table table = read_table(flags);
   warn_of_total_row(table);
   for (const std::string& name : table.ignored_columns)
-    log(fmt::format(R"(warning: the column "{}" is ignored)", name));
+    log(fmt::format(R"(warning: the column "{}" is ignored{})", name, as_minimalloc ? "" : ", and only copied"));
   const pack::Result result = solve(table, flags);
   if (result.status != pack::Status::kPacked) {
     if (flags.json) print(to_json(table, flags, result).dump(-1) + '\n');

@@ -15,11 +15,25 @@
 namespace hexfit::cli {
 namespace {
 
-void exit_interrupted(int /*signal*/) { ::_exit(static_cast<int>(Status::kInterrupted)); }
+volatile std::sig_atomic_t received = SIGINT;
 
-/// Asks the work to stop and clean up, and gives it a second to do so.
+/// Ctrl-C has an exit code. Any other signal ends the process as it would have without a handler.
+void end_as_signalled() {
+  if (received == SIGINT) return;
+  std::signal(received, SIG_DFL);
+  std::raise(received);
+}
+
+void exit_interrupted(int /*signal*/) {
+  end_as_signalled();
+  ::_exit(static_cast<int>(Status::kInterrupted));
+}
+
+/// Asks the work to stop and clean up, and gives it a second to do so. A second Ctrl-C does not wait.
 void on_interrupt(int signal) {
-  if (interrupted()) exit_interrupted(signal);
+  if (interrupted() && signal == SIGINT) exit_interrupted(signal);
+  if (interrupted()) return;
+  received = signal;
   set_interrupted(true);
   std::signal(SIGALRM, exit_interrupted);
   ::alarm(1);
@@ -29,6 +43,9 @@ void handle_signals() {
   struct sigaction action{};  // Without SA_RESTART, so that a read of an idle pipe returns.
   action.sa_handler = on_interrupt;
   ::sigaction(SIGINT, &action, nullptr);
+  for (const int signal : {SIGTERM, SIGHUP}) {
+    if (std::signal(signal, SIG_IGN) != SIG_IGN) ::sigaction(signal, &action, nullptr);  // As under nohup.
+  }
   std::signal(SIGPIPE, SIG_IGN);  // These two then show as failed writes.
   std::signal(SIGXFSZ, SIG_IGN);
 }
@@ -62,6 +79,7 @@ int run_shell(int argc, char** argv) {
   const std::string_view path = argc > 0 ? argv[0] : "";
   const bool as_minimalloc = path.substr(path.rfind('/') + 1) == "minimalloc";
   const Result result = answer_words({argv + (argc > 0 ? 1 : 0), argv + argc}, as_minimalloc);
+  end_as_signalled();
   const bool failed = result.status != Status::kIncomplete && result.status != Status::kInterrupted;
   if (!result.error.empty()) log((failed ? "error: " : "hexfit: ") + result.error);
   if (as_minimalloc && failed && result.status != Status::kAnswered) return 1;

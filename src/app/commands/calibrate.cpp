@@ -46,13 +46,29 @@ std::string source_name(const std::string& path) {
   return "hexfit calibrate, on " + name;
 }
 
-std::vector<std::string> error_row(const char* title, const Measurements& measurements,
-                                   const std::vector<Latency>& times) {
+std::vector<double> sorted_errors(const Measurements& measurements, const std::vector<Latency>& times) {
   std::vector<double> errors;
   errors.reserve(times.size());
   for (std::size_t i = 0; i < times.size(); ++i)
     errors.push_back(std::abs(times[i].expected / measurements.rows[i].ms - 1));
   std::ranges::sort(errors);
+  return errors;
+}
+
+std::vector<Warning> fit_warnings(const Measurements& measurements, const std::vector<Latency>& fitted) {
+  constexpr double kMostError = 0.4;  // Three times that of the built-in targets.
+  const double median = sorted_errors(measurements, fitted)[fitted.size() / 2];
+  if (median <= kMostError) return {};
+  return {
+      {"poor_fit", "",
+       fmt::format("no speeds explain these timings: after the fit they are still {:.0f}% off at the median",
+                   100 * median),
+       "check that they are in milliseconds, for the NPU alone, and for the chip and precision that each row names"}};
+}
+
+std::vector<std::string> error_row(const char* title, const Measurements& measurements,
+                                   const std::vector<Latency>& times) {
+  const std::vector<double> errors = sorted_errors(measurements, times);
   const auto percent = [&](std::size_t tenths) {
     return fmt::format("{:.1f}%", 100 * errors[errors.size() * tenths / 10]);
   };
@@ -97,9 +113,9 @@ Json rows_json(const Measurements& measurements, const std::vector<Latency>& fit
 }
 
 Reply run_calibrate(const Call& call) {
-  const std::string output = call.value("-o");
   const Request request = parse_request({}, call.settings);
   Measurements measurements = usable_measurements(call);
+  const std::string output = call.output("-o").value();
   Target before = chosen_chip(request, measurements);
   const bool shared = call.find("--shared").has_value();
   if (shared || call.find("--fresh")) {
@@ -125,14 +141,16 @@ Reply run_calibrate(const Call& call) {
   const auto own = std::ranges::count_if(
       measurements.rows, [&](const Measurement& row) { return measurements.chips[row.chip].name == after.name; });
   const std::vector<std::string> notes = ignored_notes(measurements.ignored_columns);
+  const std::vector<Warning> warnings = fit_warnings(measurements, fitted);
   return {.text = paragraph(fmt::format("Fitted {} to {}, {} of them its own, and wrote {}.", full_name(after),
                                         count_of(std::ssize(fitted), "timing"), own, output)) +
                   "\n" + table(errors, "lrr") + "\n" + values_text(before, after) + skipped_text(measurements.skipped) +
-                  note_lines(notes),
+                  warning_lines("Warning", warnings) + note_lines(notes),
           .json = Json::object({{"target", after.name},
                                 {"values", values},
                                 {"timings", rows_json(measurements, fitted, left_out)},
                                 {"skipped", Json::list(measurements.skipped)},
+                                {"warnings", warnings_json({}, warnings)},
                                 {"notes", Json::list(notes)}}),
           .files = {{output, shared ? shared_values_toml(measurements, calibration, source) : to_toml(after)}}};
 }

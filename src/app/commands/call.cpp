@@ -23,9 +23,10 @@ Request Call::request() const { return parse_request({value("MODEL"), model_byte
 std::optional<std::string> Call::output(std::string_view name) const {
   const std::optional<Setting> setting = find(name);
   if (!setting) return std::nullopt;
-  require_writable(setting->value);
-  declare_output(setting->value);
-  return setting->value;
+  std::string path = setting->value == "-" ? "/dev/stdout" : setting->value;
+  require_writable(path);
+  declare_output(path);
+  return path;
 }
 
 void protect_named_files(const Settings& settings) {

@@ -16,15 +16,21 @@ Reply check(const Call& call) {
   const std::string path = call.value("PLAN");
   try {
     const Plan plan = parse_plan(read_text(path), path);
-    check_plan(plan);
-    return {paragraph(fmt::format("{} is valid: {} tasks in {} of VTCM on {}. It {}, reads {} and writes {}.", path,
-                                  format_count(std::ssize(plan.steps)), format_bytes(plan.machine.vtcm),
-                                  full_name(plan.machine.target), verdict(plan),
-                                  format_bytes(plan.traffic.read_total()), format_bytes(plan.traffic.write_total()))),
+    check_saved_plan(plan);
+    const bool complete = plan.missing.empty();
+    return {paragraph(fmt::format("{} is valid{}: {} tasks in {} of VTCM on {}. {} {}, reads {} and writes {}.", path,
+                                  complete ? "" : ", but incomplete", format_count(std::ssize(plan.steps)),
+                                  format_bytes(plan.machine.vtcm), full_name(plan.machine.target),
+                                  complete ? "It" : "What could be sized", verdict(plan),
+                                  format_bytes(plan.traffic.read_total()), format_bytes(plan.traffic.write_total()))) +
+                warning_lines("Incomplete", plan.missing),
             Json::object({{"valid", true},
+                          {"complete", complete},
                           {"verdict", verdict(plan)},
                           {"tasks", plan.steps.size()},
-                          {"traffic", traffic_json(plan.traffic)}})};
+                          {"traffic", traffic_json(plan.traffic)},
+                          {"warnings", warnings_json({}, plan.missing)}}),
+            complete};
   } catch (const Unmet& fault) {
     return {.json = Json::object({{"valid", false}, {"error", fault.what()}}), .unmet = fault};
   }

@@ -25,8 +25,8 @@ struct Call {
   [[nodiscard]] std::string value(std::string_view name) const;
   /// For a command with a MODEL.
   [[nodiscard]] Request request() const;
-  /// The path given to an option that names a file to write, if any. Throws BadInput, before any long work, if it
-  /// cannot be written or is an input; reading it later in the call throws too.
+  /// The path given to an option that names a file to write, if any; "-" is standard output. Throws BadInput, before
+  /// any long work, if it cannot be written or is an input; reading it later in the call throws too.
   [[nodiscard]] std::optional<std::string> output(std::string_view name) const;
 };
 
@@ -71,6 +71,9 @@ void protect_named_files(const Settings& settings);
 
 /// In the order in which help lists them.
 [[nodiscard]] const std::vector<Command>& commands();
+
+/// All that it accepts: its own, --json, and those of a request.
+[[nodiscard]] std::vector<Option> options_of(const Command& command);
 
 struct ParsedWords {
   const Command* command = nullptr;  ///< Null if the words ask for help or the version.

@@ -27,9 +27,15 @@ struct Side {
   std::int64_t weights = 0;
   std::vector<LayerTraffic> layers;
   Estimate time;
-  bool complete = true;
+  std::vector<Warning> missing;
+  std::string machine;
   Json json;
 };
+
+std::string machine_text(const Machine& machine) {
+  return fmt::format("{} with {} of VTCM{}", full_name(machine.target), format_bytes(machine.vtcm),
+                     machine.cores > 1 ? fmt::format(" on {} cores", machine.cores) : "");
+}
 
 /// The file's text if it is a saved plan. Only what starts as JSON is read, as a model may have gigabytes.
 std::optional<std::string> plan_text(const std::string& path) {
@@ -42,14 +48,18 @@ std::optional<std::string> plan_text(const std::string& path) {
 
 Side side_of_plan(const std::string& text, const std::string& path) {
   const Plan plan = parse_plan(text, path);
-  check_plan(plan);
+  check_saved_plan(plan);
   const Estimate time = estimate(plan);
   return {judged(plan, time),
           plan.traffic.weights,
           traffic_by_layer(plan),
           time,
-          true,
-          Json::object({{"verdict", verdict(plan)},
+          plan.missing,
+          machine_text(plan.machine),
+          Json::object({{"target", target_json(plan.machine)},
+                        {"complete", plan.missing.empty()},
+                        {"warnings", warnings_json({}, plan.missing)},
+                        {"verdict", verdict(plan)},
                         {"traffic", traffic_json(plan.traffic)},
                         {"latency_ms", latency_json(time.latency)},
                         {"time", time_json(time)}})};
@@ -59,8 +69,8 @@ Side side_of_model(const std::string& path, Request request) {
   request.model = {path};
   const Answer result = answer(request);
   const Plan& plan = result.judged_plan();
-  return {judged(result),           plan.traffic.weights, traffic_by_layer(plan),
-          result.judged_estimate(), result.complete(),    plan_json(result)};
+  return {judged(result),       plan.traffic.weights,       traffic_by_layer(plan), result.judged_estimate(),
+          result.model.missing, machine_text(plan.machine), plan_json(result)};
 }
 
 double growth(double before, double after) { return after == before ? 0 : 100 * (after - before) / before; }
@@ -127,19 +137,23 @@ Reply diff(const Call& call) {
     return Json::object({{"layer", entry.first}, {"bytes", entry.second}});
   });
   const TimeChanges times = time_changes(a.time, b.time);
+  const bool complete = a.missing.empty() && b.missing.empty();
   Reply reply{
       paragraph(fmt::format("A is {} and B is {}. The figures are {}.", first, second,
                             of_forecast ? "forecasts for Qualcomm's compiler" : "those of hexfit's own plans")) +
-          "\n" + figures_table(a, b) + times.text +
-          (rows.empty() ? "" : "\nTraffic changed most at\n" + table(rows, "r")) +
+          (a.machine == b.machine ? "" : paragraph(fmt::format("A is for {}, and B for {}.", a.machine, b.machine))) +
+          (complete ? "" : paragraph("Incomplete: the figures leave out what is named below.")) + "\n" +
+          figures_table(a, b) + times.text + (rows.empty() ? "" : "\nTraffic changed most at\n" + table(rows, "r")) +
+          warning_lines("Incomplete in A", a.missing) + warning_lines("Incomplete in B", b.missing) +
           (first_plan && second_plan ? "" : note_lines(target_notes(request))),
       Json::object({{"judged", of_forecast ? "forecast" : "plan"},
+                    {"complete", complete},
                     {"growth_percent", Json::object({{"traffic", traffic}, {"latency", latency}})},
                     {"layers", std::move(layers)},
                     {"time", times.json},
                     {"a", a.json},
                     {"b", b.json}}),
-      a.complete && b.complete};
+      complete};
   if (limit) reply.unmet = failed_limit(reply.complete, traffic, latency, allowed);
   return reply;
 }

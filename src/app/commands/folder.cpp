@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "app/commands/own_files.h"
 #include "base/call_files.h"
 
 namespace hexfit {
@@ -11,11 +12,13 @@ Option folder_option() { return {"-o,--output", "DIR", "The folder to write into
 std::vector<std::string> write_folder(const Call& call, const StaticModel& model, std::vector<OutputFile> files,
                                       std::vector<std::string>& notes) {
   const std::filesystem::path folder = call.value("-o");
+  if (folder == "-") throw BadInput("-o -: several files cannot go to standard output", "name a folder");
   std::vector<std::string> paths;
   for (OutputFile& file : files) {
     file.path = folder / file.path;
     require_not_input(paths.emplace_back(file.path));
   }
+  for (const std::string& path : paths) require_own_in_folder(path);
   std::error_code error;
   std::filesystem::create_directories(folder, error);
   if (error) {

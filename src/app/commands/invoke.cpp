@@ -1,26 +1,26 @@
 // The public header's functions: a command's reply or exception, as a result.
+#include <unistd.h>
+
 #include "app/commands/command.h"
 #include "app/commands/failure.h"
+#include "app/commands/own_files.h"
 #include "base/call_files.h"
+#include "base/descriptor.h"
 
 namespace hexfit {
 namespace {
 
-/// Declares the old files that --dump-mps would replace: index.csv and 0000_name.mps, also in a sweep's folders.
-void declare_dumps(const std::filesystem::path& folder) {
-  std::error_code ignored;
-  for (const auto& entry : std::filesystem::directory_iterator(folder, ignored)) {
-    const std::string name = entry.path().filename();
-    if (name.starts_with("variant_") && !entry.is_symlink(ignored)) declare_dumps(entry);
-    if (name == "index.csv" || (name.ends_with(".mps") && name.find_first_not_of("0123456789") == name.find('_')))
-      declare_output(entry.path());
-  }
+bool is_standard_output(const std::string& path) {
+  return is_open_as(path, STDOUT_FILENO) && !is_open_as("/dev/null", STDOUT_FILENO);
 }
 
 Result run_words(const std::vector<std::string>& words, const std::shared_ptr<const std::string>& model) {
   const ParsedWords parsed = parse_words(words);
   if (parsed.command == nullptr) return {.text = parsed.help};
-  const Call call{parsed.settings, model};
+  Call call{parsed.settings, model};
+  for (auto& [name, value] : call.settings) {
+    if (!model && (name == "MODEL" || name == "A" || name == "B")) value = model_in(value);
+  }
   CallFiles record;
   protect_named_files(call.settings);
   if (const std::optional<Setting> dumps = call.find("--dump-mps")) {
@@ -30,8 +30,12 @@ Result run_words(const std::vector<std::string>& words, const std::shared_ptr<co
     declare_dumps(dumps->value);
   }
   const Reply reply = parsed.command->run(call);
+  const bool json_asked = call.find("--json").has_value();
+  const bool prints_file = std::ranges::any_of(reply.files, is_standard_output, &OutputFile::path);
+  if (prints_file && json_asked)
+    throw BadInput("--json and an output file both use standard output", "leave one out, or name a file");
   write_files(reply.files);
-  Result result{.text = reply.text, .json = reply.json.dump() + "\n", .json_asked = call.find("--json").has_value()};
+  Result result{.text = prints_file ? "" : reply.text, .json = reply.json.dump() + "\n", .json_asked = json_asked};
   if (reply.unmet) {
     result.status = Status::kUnmet;
     result.error = described(*reply.unmet);

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "app/commands/own_files.h"
 #include "app/commands/plan.h"
 #include "app/report/optimize_report.h"
 #include "base/call_files.h"
@@ -54,10 +55,12 @@ std::optional<file::DataFile> shared_weights(const Call& call, const std::string
 
 std::vector<OutputFile> model_files(const file::Document& document, const fs::path& path,
                                     std::optional<file::DataFile> shared) {
+  const bool names_weights = !shared;
   std::vector<OutputFile> files =
       document.files(path.extension() == ".onnx" ? path.stem() : path.filename(), std::move(shared));
   for (OutputFile& file : files) file.path = path.parent_path() / file.path;
   files.back().path = path;
+  if (names_weights && files.size() > 1) require_own_weights(files[0].path, path);
   return files;
 }
 

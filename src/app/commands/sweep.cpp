@@ -1,7 +1,6 @@
 #include "app/study/sweep.h"
 
 #include <algorithm>
-#include <atomic>
 
 #include "app/answer/answer.h"
 #include "app/answer/attribution.h"
@@ -33,11 +32,9 @@ Reply sweep(const Call& call) {
 
   const ModelSource model{call.value("MODEL"), call.model_bytes};
   std::vector<SweepPoint> points(variants.size());
-  std::atomic<bool> complete = true;
   const std::vector<VariantFailure> failures =
       answer_variants(model, variants, [&](std::size_t i, const Answer& answer) {
-        points[i] = {judged(answer), plan_json(answer), most_spilled_layer(answer)};
-        if (!answer.complete()) complete = false;
+        points[i] = {judged(answer), plan_json(answer), most_spilled_layer(answer), answer.model.missing};
       });
   if (std::ranges::none_of(points, [](const SweepPoint& point) { return point.figures.has_value(); })) {
     std::rethrow_exception(failures[0].error);
@@ -46,7 +43,7 @@ Reply sweep(const Call& call) {
 
   const Request first = parse_request(model, variants[0]);
   Reply reply{sweep_text(grid, points, first.forecast && !first.judge_plan) + note_lines(target_notes(first)),
-              sweep_json(grid, points), complete};
+              sweep_json(grid, points), missing_in(points).empty()};
   if (csv) reply.files.emplace_back(*csv, sweep_csv(grid, points));
   if (chart) reply.files.emplace_back(*chart, charts_svg(sweep_charts(grid, points)));
   if (html) reply.files.emplace_back(*html, html_page("hexfit sweep", reply.text, sweep_charts(grid, points), {}));

@@ -55,14 +55,6 @@ const Command& command_named(const std::string& name) {
                                   : fmt::format("did you mean `{}`? `hexfit --help` lists them", nearest(name, names)));
 }
 
-std::vector<Option> options_of(const Command& command) {
-  std::vector<Option> options = command.options;
-  options.push_back({.name = "--json"});
-  if (command.takes == Takes::kNone) return options;
-  for (const RequestOption& option : request_options()) options.push_back({option.name, option.value});
-  return options;
-}
-
 BadInput unexpected(const std::vector<std::string>& extras, const Command& command) {
   const std::vector<std::string> names = mapped(options_of(command), &Option::first_name);
   for (const std::string& word : extras) {
@@ -124,6 +116,14 @@ ParsedWords parse_options(const Command& command, const std::vector<std::string>
 }
 
 }  // namespace
+
+std::vector<Option> options_of(const Command& command) {
+  std::vector<Option> options = command.options;
+  options.push_back({.name = "--json"});
+  if (command.takes == Takes::kNone) return options;
+  for (const RequestOption& option : request_options()) options.push_back({option.name, option.value});
+  return options;
+}
 
 ParsedWords parse_words(const std::vector<std::string>& words) {
   if (words.empty()) throw BadInput("no command was given", "try `hexfit plan model.onnx`, or `hexfit --help`");

@@ -59,20 +59,21 @@ std::string time_sentence(const Answer& answer) {
         count_of(fallback.npu_parts, "part"), count_of(fallback.crossings, "crossing"),
         format_bytes(fallback.crossing_bytes));
   }
-  return fmt::format("Takes about {} ms ({} to {}; NPU time only); the largest part is {}.",
-                     format_figure(time.expected), format_figure(time.low), format_figure(time.high),
-                     bound_phrase(estimate.time));
+  return fmt::format("{} about {} ms ({} to {}; NPU time only); the largest part is {}.",
+                     answer.complete() ? "Takes" : "What could be sized takes", format_figure(time.expected),
+                     format_figure(time.low), format_figure(time.high), bound_phrase(estimate.time));
 }
 
 std::string verdict_sentences(const Answer& answer) {
   const std::string memory = fmt::format("the {} of on-chip memory (VTCM)", format_bytes(answer.plan.machine.vtcm));
   const bool fits = answer.forecast ? answer.forecast->fits() : answer.plan.fits();
   const char* doubt = answer.outlook.borderline ? " (borderline)" : "";
-  std::string text = fits ? fmt::format("It fits{}: intermediate results stay in {}.", doubt, memory)
+  const char* subject = answer.complete() ? "It" : "What could be sized";
+  std::string text = fits ? fmt::format("{} fits{}: intermediate results stay in {}.", subject, doubt, memory)
                           : fmt::format(
-                                "It spills{}: intermediate results overflow {} and detour through main "
+                                "{} spills{}: intermediate results overflow {} and detour through main "
                                 "memory. That costs about {} ms; outputs are unaffected.",
-                                doubt, memory, format_figure(answer.device_estimate().spill_ms));
+                                subject, doubt, memory, format_figure(answer.device_estimate().spill_ms));
   if (const auto smallest = answer.outlook.smallest_fit_bytes) {
     text += fmt::format(" The smallest budget expected to fit is {}.", format_bytes(*smallest));
   }
@@ -198,6 +199,11 @@ std::string first_screen(const Answer& answer) {
   const Plan& plan = answer.plan;
   const std::string remarks = warning_lines("Incomplete", answer.model.missing) +
                               warning_lines("Warning", answer.warnings) + note_lines(answer.notes);
+  if (!answer.complete() && plan.steps.empty()) {
+    return headline(answer) + "\n" +
+           paragraph("Incomplete: none of its work could be sized, so there is no time and no verdict.") + "\n" +
+           remarks;
+  }
   return headline(answer) + "\n" + verdict_lines(answer) + "\n" + traffic_lines(plan) + "\n" +
          attribution_lines(answer) + cast_lines(plan) + "\n" + search_lines(plan, answer.request.policy.effort) +
          remarks +

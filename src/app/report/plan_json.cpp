@@ -71,6 +71,13 @@ Json deployment_json(const Deployment& deployment) {
 
 }  // namespace
 
+Json target_json(const Machine& machine) {
+  return Json::object({{"name", machine.target.name},
+                       {"arch", machine.target.chip.version()},
+                       {"vtcm_bytes", machine.vtcm},
+                       {"cores", machine.cores}});
+}
+
 Json traffic_json(const Traffic& traffic) {
   return Json::object({{"weights", traffic.weights},
                        {"inputs", traffic.inputs},
@@ -100,10 +107,7 @@ Json plan_json(const Answer& answer) {
   const Plan& plan = answer.plan;
   Json json = Json::object();
   json["model"] = answer.model.name;
-  json["target"] = Json::object({{"name", plan.machine.target.name},
-                                 {"arch", plan.machine.target.chip.version()},
-                                 {"vtcm_bytes", plan.machine.vtcm},
-                                 {"cores", plan.machine.cores}});
+  json["target"] = target_json(plan.machine);
   json["precision"] = name(answer.request.precision.precision);
   json["complete"] = answer.complete();
   json["deployable"] = name(answer.deployment.verdict);

@@ -10,6 +10,7 @@ namespace hexfit {
 
 [[nodiscard]] Json plan_json(const Answer& answer);
 
+[[nodiscard]] Json target_json(const Machine& machine);
 [[nodiscard]] Json traffic_json(const Traffic& traffic);
 [[nodiscard]] Json latency_json(const Latency& latency);
 /// What makes the model incomplete, then `warnings`.

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
 #include "app/report/terminal.h"
 #include "base/csv.h"
@@ -86,6 +87,17 @@ std::string onset_lines(const SweepGrid& sweep, const std::vector<SweepPoint>& p
 
 }  // namespace
 
+std::vector<Warning> missing_in(const std::vector<SweepPoint>& points) {
+  std::vector<Warning> all;
+  std::set<std::pair<std::string_view, std::string_view>> seen;
+  for (const SweepPoint& point : points) {
+    for (const Warning& gap : point.missing) {
+      if (seen.emplace(gap.node, gap.code).second) all.push_back(gap);
+    }
+  }
+  return all;
+}
+
 std::string sweep_text(const SweepGrid& sweep, const std::vector<SweepPoint>& points, bool of_forecast) {
   const bool decoder = any_has(points, "llm.tokens_per_s");
   Rows rows{mapped(sweep.axes, &SweepAxis::title)};
@@ -102,7 +114,8 @@ std::string sweep_text(const SweepGrid& sweep, const std::vector<SweepPoint>& po
   }
   return paragraph(of_forecast ? "Forecasts for Qualcomm's compiler; --judge plan shows hexfit's own plans."
                                : "hexfit's own plans, not what a device runs.") +
-         "\n" + table(rows, alignment) + "\n" + onset_lines(sweep, points) + errors + "Estimated, not measured.\n";
+         "\n" + table(rows, alignment) + "\n" + onset_lines(sweep, points) + errors +
+         warning_lines("Incomplete", missing_in(points)) + "Estimated, not measured.\n";
 }
 
 std::string sweep_csv(const SweepGrid& sweep, const std::vector<SweepPoint>& points) {
@@ -145,8 +158,9 @@ std::string sweep_csv(const SweepGrid& sweep, const std::vector<SweepPoint>& poi
 
 std::vector<Chart> sweep_charts(const SweepGrid& sweep, const std::vector<SweepPoint>& points) {
   const SweepAxis& axis = sweep.axes.back();
-  std::vector<Chart> charts{{"Expected time, ms", axis.title, axis.labels},
-                            {"Spill + fill, MiB", axis.title, axis.labels}};
+  const std::string caveat = missing_in(points).empty() ? "" : " (incomplete: part of the model is left out)";
+  std::vector<Chart> charts{{"Expected time, ms" + caveat, axis.title, axis.labels},
+                            {"Spill + fill, MiB" + caveat, axis.title, axis.labels}};
   for (std::size_t i = 0; i < points.size(); ++i) {
     for (Chart& chart : charts) {
       if (i % sweep.series_length() == 0) chart.lines.push_back({sweep.series_name(i)});
@@ -171,7 +185,9 @@ Json sweep_json(const SweepGrid& sweep, const std::vector<SweepPoint>& points) {
     onsets.push_back(Json::object(
         {{"series", sweep.series_name(i)}, {"along", axis.title}, {"at", onset ? Json(axis.sizes[*onset]) : Json()}}));
   }
-  return Json::object({{"points", std::move(listed)}, {"spilling_starts", std::move(onsets)}});
+  return Json::object({{"complete", missing_in(points).empty()},
+                       {"points", std::move(listed)},
+                       {"spilling_starts", std::move(onsets)}});
 }
 
 }  // namespace hexfit

@@ -16,8 +16,12 @@ struct SweepPoint {
   std::optional<Judged> figures;  ///< Nothing if it failed.
   Json plan;                      ///< As `plan --json`.
   std::string top_layer;          ///< The layer that spills most.
+  std::vector<Warning> missing;
   std::string error;
 };
+
+/// What any of them leaves out, once for each node and cause.
+[[nodiscard]] std::vector<Warning> missing_in(const std::vector<SweepPoint>& points);
 
 [[nodiscard]] std::string sweep_text(const SweepGrid& sweep, const std::vector<SweepPoint>& points, bool of_forecast);
 [[nodiscard]] std::string sweep_csv(const SweepGrid& sweep, const std::vector<SweepPoint>& points);

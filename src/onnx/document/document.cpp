@@ -94,6 +94,8 @@ Model Document::contents() const {
   return model;
 }
 
+std::string Document::graph_name() const { return proto_->graph().name(); }
+
 onnx::ModelProto& Document::edit() {
   if (proto_.use_count() > 1) proto_ = std::make_shared<onnx::ModelProto>(*proto_);
   hash_.clear();

@@ -68,6 +68,8 @@ class Document {
   /// as raw data, unless the model would pass protobuf's 2 GiB. Absent ones are still referred to.
   /// With `shared`, all but the smallest go into that file.
   [[nodiscard]] std::vector<OutputFile> files(const std::string& name, std::optional<DataFile> shared = {}) const;
+  [[nodiscard]] std::string graph_name() const;
+  [[nodiscard]] bool refers_to(const std::string& location) const { return weights_.refers_to(location); }
   /// The locations of the external data that is not there to copy.
   [[nodiscard]] std::vector<std::string> absent_files() const { return weights_.absent_files(); }
 

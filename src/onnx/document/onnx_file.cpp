@@ -128,7 +128,8 @@ class Reader {
     if (is(AttributeProto::STRING, proto.has_s())) return proto.s();
     if (is(AttributeProto::INT, proto.has_i())) return Attributes::Ints{proto.i()};
     if (is(AttributeProto::FLOAT, proto.has_f())) return Attributes::Reals{proto.f()};
-    return std::nullopt;
+    // No translator takes a type, or a list of tensors or graphs. It stays as a name, which is then found unread.
+    return proto.type() == AttributeProto::UNDEFINED ? std::nullopt : std::optional<Attributes::Value>(std::string());
   }
 
   template <typename List>

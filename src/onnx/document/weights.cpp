@@ -183,6 +183,12 @@ std::optional<LazyBytes> Weights::bytes_of(const TensorProto& tensor) const {
                        return owned_bytes(std::move(bytes));
                      }};
   }
+  // As in ONNX Runtime, a length of 0 says nothing.
+  if (const std::int64_t length = count(entry_of(tensor, "length").value_or("0")); length != 0 && length != size) {
+    throw BadInput(fmt::format("the weight \"{}\" is declared {} bytes long in its file, but its shape needs {}",
+                               printable(tensor.name()), length, size),
+                   "export the model again");
+  }
   const std::int64_t offset = count(entry_of(tensor, "offset").value_or("0"));
   if (!file->bytes || offset > file->bytes->size - size) return std::nullopt;
   return LazyBytes{size, [offset, size, load = file->bytes->load] {

@@ -27,7 +27,8 @@ class Weights {
   void add(onnx::TensorProto& tensor, ConstantPtr values);
   [[nodiscard]] ConstantPtr constant(const onnx::TensorProto& tensor, const Dims& shape, DType type) const;
 
-  /// These two are `Document`'s.
+  /// These three are `Document`'s.
+  [[nodiscard]] bool refers_to(const std::string& location) const { return external_.contains(location); }
   [[nodiscard]] std::vector<std::string> absent_files() const;
   [[nodiscard]] std::vector<OutputFile> files(onnx::ModelProto proto, const std::string& name,
                                               std::optional<DataFile> shared) const;

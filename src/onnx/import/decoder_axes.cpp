@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/ranges.h"
 #include "base/text.h"
 
 namespace hexfit {
@@ -37,7 +38,7 @@ std::optional<int> past_axis(const file::ValueInfo& input, const file::Dim& batc
 
 }  // namespace
 
-DecoderAxes decoder_axes(const std::vector<file::ValueInfo>& inputs) {
+DecoderAxes decoder_axes(const std::vector<file::ValueInfo>& inputs, const std::vector<std::string>& bound_apart) {
   DecoderAxes axes;
   const auto dim = [&](InputAxis at) -> const file::Dim& { return (*inputs[at.input].shape)[at.axis]; };
   for (int i = 0; i < std::ssize(inputs); ++i) {
@@ -50,9 +51,14 @@ DecoderAxes decoder_axes(const std::vector<file::ValueInfo>& inputs) {
       axes.past.push_back({i, *axis});
   }
   if (axes.past.empty()) return axes;
-  // The first open length is the cache's. Others, such as an encoder's in cross-attention, are the user's to bind.
-  const auto open = std::ranges::find_if(axes.past, [&](InputAxis at) { return dim(at).value < 0; });
-  const file::Dim length = dim(open != axes.past.end() ? *open : axes.past[0]);
+  // One length is the cache's. Others, such as an encoder's or that of layers which slide, are the user's to bind.
+  const auto doubt = [&](InputAxis at) {
+    const std::string name = lower_case(dim(at).name);
+    const auto says = [&](const char* word) { return name.find(word) != std::string::npos; };
+    return std::tuple(dim(at).value >= 0, says("encoder") || says("cross"),
+                      says("slid") || says("window") || says("local"), contains(bound_apart, dim(at).name));
+  };
+  const file::Dim length = dim(std::ranges::min(axes.past, {}, doubt));
   std::erase_if(axes.past, [&](InputAxis at) { return dim(at).name != length.name || dim(at).value != length.value; });
   return axes;
 }

@@ -19,7 +19,9 @@ struct DecoderAxes {
   std::vector<InputAxis> past;     ///< The length of each cache.
 };
 
-/// Empty if the model takes no tokens.
-[[nodiscard]] DecoderAxes decoder_axes(const std::vector<file::ValueInfo>& inputs);
+/// Empty if the model takes no tokens. `bound_apart` names dimensions that the user has given another length than a
+/// whole cache would have.
+[[nodiscard]] DecoderAxes decoder_axes(const std::vector<file::ValueInfo>& inputs,
+                                       const std::vector<std::string>& bound_apart = {});
 
 }  // namespace hexfit

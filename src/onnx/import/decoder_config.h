@@ -31,14 +31,15 @@ struct DecoderConfig {
   bool qkv_bias = false;
   bool output_bias = false;
   bool mlp_bias = false;
-  bool head_norms = false;      ///< On queries and keys.
-  bool sandwich_norms = false;  ///< After attention and the MLP, as well as before.
-  bool joined_names = false;    ///< Exports have one qkv_proj and one gate_up_proj.
+  bool head_norms = false;        ///< On queries and keys.
+  bool sandwich_norms = false;    ///< After attention and the MLP, as well as before.
+  bool joined_names = false;      ///< Exports have one qkv_proj and one gate_up_proj.
+  bool has_other_towers = false;  ///< It is the `text_config` of a larger model.
 };
 
 /// Whether a file's bytes start as a JSON object does, in UTF-8 or UTF-16.
 [[nodiscard]] bool looks_like_config(std::string_view bytes);
-/// Throws BadInput for another architecture, naming it, and for sizes that are missing or make no sense.
+/// Throws BadInput for another architecture, naming it, and for sizes that make no sense.
 [[nodiscard]] DecoderConfig parse_decoder_config(const std::string& text);
 /// The graph that an ONNX export would have, in float16, with every weight absent.
 [[nodiscard]] Model build_decoder(const DecoderConfig& config, const ImportOptions& options);

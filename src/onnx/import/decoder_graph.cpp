@@ -190,10 +190,15 @@ class DecoderBuilder {
     return node(module, "RotaryEmbedding", {y, cos_, sin_}, [&] { return rotate(builder_, y, cos_, sin_, false); });
   }
 
+  /// A layer with a window keeps only the rows that the next token can see.
+  [[nodiscard]] std::int64_t past_rows(int layer) const {
+    const std::int64_t past = lengths_.context - lengths_.tokens;
+    return config_.windows[layer] > 0 ? std::min(past, config_.windows[layer] - 1) : past;
+  }
+
   TensorId cached(const std::string& module, int layer, std::string_view part, TensorId rows) {
-    const TensorId past =
-        input(fmt::format("past_key_values.{}.{}", layer, part),
-              {lengths_.batch, config_.kv_heads, lengths_.context - lengths_.tokens, config_.head_size}, kReal);
+    const TensorId past = input(fmt::format("past_key_values.{}.{}", layer, part),
+                                {lengths_.batch, config_.kv_heads, past_rows(layer), config_.head_size}, kReal);
     const TensorId all = node(module, "Concat", {past, rows}, [&] { return builder_.concat({past, rows}, 2); });
     output(fmt::format("present.{}.{}", layer, part), all);
     return all;
@@ -204,11 +209,13 @@ class DecoderBuilder {
     const TensorId k = cached(module, layer, "key", heads(module, 'k', x, config_.kv_heads));
     const TensorId v = cached(module, layer, "value", heads(module, 'v', x, config_.kv_heads));
     Attributes settings;
-    settings.set_int("causal", 1).set_int("offset", lengths_.context - lengths_.tokens);
+    settings.set_int("causal", 1).set_int("offset", past_rows(layer));
     if (config_.windows[layer] > 0) settings.set_int("window", config_.windows[layer]);
     if (config_.score_cap > 0) settings.set_real("softcap", config_.score_cap);
-    const TensorId mixed = node(module, "Attention", {q, k, v, padding_},
-                                [&] { return merge_heads(builder_, attend(builder_, settings, q, k, v, padding_)); });
+    const TensorId mixed = node(module, "Attention", {q, k, v, padding_}, [&] {
+      const TensorId padding = builder_.slice(padding_, 3, lengths_.context - builder_.shape(k)[2], lengths_.context);
+      return merge_heads(builder_, attend(builder_, settings, q, k, v, padding));
+    });
     return linear(module + "/o_proj", mixed, config_.hidden, config_.output_bias);
   }
 
@@ -275,6 +282,13 @@ Model build_decoder(const DecoderConfig& config, const ImportOptions& options) {
   Model model;
   model.notes.emplace_back(kFromConfig);
   const Lengths lengths = lengths_of(config, options, model.notes);
+  if (config.has_other_towers)
+    model.notes.emplace_back("Only its text_config is planned: the vision tower, and any other, is left out.");
+  if (std::ranges::any_of(config.windows, [&](std::int64_t window) {
+        return window > 0 && window <= lengths.context - lengths.tokens;
+      }))
+    model.notes.emplace_back(
+        "Layers with a sliding window cache only that window. An export that keeps every row needs more.");
   DecoderBuilder(config, lengths, model).build();
   model.nodes = std::ssize(model.source);
   model.macs = count_macs(model.graph);

@@ -66,7 +66,7 @@ class DimensionBinder {
   }
 
   void bind_decoder(std::optional<std::int64_t> context, std::optional<std::int64_t> chunk) {
-    const DecoderAxes axes = decoder_axes(inputs_);
+    DecoderAxes axes = decoder_axes(inputs_);
     if (!axes.chunk) {
       throw BadInput("--context and --chunk are for decoders, and this model takes no tokens",
                      "bind its dimensions with --dim or --shape");
@@ -80,6 +80,11 @@ class DimensionBinder {
     }
     bind_axis(*axes.chunk, {*chunk, origin});
     if (!context) return;
+    has_context_ = true;
+    for (const auto& [name, length] : values_) {
+      if (length != *context - *chunk) bound_apart_.push_back(name);
+    }
+    axes = decoder_axes(inputs_, bound_apart_);
     if (axes.past.empty() && *context != *chunk) {
       throw BadInput(origin + ": this model has no KV cache, so each call takes the whole context",
                      "leave --chunk out");
@@ -100,7 +105,7 @@ class DimensionBinder {
       for (int axis = 0; axis < rank(input); ++axis) shape.push_back(*value({input, axis}));
     }
     binding.symbols = values_;
-    const DecoderAxes axes = decoder_axes(inputs_);
+    const DecoderAxes axes = decoder_axes(inputs_, bound_apart_);
     if (!axes.past.empty()) {
       binding.chunk = *value(*axes.chunk);
       const std::int64_t masked = axes.total ? *value(*axes.total) : 0;
@@ -200,7 +205,7 @@ class DimensionBinder {
       options.push_back(option_text("--shape", input.name, "N,N,..."));
     }
     if (names.empty()) return;
-    const bool decoder = !decoder_axes(inputs_).past.empty();
+    const bool decoder = !has_context_ && !decoder_axes(inputs_).past.empty();
     throw BadInput(fmt::format("the model leaves dimensions unbound: {}", fmt::join(names, ", ")),
                    fmt::format("add {}{}", fmt::join(options, " "),
                                decoder ? "; or, as this is a decoder, --context N (and --chunk N)" : ""));
@@ -210,6 +215,8 @@ class DimensionBinder {
   GivenValues symbols_;
   Symbols values_;  ///< Those of `symbols_`.
   GivenValues axes_;
+  bool has_context_ = false;
+  std::vector<std::string> bound_apart_;  ///< As `decoder_axes` takes them.
 };
 
 /// Of a repeated name, the last value.

@@ -1,10 +1,12 @@
 #include "onnx/import/import.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
 #include "base/call_files.h"
+#include "base/ranges.h"
 #include "onnx/document/document.h"
 #include "onnx/import/decoder_config.h"
 #include "onnx/import/import_graph.h"
@@ -76,6 +78,27 @@ Model import_source(const ModelSource& source, const ImportOptions& options) {
   }
   model.name = source.bytes ? source.path : source.path.substr(source.path.rfind('/') + 1);
   return model;
+}
+
+std::string model_in(const std::string& path) {
+  namespace fs = std::filesystem;
+  std::error_code error;
+  std::vector<std::string> models;
+  if (!fs::is_directory(path, error)) return path;
+  for (fs::recursive_directory_iterator entry(path, fs::directory_options::skip_permission_denied, error);
+       entry != end(entry); entry.increment(error)) {
+    const bool hidden = entry->path().filename().string().starts_with('.');
+    if (hidden || entry.depth() > 0) entry.disable_recursion_pending();
+    if (!hidden && entry->path().extension() == ".onnx" && !entry->is_directory(error)) models.push_back(entry->path());
+  }
+  if (const fs::path config = fs::path(path) / "config.json"; models.empty() && fs::exists(config, error))
+    return config;
+  if (models.size() == 1) return models[0];
+  if (models.empty())
+    throw BadInput(printable(path) + " is a folder with no .onnx file and no config.json", "name a model's file");
+  std::ranges::sort(models);
+  throw BadInput(fmt::format("{} is a folder with {} models", printable(path), models.size()),
+                 fmt::format("name one of them:\n       {}", fmt::join(mapped(models, printable), "\n       ")));
 }
 
 ModelSource with_document(ModelSource source) {

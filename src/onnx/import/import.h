@@ -41,6 +41,10 @@ struct ImportOptions {
 /// A document, an ONNX file, or the config.json of a Llama-style decoder. Weights are not read.
 [[nodiscard]] Model import_source(const ModelSource& source, const ImportOptions& options);
 
+/// `path` itself, or for a folder the one ONNX file in or just below it; without any, its config.json. Throws BadInput
+/// for a folder with several, which it lists, or with none.
+[[nodiscard]] std::string model_in(const std::string& path);
+
 /// The source with its `document`, so that it is parsed only once. Throws BadInput unless it is an ONNX model.
 [[nodiscard]] ModelSource with_document(ModelSource source);
 

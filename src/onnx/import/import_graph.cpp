@@ -18,6 +18,8 @@
 namespace hexfit {
 namespace {
 
+constexpr int kLatestKnownOpset = 29;
+
 bool is_fixed(const file::ValueInfo& info) {
   return info.shape && std::ranges::all_of(*info.shape, [](const auto& dim) { return dim.value >= 0; });
 }
@@ -218,6 +220,11 @@ Model import_graph(const file::Model& file, const ImportOptions& options) {
   import_nodes(session, part, options, binding);
   add_outputs(session, part.outputs);
   add_notes(session, binding);
+  if (const auto opset = file.opsets.find(""); opset != file.opsets.end() && opset->second > kLatestKnownOpset) {
+    model.notes.push_back(
+        fmt::format("The file's opset, {}, is newer than hexfit knows; its operators are read as in opset {}.",
+                    opset->second, kLatestKnownOpset));
+  }
   if (!options.spare_assumptions) check_assumptions_used(session);
   model.file_graph = std::make_shared<FileGraph>(session.take_file_graph(part.outputs));
   model.graph = fold_storage(std::move(model.graph));

@@ -19,15 +19,55 @@ int checked_axis(std::int64_t axis, int rank) {
 
 NodeContext::NodeContext(Session& session, const file::Node& node, int opset,
                          std::vector<std::optional<TensorId>> inputs)
-    : session_(&session), node_(&node), opset_(opset), inputs_(std::move(inputs)), outputs_(node.outputs.size()) {}
+    : session_(&session),
+      node_(&node),
+      opset_(opset),
+      inputs_(std::move(inputs)),
+      outputs_(node.outputs.size()),
+      read_inputs_(inputs_.size()) {}
 
 Builder& NodeContext::builder() const { return session_->builder(); }
 const std::string& NodeContext::op_type() const { return node_->op_type; }
 const std::string& NodeContext::name() const { return node_->name; }
-const Attributes& NodeContext::attributes() const { return node_->attributes; }
+
+const Attributes& NodeContext::read(std::string_view name) const {
+  const auto record = [&](const auto& entries) {
+    for (const auto& entry : entries) {
+      if (entry.first == name && !has_read(name)) read_attributes_.emplace_back(entry.first);
+    }
+  };
+  record(node_->attributes.entries());
+  record(node_->tensors);
+  record(node_->graphs);
+  return node_->attributes;
+}
+
+void NodeContext::ignore(std::initializer_list<std::string_view> names) const {
+  for (const std::string_view name : names) read(name);
+}
+
+void NodeContext::ignore_input(int index) const {
+  if (index < input_count()) read_inputs_[index] = true;
+}
+
+Attributes NodeContext::attributes(std::initializer_list<std::string_view> names) const {
+  ignore(names);
+  Attributes chosen;
+  for (const auto& [name, value] : node_->attributes.entries()) {
+    if (contains(names, name)) chosen.set(name, value);
+  }
+  return chosen;
+}
+
+const file::Graph& NodeContext::graph(std::string_view name) const {
+  read(name);
+  const auto* graph = file::find_named(node_->graphs, name);
+  if (graph == nullptr) throw BadInput(fmt::format("it lacks its {}", name));
+  return **graph;
+}
 
 std::int64_t NodeContext::integer(std::string_view name) const {
-  if (!attributes().has(name)) throw BadInput(fmt::format("it lacks the attribute \"{}\"", name));
+  if (!has(name)) throw BadInput(fmt::format("it lacks the attribute \"{}\"", name));
   return integer(name, 0);
 }
 
@@ -38,6 +78,7 @@ std::string NodeContext::choice(std::string_view name, std::initializer_list<std
 }
 
 std::optional<TensorId> NodeContext::tensor(std::string_view name) const {
+  read(name);
   const file::Tensor* tensor = file::find_named(node_->tensors, name);
   if (tensor == nullptr) return std::nullopt;
   if (!tensor->type) throw Unsupported(fmt::format("its attribute \"{}\" is not a numeric tensor", name));
@@ -54,7 +95,13 @@ std::optional<DType> NodeContext::dtype(std::string_view name) const {
 
 TensorId NodeContext::input(int index) const {
   if (!has_input(index)) throw BadInput(fmt::format("it needs a tensor as input {}", index));
+  read_inputs_[index] = true;
   return *inputs_[index];
+}
+
+Value NodeContext::value(int index) const {
+  ignore_input(index);
+  return index < input_count() ? session_->value(node_->inputs[index]) : Value{};
 }
 
 std::vector<TensorId> NodeContext::inputs(int required, int count) const {
@@ -113,7 +160,7 @@ std::int64_t NodeContext::known_int(int index) const { return to_int64(known_rea
 
 std::optional<NodeContext::Ints> NodeContext::ints_from(std::string_view attribute, int index) const {
   if (has_input(index)) return known_ints(index);
-  return attributes().has(attribute) ? std::optional(ints(attribute)) : std::nullopt;
+  return has(attribute) ? std::optional(ints(attribute)) : std::nullopt;
 }
 
 int NodeContext::output_count() const { return static_cast<int>(outputs_.size()); }

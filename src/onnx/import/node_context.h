@@ -1,4 +1,5 @@
-// What a translator sees of one ONNX node, and how it hands back the result.
+// What a translator sees of one ONNX node, and how it hands back the result. It records what the translator reads, so
+// that nothing which the file says is dropped in silence: see unread.h.
 #pragma once
 
 #include <cstdint>
@@ -8,15 +9,18 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/ranges.h"
 #include "ir/builder.h"
 #include "ir/model.h"
 
 namespace hexfit {
 
 namespace file {
+struct Graph;
 struct Node;
-}
+}  // namespace file
 class Session;
+struct Value;
 
 /// A valid node that we cannot size or price. The answer is then incomplete, where plain BadInput refuses the file.
 /// The importer puts the node's name in front of either message.
@@ -41,23 +45,28 @@ class NodeContext {
   /// The version of this node's domain that the file imports.
   [[nodiscard]] int opset() const { return opset_; }
 
-  /// Integers, reals, strings and their lists; a list of strings is one text, joined with commas.
-  [[nodiscard]] const Attributes& attributes() const;
+  /// An attribute holds integers, reals or strings; a list of strings is one text, joined with commas.
+  [[nodiscard]] bool has(std::string_view name) const { return read(name).has(name); }
   [[nodiscard]] std::int64_t integer(std::string_view name, std::int64_t otherwise) const {
-    return attributes().integer(name, otherwise);
+    return read(name).integer(name, otherwise);
   }
   [[nodiscard]] bool flag(std::string_view name) const { return integer(name, 0) != 0; }
   /// Throws BadInput if the attribute is absent.
   [[nodiscard]] std::int64_t integer(std::string_view name) const;
-  [[nodiscard]] double real(std::string_view name, double otherwise) const {
-    return attributes().real(name, otherwise);
-  }
+  [[nodiscard]] double real(std::string_view name, double otherwise) const { return read(name).real(name, otherwise); }
   [[nodiscard]] std::string text(std::string_view name, std::string_view otherwise = {}) const {
-    return attributes().text(name, otherwise);
+    return read(name).text(name, otherwise);
   }
   [[nodiscard]] Ints ints(std::string_view name, Ints otherwise = {}) const {
-    return attributes().ints(name, std::move(otherwise));
+    return read(name).ints(name, std::move(otherwise));
   }
+  [[nodiscard]] Reals reals(std::string_view name, Reals otherwise = {}) const {
+    return read(name).reals(name, std::move(otherwise));
+  }
+  /// Those of these attributes that the node has.
+  [[nodiscard]] Attributes attributes(std::initializer_list<std::string_view> names) const;
+  /// An attribute that holds a subgraph. Throws BadInput if it is absent.
+  [[nodiscard]] const file::Graph& graph(std::string_view name) const;
   /// A string that must be one of `options`, of which the first is the default.
   [[nodiscard]] std::string choice(std::string_view name, std::initializer_list<std::string_view> options) const;
   /// An attribute that holds a tensor, as a weight.
@@ -70,6 +79,8 @@ class NodeContext {
   [[nodiscard]] bool has_input(int index) const { return index < input_count() && inputs_[index].has_value(); }
   /// Throws BadInput if it is left out.
   [[nodiscard]] TensorId input(int index) const;
+  /// An input that need not be a tensor.
+  [[nodiscard]] Value value(int index) const;
   /// The first `count` inputs, of which those from `required` on may be left out.
   [[nodiscard]] std::vector<TensorId> inputs(int required, int count = 0) const;
   [[nodiscard]] Dims shape(int index) const { return builder().shape(input(index)); }
@@ -110,15 +121,26 @@ class NodeContext {
   /// Corrects the count of multiply-accumulates, which is otherwise that of the operators applied.
   void add_macs(double macs) const;
 
+  /// For what cannot change the result of this node, as its other attributes and its inputs are.
+  void ignore(std::initializer_list<std::string_view> names) const;
+  void ignore_input(int index) const;
+  [[nodiscard]] bool has_read(std::string_view name) const { return contains(read_attributes_, name); }
+  [[nodiscard]] bool has_read_input(int index) const { return read_inputs_[index]; }
+
   [[nodiscard]] const file::Node& node() const { return *node_; }
   [[nodiscard]] Session& session() const { return *session_; }
 
  private:
+  /// Records the name, and gives all the attributes.
+  const Attributes& read(std::string_view name) const;
+
   Session* session_;
   const file::Node* node_;
   int opset_;
   std::vector<std::optional<TensorId>> inputs_;
   std::vector<std::optional<TensorId>> outputs_;
+  mutable std::vector<std::string_view> read_attributes_;  ///< Of those that the node has.
+  mutable std::vector<bool> read_inputs_;
 };
 
 }  // namespace hexfit

@@ -1,6 +1,7 @@
 #include "onnx/import/session.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <utility>
 
@@ -9,6 +10,7 @@
 #include "base/text.h"
 #include "onnx/document/limits.h"
 #include "onnx/import/translators.h"
+#include "onnx/import/unread.h"
 
 namespace hexfit {
 namespace {
@@ -178,6 +180,11 @@ void Session::translate(const file::Node& node, const std::vector<Value>& inputs
     (*translators().find(type_of(node)))(context);
     for (int i = 0; i < context.output_count(); ++i) {
       if (const std::optional<TensorId> output = context.outputs()[i]) set_result(i, Value::of(*output));
+    }
+    if (const std::vector<std::string> unread = unread_parts(context); !unread.empty()) {
+      report(node, "unread",
+             fmt::format("hexfit does not read {}, which may change its result", fmt::join(unread, " or ")),
+             "export the model without it, as an older opset may; or plan around the node with --from and --to");
     }
   } catch (const Refusal&) {
     throw;

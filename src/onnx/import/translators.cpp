@@ -37,6 +37,7 @@ const TranslatorTable& translators() {
                            add_einsum,
                            add_elementwise,
                            add_generators,
+                           add_group_query,
                            add_indexing,
                            add_microsoft_attention,
                            add_microsoft_experts,

@@ -407,4 +407,9 @@ void assert_valid(const Plan& plan) {
   }
 }
 
+void check_saved_plan(const Plan& plan) {
+  check_plan(plan);
+  if (plan.graph.outputs.empty() && plan.missing.empty()) reject_plan("it has no outputs, so it computes nothing");
+}
+
 }  // namespace hexfit

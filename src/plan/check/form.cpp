@@ -173,6 +173,8 @@ void check_form(const Plan& plan) {
       plan.machine.target.chip.block.bytes > kMostBytes) {
     reject_plan("its VTCM, spill buffer, block or number of cores is out of range");
   }
+  if (std::min({plan.bound_bytes, plan.address_bytes, plan.schedule_peak_bytes}) < 0)
+    reject_plan("one of its sizes is negative");
   check_graph(plan);
   check_records(plan);
 }

@@ -10,6 +10,8 @@
 
 namespace hexfit::placing {
 
+inline constexpr std::string_view kDumpIndexHeader = "file,status,objective\n";
+
 inline constexpr double kUnbounded = std::numeric_limits<double>::infinity();
 
 enum class Domain : std::uint8_t {
@@ -74,7 +76,7 @@ class Solver {
   void dump(void* highs, std::string_view name, const Solution& solution);
 
   std::string folder_;
-  std::string index_ = "file,status,objective\n";
+  std::string index_{kDumpIndexHeader};
   int dumped_ = 0;
   std::int64_t work_ = 0;
 };

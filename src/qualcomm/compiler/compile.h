@@ -64,5 +64,7 @@ std::int64_t vendor_vtcm_mb(const Machine& machine);
 [[nodiscard]] Json backend_config(const Machine& machine, int level);
 /// For ONNX Runtime's QNNExecutionProvider.
 [[nodiscard]] Json provider_options(const Machine& machine, int level, bool bf16);
+/// Whether the text is one of those two as `export` writes them, for any chip.
+[[nodiscard]] bool are_own_settings(std::string_view text);
 
 }  // namespace hexfit

@@ -1,9 +1,11 @@
 // The settings with which Qualcomm's tools compile for a machine.
 #include <fmt/format.h>
+#include <nlohmann/json.hpp>
 
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/ranges.h"
 #include "base/text.h"
 #include "qualcomm/compiler/compile.h"
 #include "qualcomm/deploy/rules.h"
@@ -52,6 +54,25 @@ Json provider_options(const Machine& machine, int level, bool bf16) {
   options["htp_performance_mode"] = kPowerMode;
   if (bf16) options[kBf16Option] = "1";
   return options;
+}
+
+bool are_own_settings(std::string_view text) {
+  constexpr auto kKeys = std::to_array<std::string_view>(
+      {"graphs", "graph_names", "vtcm_mb", "O", "hvx_threads", "num_cores", "devices", "soc_model", "dsp_arch", "cores",
+       "core_id", "perf_profile", "backend_type", "htp_arch", "htp_graph_finalization_optimization_mode",
+       "htp_performance_mode", kBf16Option});
+  using Parsed = nlohmann::ordered_json;
+  bool known = true;
+  const auto check_key = [&](int /*depth*/, Parsed::parse_event_t event, const Parsed& value) {
+    known = known && (event != Parsed::parse_event_t::key || contains(kKeys, value.get<std::string>()));
+    return true;
+  };
+  const Parsed settings = Parsed::parse(text, check_key, false);
+  const Parsed::json_pointer name("/graphs/0/graph_names/0");
+  const bool has_all = settings.contains(name) ? settings[name] == kGraphName && settings.contains("devices")
+                                               : settings.contains("backend_type") &&
+                                                     settings.contains("htp_graph_finalization_optimization_mode");
+  return known && has_all && text == settings.dump(2) + "\n";
 }
 
 }  // namespace hexfit

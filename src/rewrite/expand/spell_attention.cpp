@@ -49,6 +49,9 @@ std::vector<Value> standard_attention(Editor& edit, Value site) {
     operands[3] = mask_bias(edit, mask, type);
     return {edit.like(site, operands, site->shape)};
   }
+  const bool has_window = std::max(site->attributes().integer("left_window_size", -1),
+                                   site->attributes().integer("right_window_size", -1)) >= 0;
+  if (has_window || (flag(site, "is_causal") && site->input(6) != nullptr)) return {};
   Qkv qkv{};
   for (int i = 0; i < 3; ++i) {
     qkv[i] = split_heads(edit, site->input(i), site->attributes().integer(i == 0 ? "q_num_heads" : "kv_num_heads", 1));
@@ -80,14 +83,15 @@ Value visible_keys(Editor& edit, Value mask, std::int64_t batch, std::int64_t ke
 }
 
 /// What ONNX Runtime's Attention and MultiHeadAttention share. `mask` and `bias` may be null.
-Value masked_attention(Editor& edit, Value site, const Qkv& qkv, Value mask, Value bias) {
+Value masked_attention(Editor& edit, Value site, const Qkv& qkv, std::int64_t past, Value mask, Value bias) {
   const std::int64_t keys = qkv[1]->shape[2];
   if (mask != nullptr) {
     const Value visible = visible_keys(edit, mask, qkv[0]->shape[0], keys);
     bias =
         plus(edit, bias, mask_bias(edit, visible, qkv[0]->type, site->attributes().real("mask_filter_value", -10000)));
   }
-  if (flag(site, "unidirectional")) bias = plus(edit, bias, bias_from_position(edit, qkv, keys - qkv[0]->shape[2]));
+  if (flag(site, "unidirectional") && qkv[0]->shape[2] > 1)
+    bias = plus(edit, bias, bias_from_position(edit, qkv, past));
   return merge_heads(edit, attend(edit, site, qkv[0], qkv[1], qkv[2], bias).result);
 }
 
@@ -105,7 +109,8 @@ std::vector<Value> projecting_attention(Editor& edit, Value site) {
     if (i > 0 && past != nullptr && past->elements() > 0)
       qkv[i] = appended(edit, edit.reshape(part_of(edit, past, 0, i - 1, 2), past->shape.sub(1)), qkv[i]);
   }
-  const Value result = masked_attention(edit, site, qkv, site->input(3), site->input(5));
+  const Value result =
+      masked_attention(edit, site, qkv, past != nullptr ? past->shape[3] : 0, site->input(3), site->input(5));
   if (!is_read(site, 1)) return {result};
   return {result, edit.reshape(edit.concat({qkv[1], qkv[2]}, 0), joined({2}, qkv[1]->shape))};
 }
@@ -132,7 +137,8 @@ std::vector<Value> multi_head_attention(Editor& edit, Value site) {
     qkv[i] = split_heads(edit, qkv[i], site->attributes().integer("num_heads", 1));
     if (i > 0) qkv[i] = appended(edit, site->input(5 + i), qkv[i]);
   }
-  return {masked_attention(edit, site, qkv, site->input(4), site->input(5)), qkv[1], qkv[2]};
+  const std::int64_t past = site->input(6) != nullptr ? site->input(6)->shape[2] : 0;
+  return {masked_attention(edit, site, qkv, past, site->input(4), site->input(5)), qkv[1], qkv[2]};
 }
 
 /// A cache of `length` rows: those of `past` that are in use, the new ones, and zeros. `used` is [batch, 1, 1, 1], or
@@ -162,6 +168,8 @@ Qkv grouped_operands(Editor& edit, Value site) {
 
 /// It learns at run time how many rows of its cache are in use. A first prompt has none, however it is padded.
 std::vector<Value> group_query_attention(Editor& edit, Value site) {
+  const bool has_later_inputs = site->input(14) != nullptr || site->input(15) != nullptr || site->input(16) != nullptr;
+  if (has_later_inputs || site->attributes().integer("causal", 1) == 0 || flag(site, "sliding_window_cache")) return {};
   const std::int64_t batch = site->input(0)->shape[0];
   const std::int64_t tokens = site->input(0)->shape[1];
   const std::int64_t past = site->input(3) != nullptr ? site->input(3)->shape[2] : 0;

@@ -100,7 +100,9 @@ Term layer_statistic(Formula& f, Value value) {
 Value spelled_norm(Editor& edit, Value value, const Context& context) {
   Term (*spell)(Formula&, Value) = nullptr;
   if (value->is("LpNormalization")) spell = unit_length;
-  if (value->is("MeanVarianceNormalization")) spell = unit_variance;
+  if (value->is("MeanVarianceNormalization") && !value->attributes().has("epsilon") &&
+      !value->attributes().ints("axes", {0}).empty())
+    spell = unit_variance;
   if (value->is("GroupNormalization")) spell = norm_of_groups;
   if (value->is("BatchNormalization") && value->node->outputs.size() == 1 && value->rank() >= 2 &&
       value->attributes().integer("training_mode", 0) == 0 &&

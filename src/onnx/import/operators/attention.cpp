@@ -9,6 +9,7 @@ namespace hexfit {
 namespace {
 
 TensorId heads_of(const NodeContext& node, int input, std::string_view attribute) {
+  node.ignore({attribute});  // At rank 4.
   if (node.shape(input, 3, 4).size() == 4) return node.input(input);
   return split_heads(node.builder(), node.input(input), node.integer(attribute));
 }
@@ -29,6 +30,24 @@ std::optional<TensorId> attention_bias(const NodeContext& node, std::int64_t key
   const TensorId lengths = builder.reshape(node.input(6), {node.shape(0)[0], 1, 1, 1});
   const TensorId visible = builder.call("Less", {count_up(builder, {keys}), lengths}, DType::kBool);
   return plus(builder, bias, mask_bias(builder, visible, kMasked, type));
+}
+
+/// Hides the keys more than `left` before a query's own place, or `right` after it; a negative bound hides none. In a
+/// cache that is kept outside the node, the queries are the last rows in use.
+TensorId window_bias(const NodeContext& node, std::int64_t queries, std::int64_t keys, std::int64_t past,
+                     std::int64_t left, std::int64_t right) {
+  Builder& builder = node.builder();
+  const TensorId first =
+      node.has_input(6)
+          ? builder.call("Sub", {builder.reshape(node.input(6), {node.shape(0)[0], 1, 1, 1}), builder.integer(queries)})
+          : builder.integer(past);
+  const TensorId age =
+      builder.call("Sub", {builder.call("Add", {count_up(builder, {queries, 1}), first}), count_up(builder, {keys})});
+  const TensorId recent =
+      builder.call("LessOrEqual", {age, builder.integer(left < 0 ? kMaxElements : left)}, DType::kBool);
+  const TensorId reached =
+      builder.call("GreaterOrEqual", {age, builder.integer(right < 0 ? -kMaxElements : -right)}, DType::kBool);
+  return mask_bias(builder, builder.call("And", {recent, reached}), kMasked, node.type(0));
 }
 
 /// The optional fourth output. It is the whole score matrix, so it is computed apart from the attention itself.
@@ -73,12 +92,22 @@ void attention(NodeContext& node) {
   Attributes settings;
   settings.set_real("scale", node.real("scale", 1 / std::sqrt(static_cast<double>(builder.shape(q)[3]))));
   if (node.real("softcap", 0) > 0) settings.set_real("softcap", node.real("softcap", 0));
-  if (node.flag("is_causal")) settings.set_int("causal", 1).set_int("offset", past);
-  const std::optional<TensorId> bias = attention_bias(node, builder.shape(k)[2]);
+  const std::int64_t keys = builder.shape(k)[2];
+  std::optional<TensorId> bias = attention_bias(node, keys);
+  const bool causal = node.flag("is_causal");
+  const std::int64_t left = std::min(node.integer("left_window_size", -1), kMaxElements - 1);
+  const std::int64_t right = node.integer("right_window_size", -1);
+  if (causal && !node.has_input(6) && (left < 0 || !node.wants_output(3))) {
+    settings.set_int("causal", 1).set_int("offset", past);
+    if (left >= 0) settings.set_int("window", left + 1);
+  } else if (causal || left >= 0 || right >= 0) {
+    bias = plus(builder, bias, window_bias(node, builder.shape(q)[2], keys, past, left, causal ? 0 : right));
+  }
   const TensorId result = attend(builder, settings, q, k, v, bias);
   node.set_output(0, node.rank(0) == 3 ? merge_heads(builder, result) : result);
   node.set_output(1, k);
   node.set_output(2, v);
+  node.ignore({"qk_matmul_output_mode"});  // Without that output.
   if (node.wants_output(3)) node.set_output(3, scores_output(node, settings, q, k, bias));
 }
 

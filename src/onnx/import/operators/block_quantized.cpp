@@ -94,6 +94,7 @@ void gather_block_quantized(NodeContext& node) {
   Dims shape = node.shape(0, 1);
   TensorId codes = node.input(0);
   const bool packed = node.type(0) == DType::kUInt8;
+  if (!packed) node.ignore({"bits"});
   if (packed) {
     const DType type = code_type(node.integer("bits", 4));
     shape[shape.size() - 1] *= 8 / bits(type);

@@ -76,4 +76,16 @@ TensorId plus_input(const NodeContext& node, TensorId x, int index) {
   return node.has_input(index) ? node.builder().call("Add", {x, node.input(index)}) : x;
 }
 
+void refuse_if(bool present, std::string_view feature) {
+  if (present) throw Unsupported(fmt::format("it uses {}, which hexfit does not model", feature));
+}
+
+/// A scale of 0 stands for the usual one.
+Attributes attention_settings(const NodeContext& node) {
+  Attributes settings;
+  if (node.real("scale", 0) != 0) settings.set_real("scale", node.real("scale", 0));
+  if (node.real("softcap", 0) > 0) settings.set_real("softcap", node.real("softcap", 0));
+  return settings;
+}
+
 }  // namespace hexfit

@@ -61,4 +61,9 @@ TensorId plus_input(const NodeContext& node, TensorId x, int index);
 /// The codes of a weight whose bytes hold several each, lowest bits first. Each run of the last axis starts a byte.
 TensorId unpacked(Builder& b, TensorId packed, const Dims& shape, DType codes);
 
+/// Throws Unsupported if the node has this feature.
+void refuse_if(bool present, std::string_view feature);
+/// The scale and the soft cap of one of ONNX Runtime's attentions.
+[[nodiscard]] Attributes attention_settings(const NodeContext& node);
+
 }  // namespace hexfit

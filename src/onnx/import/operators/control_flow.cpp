@@ -15,15 +15,9 @@ namespace {
 
 using Values = std::vector<Value>;
 
-const file::Graph& subgraph(const NodeContext& node, std::string_view name) {
-  const auto* graph = file::find_named(node.node().graphs, name);
-  if (graph == nullptr) throw BadInput(fmt::format("it lacks its {}", name));
-  return **graph;
-}
-
 Values inputs_of(const NodeContext& node, int first, int last) {
   Values values;
-  for (int i = first; i < last; ++i) values.push_back(node.session().value(node.node().inputs[i]));
+  for (int i = first; i < last; ++i) values.push_back(node.value(i));
   return values;
 }
 
@@ -46,7 +40,7 @@ TensorId tensor_of(const Value& value) {
 
 Values import_branch(NodeContext& node, bool condition) {
   Session& session = node.session();
-  return session.import_body(session.scope().nested(subgraph(node, condition ? "then_branch" : "else_branch"), {}), {});
+  return session.import_body(session.scope().nested(node.graph(condition ? "then_branch" : "else_branch"), {}), {});
 }
 
 /// How much a branch does, or nothing if it does not suit the bound dimensions.
@@ -90,6 +84,7 @@ bool select_between_branches(NodeContext& node) {
 
 void branch(NodeContext& node) {
   node.require_one_value(0);
+  node.ignore({"then_branch", "else_branch"});  // The one that is not taken.
   const std::optional<Unsupported> undecided = node.why_unknown(0);
   if (!undecided) {
     const bool condition = node.known_real(0) != 0;
@@ -121,7 +116,7 @@ Values import_trip(NodeContext& node, std::int64_t trip, const Values& arguments
   Session& session = node.session();
   const std::size_t listed = session.model().source.size();
   const std::string prefix = fmt::format("{}/{}/", node.name(), trip);
-  Values results = session.import_body(session.scope().nested(subgraph(node, "body"), prefix), arguments);
+  Values results = session.import_body(session.scope().nested(node.graph("body"), prefix), arguments);
   if (trip > 0) session.model().source.resize(listed);  // The file has each node of the body once.
   if (all_sized(results)) return results;
   const std::vector<Warning>& missing = session.model().missing;
@@ -186,8 +181,12 @@ void loop(NodeContext& node) {
   const std::optional<std::int64_t> most = node.has_input(0) ? std::optional(node.known_int(0)) : std::nullopt;
   std::optional<std::int64_t> trips;  // Set once the condition turns out to depend on the data.
   Values carried = inputs_of(node, 2, node.input_count());
-  ScanOutputs scan_outputs(subgraph(node, "body"), carried.size() + 1);
+  ScanOutputs scan_outputs(node.graph("body"), carried.size() + 1);
   std::optional<TensorId> condition = optional_input(node, 1);
+  // The trip's number and the condition are scalars, unless the body declares them with one axis.
+  const auto declared_shape = [&inputs = node.graph("body").inputs](std::size_t i) {
+    return i < inputs.size() && inputs[i].shape && !inputs[i].shape->empty() ? Dims{1} : Dims{};
+  };
   const auto goes_on = [&](std::int64_t trip) {
     if (most && trip >= *most) return false;
     if (!trips && condition) {
@@ -199,7 +198,8 @@ void loop(NodeContext& node) {
   };
   for (std::int64_t trip = 0; goes_on(trip); ++trip) {
     const std::size_t tensors_before = b.graph().size();
-    Values arguments{Value::of(int_literal(b, {}, {trip})), Value::of(b.scalar(1, DType::kBool))};
+    Values arguments{Value::of(int_literal(b, declared_shape(0), {trip})),
+                     Value::of(b.literal(declared_shape(1), DType::kBool, {1}))};
     arguments.insert(arguments.end(), carried.begin(), carried.end());
     const Values results = import_trip(node, trip, arguments, start);
     const bool runs_on = !condition || tensor_of(results[0]) == arguments[1].tensor;
@@ -257,7 +257,7 @@ Values scan_sequences(NodeContext& node, Values operands, std::int64_t batch, co
   const auto axis_of = [&](int i) { return checked_axis(axes[i], b.shape(tensor_of(operands[i])).size()); };
   const std::int64_t trips = b.shape(tensor_of(operands[0]))[axis_of(0)];
   const std::string name = node.session().scope().full_name(node.name());
-  ScanOutputs scan_outputs(subgraph(node, "body"), carried.size());
+  ScanOutputs scan_outputs(node.graph("body"), carried.size());
   for (std::int64_t trip = 0; trip < trips; ++trip) {
     b.set_layer(name, fmt::format("{}/{}", name, batch * trips + trip));
     const std::size_t tensors_before = b.graph().size();
@@ -287,7 +287,7 @@ void scan_batches(NodeContext& node, const Session::Mark& start) {
   Builder& b = node.builder();
   const std::int64_t batches = node.shape(1, 1)[0];
   expect(batches <= kMaxTrips, "it has too many batches to unroll");
-  std::vector<std::vector<TensorId>> parts(subgraph(node, "body").outputs.size());
+  std::vector<std::vector<TensorId>> parts(node.graph("body").outputs.size());
   for (std::int64_t batch = 0; batch < batches; ++batch) {
     Values operands;
     for (int i = 1; i < node.input_count(); ++i) operands.push_back(Value::of(element_of(b, node.input(i), 0, batch)));
@@ -307,7 +307,7 @@ void sequence_map(NodeContext& node) {
   const Session::Mark start = node.session().mark();
   const Values inputs = inputs_of(node, 0, node.input_count());
   expect(!inputs.empty() && inputs[0].items, "its first input is no sequence");
-  std::vector<std::vector<TensorId>> outputs(subgraph(node, "body").outputs.size());
+  std::vector<std::vector<TensorId>> outputs(node.graph("body").outputs.size());
   for (std::int64_t trip = 0; trip < std::ssize(*inputs[0].items); ++trip) {
     Values arguments = inputs;
     for (Value& argument : arguments) {

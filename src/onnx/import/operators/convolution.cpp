@@ -42,6 +42,7 @@ Window read_window(const NodeContext& node, const Dims& x, const Ints& kernel) {
   expect(x.size() > 2 && std::ssize(kernel) == x.size() - 2,
          "its kernel does not suit an input of shape " + to_string(x));
   const std::size_t count = kernel.size();
+  node.ignore({"pads"});  // Under VALID.
   const Ints pads = node.text("auto_pad") == "VALID" ? Ints(2 * count, 0) : spatial_ints(node, "pads", 2 * count, 0);
   const auto middle = pads.begin() + std::ssize(kernel);
   Window window{checked_magnitudes(kernel, "kernel"), spatial_ints(node, "strides", count, 1),
@@ -82,7 +83,8 @@ void conv_transpose(NodeContext& node) {
       const std::int64_t length =
           wanted.empty() ? x[axis + 2] * window.strides[axis] : wanted[wanted.size() - count + axis];
       window.share_padding(axis, std::max<std::int64_t>(full - length, 0), mode == "SAME_UPPER");
-      window.after[axis] += std::min<std::int64_t>(full - length, 0);
+      // Under SAME, a stride above the kernel leaves the result short, as in ONNX Runtime.
+      if (!wanted.empty()) window.after[axis] += std::min<std::int64_t>(full - length, 0);
     }
     window.after[axis] -= extra[axis];
   }
@@ -98,8 +100,7 @@ void fused_conv(NodeContext& node) {
   Builder& b = node.builder();
   const TensorId y = plus_input(node, convolve(node, node.input(0), node.input(1), optional_input(node, 2)), 3);
   std::vector<TensorId> operands{y};
-  for (const double value : node.attributes().reals("activation_params"))
-    operands.push_back(b.scalar(value, DType::kFloat32));
+  for (const double value : node.reals("activation_params")) operands.push_back(b.scalar(value, DType::kFloat32));
   node.set_output(0, node.text("activation").empty() ? y : b.call(node.text("activation"), operands));
 }
 

@@ -60,7 +60,7 @@ void non_zero(NodeContext& node) {
 
 void compress(NodeContext& node) {
   Builder& b = node.builder();
-  const bool flat = !node.attributes().has("axis");
+  const bool flat = !node.has("axis");
   const TensorId x = flat ? b.reshape(node.input(0), {node.shape(0).product()}) : node.input(0);
   const int axis = checked_axis(node.integer("axis", 0), b.shape(x).size());
   const TensorId condition = b.slice(node.input(1), 0, 0, std::min(node.shape(1, 1, 1)[0], b.shape(x)[axis]));
@@ -88,7 +88,7 @@ void non_max_suppression(NodeContext& node) {
 }
 
 void unique(NodeContext& node) {
-  const bool flat = !node.attributes().has("axis");
+  const bool flat = !node.has("axis");
   Dims shape = flat ? Dims{node.shape(0).product()} : node.shape(0);
   const int axis = checked_axis(node.integer("axis", 0), shape.size());
   const std::int64_t length = shape[axis];

@@ -34,7 +34,7 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 /// Before opset 7 the second operand may be placed at `axis`, where later it is aligned at the end.
 TensorId second_operand(NodeContext& node) {
-  if (node.opset() >= 7 || !node.attributes().has("axis") || node.rank(0) == 0) return node.input(1);
+  if (node.opset() >= 7 || !node.has("axis") || node.rank(0) == 0) return node.input(1);
   const int trailing = node.rank(0) - checked_axis(node.integer("axis"), node.rank(0)) - node.rank(1);
   return node.builder().reshape(node.input(1), joined(node.shape(1), Dims::filled(trailing, 1)));
 }
@@ -82,7 +82,8 @@ TensorId to_power_of_two(NodeContext& node) {
 
 void cast(NodeContext& node, DType type) {
   Builder& b = node.builder();
-  const bool saturates = is_float(type) && bits(type) <= 8 && node.integer("saturate", 1) != 0;
+  const bool saturates = node.integer("saturate", 1) != 0 && is_float(type) && bits(type) <= 8;
+  node.ignore({"round_mode"});  // For all types but one.
   const TensorId x = type == DType::kFloat8E8M0 ? to_power_of_two(node) : node.input(0);
   node.set_output(0, saturates ? b.call("SaturateCast", {x}, type) : b.cast(x, type));
 }
@@ -112,7 +113,7 @@ void multiply_add(NodeContext& node, double factor, TensorId addend) {
 
 void image_scaler(NodeContext& node) {
   Builder& b = node.builder();
-  const NodeContext::Reals bias = node.attributes().reals("bias", {0});
+  const NodeContext::Reals bias = node.reals("bias", {0});
   const TensorId addend = per_channel(b, b.literal({std::ssize(bias)}, node.type(0), bias), node.shape(0, 2).size());
   multiply_add(node, node.real("scale", 1), addend);
 }
@@ -123,6 +124,8 @@ void dropout(NodeContext& node) {
   if (trains && (!node.has_input(1) || node.known_real(1) != 0)) {
     throw Unsupported("it is in training mode", "export the model for inference");
   }
+  node.ignore({"ratio", "seed"});
+  node.ignore_input(1);
   node.set_output(0, node.input(0));
   const DType mask = node.opset() < 10 ? node.type(0) : DType::kBool;
   if (node.wants_output(1)) node.set_output(1, b.expand(b.scalar(1, mask), node.shape(0)));

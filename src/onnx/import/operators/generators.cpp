@@ -16,12 +16,11 @@ TensorId constant(NodeContext& node) {
   for (const char* name : {"value", "sparse_value"}) {
     if (const std::optional<TensorId> tensor = node.tensor(name)) return *tensor;
   }
-  const Attributes& given = node.attributes();
-  if (given.has("value_float")) return b.scalar(node.real("value_float", 0), DType::kFloat32);
-  if (given.has("value_int")) return int_literal(b, {}, node.ints("value_int"));
-  if (given.has("value_ints")) return int_literal(b, {std::ssize(node.ints("value_ints"))}, node.ints("value_ints"));
-  if (!given.has("value_floats")) throw Unsupported("it holds no numbers");
-  return b.literal({std::ssize(given.reals("value_floats"))}, DType::kFloat32, given.reals("value_floats"));
+  if (node.has("value_float")) return b.scalar(node.real("value_float", 0), DType::kFloat32);
+  if (node.has("value_int")) return int_literal(b, {}, node.ints("value_int"));
+  if (node.has("value_ints")) return int_literal(b, {std::ssize(node.ints("value_ints"))}, node.ints("value_ints"));
+  if (!node.has("value_floats")) throw Unsupported("it holds no numbers");
+  return b.literal({std::ssize(node.reals("value_floats"))}, DType::kFloat32, node.reals("value_floats"));
 }
 
 void constant_of_shape(NodeContext& node) {
@@ -68,7 +67,7 @@ TensorId random_numbers(NodeContext& node, const Dims& shape, DType type, bool n
   const double offset = node.real(normal ? "mean" : "low", 0);
   const double spread = normal ? node.real("scale", 1) : node.real("high", 1) - offset;
   std::uint64_t seed = node.builder().graph().size();
-  if (node.attributes().has("seed")) seed = to_int64(node.real("seed", 0));
+  if (node.has("seed")) seed = to_int64(node.real("seed", 0));
   auto element = [=, engine = std::mt19937_64(seed)](const Dims&) mutable {
     const auto uniform = [&] { return static_cast<double>(engine() >> 11U) * 0x1p-53; };
     const double first = uniform();

@@ -39,9 +39,12 @@ Attributes axis_attribute(const NodeContext& node) {
 }
 
 void scatter(NodeContext& node, std::string_view kind, Attributes attributes) {
-  if (node.shape(2).product() == 0) return node.set_output(0, node.input(0));
-  if (node.text("reduction", "none") != "none") attributes.set("reduction", node.text("reduction"));
-  node.emit(kind, std::move(attributes), node.inputs(3));
+  const std::string reduction = node.text("reduction", "none");
+  const std::vector<TensorId> inputs = node.inputs(3);
+  if (node.shape(2).product() == 0) return node.set_output(0, inputs[0]);
+  if (reduction == "mean") throw Unsupported("hexfit does not model the reduction mean");
+  if (reduction != "none") attributes.set("reduction", reduction);
+  node.emit(kind, std::move(attributes), inputs);
 }
 
 }  // namespace

@@ -20,6 +20,8 @@ class Mixture {
   void translate() {
     if (node_.flag("use_sparse_mixer")) throw Unsupported("hexfit does not model use_sparse_mixer");
     if (node_.text("quant_type", "int") != "int") throw Unsupported("only integer experts are modelled");
+    if (node_.integer("weights_prepacked", 0) > 0) throw Unsupported("its weights are packed for one device's kernels");
+    node_.ignore({"block_size", "swiglu_fusion"});  // Where the weights' shapes leave no choice.
     const Dims shape = node_.shape(0, 2, 3);
     const std::int64_t tokens = shape.sub(0, shape.size() - 1).product();
     logits_ = builder_.expand(node_.input(1), {tokens, count_});  // Some files give one row for all tokens.
@@ -43,6 +45,7 @@ class Mixture {
   [[nodiscard]] TensorId activated(TensorId x) const {
     const std::string activation = node_.text("activation_type", "relu");
     if (activation == "swiglu") return swiglu(x);
+    node_.ignore({"activation_alpha", "activation_beta", "swiglu_limit"});
     TensorId y = project(x, 0);
     if (activation == "relu" || activation == "silu" || activation == "gelu") {
       y = builder_.call(activation == "relu" ? "Relu" : activation == "silu" ? "Silu" : "GeluTanh", {y});
@@ -78,7 +81,8 @@ class Mixture {
 
   [[nodiscard]] TensorId project(TensorId x, int projection) const {
     const int input = position(projection);
-    const DType codes = code_type(quantized_ ? node_.integer("expert_weight_bits", 4) : 8);
+    const std::string own_bits = fmt::format("fc{}_expert_weight_bits", projection + 1);
+    const DType codes = code_type(quantized_ ? node_.integer(own_bits, node_.integer("expert_weight_bits", 4)) : 8);
     const int width = bits(codes);
     // Older files name the last two axes in the other order, and hold the same bytes.
     const std::int64_t depth = builder_.shape(x)[2];

@@ -23,6 +23,7 @@ void skip_norm(NodeContext& node, bool centred) {
 void embed_norm(NodeContext& node) {
   Builder& builder = node.builder();
   const Dims ids = node.shape(0, 2, 2);
+  if (node.integer("mask_index_type", 1) == 0) node.ignore_input(7);
   const TensorId positions = node.has_input(8) ? gather_rows(builder, node.input(3), node.input(8))
                                                : builder.slice(node.input(3), 0, 0, ids[1]);
   TensorId sum = builder.call("Add", {gather_rows(builder, node.input(2), node.input(0)), positions});

@@ -24,9 +24,10 @@ void reshape(NodeContext& node) {
   const Dims from = node.shape(0);
   const Ints asked = required_ints(node, "shape", 1);
   Dims to(asked);
+  const bool copies_zeros = !node.flag("allowzero");
   std::optional<int> inferred;
   for (int axis = 0; axis < to.size(); ++axis) {
-    if (to[axis] == 0 && node.integer("allowzero", 0) == 0 && axis < from.size()) to[axis] = from[axis];
+    if (to[axis] == 0 && copies_zeros && axis < from.size()) to[axis] = from[axis];
     if (to[axis] != -1 || inferred) continue;
     inferred = axis;
     to[axis] = 1;
@@ -81,7 +82,7 @@ void unsqueeze(NodeContext& node) {
 void transpose(NodeContext& node) {
   Dims perm = axis_range(0, node.rank(0));
   std::ranges::reverse(perm);
-  if (node.attributes().has("perm")) perm = Dims(node.ints("perm"));
+  if (node.has("perm")) perm = Dims(node.ints("perm"));
   for (std::int64_t& axis : perm) axis = checked_axis(axis, node.rank(0));
   node.set_output(0, node.builder().transpose(node.input(0), perm));
 }
@@ -209,16 +210,29 @@ void pad(NodeContext& node) {
   const Ints pads = checked_magnitudes(required_ints(node, node.opset() < 2 ? "paddings" : "pads", 1), "padding");
   const Ints axes = node.has_input(3) ? node.known_ints(3) : to_ints(axis_range(0, rank));
   expect(pads.size() == 2 * axes.size(), "it needs two amounts for each axis");
-  if (pads == Ints(pads.size(), 0)) return node.set_output(0, node.input(0));
+  const std::string mode = node.text("mode", "constant");
+  if (pads == Ints(pads.size(), 0)) {
+    node.ignore({"value"});
+    node.ignore_input(2);
+    return node.set_output(0, node.input(0));
+  }
   Ints before(rank, 0);
   Ints after(rank, 0);
   for (std::size_t i = 0; i < axes.size(); ++i) {
     before[checked_axis(axes[i], rank)] = pads[i];
     after[checked_axis(axes[i], rank)] = pads[axes.size() + i];
   }
-  Attributes attributes;
-  attributes.set("before", before).set("after", after).set("mode", node.text("mode", "constant"));
   std::vector<TensorId> inputs{node.input(0)};
+  // What is cropped is gone before the rest is wrapped or reflected.
+  for (int axis = 0; axis < rank && (mode == "wrap" || mode == "reflect"); ++axis) {
+    if (std::min(before[axis], after[axis]) >= 0 || std::max(before[axis], after[axis]) <= 0) continue;
+    const std::int64_t first = before[axis] < 0 ? -std::exchange(before[axis], 0) : 0;
+    const std::int64_t last = node.shape(0)[axis] + (after[axis] < 0 ? std::exchange(after[axis], 0) : 0);
+    expect(first < last, "it crops all that it would repeat");
+    inputs[0] = b.slice(inputs[0], axis, first, last);
+  }
+  Attributes attributes;
+  attributes.set("before", before).set("after", after).set("mode", mode);
   const bool given = node.has_input(2) && node.shape(2).product() > 0;
   if (given && !node.is_known(2)) {
     inputs.push_back(b.reshape(node.input(2), {}));
@@ -239,7 +253,7 @@ void depth_to_space(NodeContext& node) {
   const Dims x = node.shape(0, 4, 4);
   const std::int64_t size = block_size(node);
   const std::int64_t channels = x[1] / (size * size);
-  const bool columns_first = node.text("mode", "DCR") == "CRD";
+  const bool columns_first = node.choice("mode", {"DCR", "CRD"}) == "CRD";
   const Dims cells = columns_first ? Dims{channels, size, size} : Dims{size, size, channels};
   const TensorId split = b.reshape(node.input(0), joined(joined({x[0]}, cells), x.sub(2, 4)));
   const TensorId moved = b.transpose(split, columns_first ? Dims{0, 1, 4, 2, 5, 3} : Dims{0, 3, 4, 1, 5, 2});
@@ -251,7 +265,8 @@ void space_to_depth(NodeContext& node) {
   const Dims x = node.shape(0, 4, 4);
   const std::int64_t size = block_size(node);
   const TensorId split = b.reshape(node.input(0), {x[0], x[1], x[2] / size, size, x[3] / size, size});
-  const TensorId moved = b.transpose(split, {0, 3, 5, 1, 2, 4});
+  const TensorId moved = b.transpose(
+      split, node.choice("mode", {"DCR", "CRD"}) == "CRD" ? Dims{0, 1, 3, 5, 2, 4} : Dims{0, 3, 5, 1, 2, 4});
   node.set_output(0, b.reshape(moved, {x[0], x[1] * size * size, x[2] / size, x[3] / size}));
 }
 

@@ -139,13 +139,14 @@ void lp_norm(NodeContext& node) {
 
 void mean_variance_norm(NodeContext& node) {
   Builder& b = node.builder();
-  const Dims axes = sorted_axes(node.ints("axes", {0, 2, 3}), node.rank(0));
+  Dims axes = sorted_axes(node.ints("axes", {0, 2, 3}), node.rank(0));
+  if (axes.empty()) axes = axis_range(0, node.rank(0));
   const TensorId mean = b.reduce("mean", node.input(0), axes);
   const TensorId variance = b.reduce("variance", node.input(0), axes);
   Program program;
   const int centred = program.call("Sub", {program.input(0), program.input(1)});
   const int deviation = program.call("Sqrt", {program.input(2)});
-  program.call("Div", {centred, program.call("Add", {deviation, program.constant(1e-9)})});
+  program.call("Div", {centred, program.call("Add", {deviation, program.constant(node.real("epsilon", 1e-9))})});
   node.set_output(0, b.elementwise(program, {node.input(0), mean, variance}));
 }
 

@@ -24,7 +24,7 @@ void fused_gemm(NodeContext& node) {
   Builder& b = node.builder();
   std::vector<TensorId> operands{gemm(node, node.input(0), node.input(1), optional_input(node, 2))};
   for (const char* name : {"activation_alpha", "activation_beta", "activation_gamma"}) {
-    if (node.attributes().has(name)) operands.push_back(b.scalar(node.real(name, 0), DType::kFloat32));
+    if (node.has(name)) operands.push_back(b.scalar(node.real(name, 0), DType::kFloat32));
   }
   node.set_output(0, b.call(node.text("activation", "Identity"), operands));
 }
@@ -46,11 +46,14 @@ TensorId numpy_matmul(Builder& b, TensorId left, TensorId right, bool transpose_
 
 TensorId gemm(NodeContext& node, TensorId left, TensorId right, std::optional<TensorId> addend) {
   Builder& b = node.builder();
+  constexpr int kFirstOpsetWithBatches = 29;
   const Dims shape = b.shape(left);
+  const bool batches = node.node().domain.empty() && node.opset() >= kFirstOpsetWithBatches;
   // Old exporters leave the flattening before a dense layer to it.
-  if (shape.size() > 2) left = b.reshape(left, {shape[0], shape.sub(1).product()});
-  if (node.flag("transA")) left = swap_last_axes(b, left);
-  const TensorId product = b.matmul(left, right, node.flag("transB"));
+  if (shape.size() > 2 && !batches) left = b.reshape(left, {shape[0], shape.sub(1).product()});
+  if (node.flag("transA") && (shape.size() > 1 || !batches)) left = swap_last_axes(b, left);
+  const TensorId product =
+      batches ? numpy_matmul(b, left, right, node.flag("transB")) : b.matmul(left, right, node.flag("transB"));
   const TensorId result = b.scaled(product, node.real("alpha", 1), DType::kFloat32);
   const double beta = node.real("beta", 1);
   return addend && beta != 0 ? b.call("Add", {result, b.scaled(*addend, beta, DType::kFloat32)}) : result;

@@ -71,8 +71,8 @@ Program to_program(const GateActivation& activation, double clip) {
 /// Those of the forward direction, then those of the backward one. Each takes the parameters that it needs in turn.
 std::vector<Program> activations(const NodeContext& node, const Cell& cell, int directions) {
   const std::string list = node.text("activations", fmt::format("{0},{0}", cell.defaults));
-  const Attributes::Reals alphas = node.attributes().reals("activation_alpha");
-  const Attributes::Reals betas = node.attributes().reals("activation_beta");
+  const Attributes::Reals alphas = node.reals("activation_alpha");
+  const Attributes::Reals betas = node.reals("activation_beta");
   std::size_t next_alpha = 0;
   std::size_t next_beta = 0;
   std::string_view rest = list;

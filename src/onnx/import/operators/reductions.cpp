@@ -39,8 +39,9 @@ void set_reduced(NodeContext& node, TensorId reduced, const Dims& axes) {
 void reduce(NodeContext& node, const Reduction& reduction) {
   Builder& b = node.builder();
   Dims axes = sorted_axes(node.ints_from("axes", 1).value_or(Ints{}), node.rank(0));
-  if (axes.empty() && node.integer("noop_with_empty_axes", 0) == 0) axes = axis_range(0, node.rank(0));
+  if (!node.flag("noop_with_empty_axes") && axes.empty()) axes = axis_range(0, node.rank(0));
   if (axes.empty()) {
+    node.ignore({"keepdims"});
     return node.set_output(0, reduction.of_one.empty() ? node.input(0) : b.call(reduction.of_one, {node.input(0)}));
   }
   set_reduced(node, b.reduce(reduction.function, node.input(0), axes), axes);
@@ -72,6 +73,7 @@ void hardmax(NodeContext& node) {
 void top_k(NodeContext& node) {
   Builder& b = node.builder();
   const int axis = checked_axis(node.integer("axis", -1), node.rank(0));
+  node.ignore({"sorted"});  // Sorted is one of the orders that it allows.
   Attributes attributes;
   attributes.set_int("axis", axis).set_int("k", node.has_input(1) ? node.known_int(1) : node.integer("k"));
   attributes.set_int("largest", node.integer("largest", 1));

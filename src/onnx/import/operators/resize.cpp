@@ -47,21 +47,29 @@ Scaling by_sizes(const Dims& from, const Ints& axes, const Ints& sizes, const st
   return result;
 }
 
-void emit_resize(NodeContext& node, const Scaling& scaling, Attributes attributes) {
+TensorId resized(const NodeContext& node, TensorId x, const Scaling& scaling, Attributes attributes) {
   const std::string mode = node.text("mode", "nearest");
   attributes.set("mode", mode == "bilinear" ? "linear" : mode);
   attributes.set("shape", to_ints(scaling.shape)).set("scales", scaling.scales);
-  node.emit(kind::kResize, attributes, {node.input(0)});
+  return node.builder().apply(kind::kResize, attributes, {x});
 }
 
 /// Also Resize before opset 11.
 void upsample(NodeContext& node) {
-  Reals scales = node.has_input(1) ? node.known_reals(1) : node.attributes().reals("scales");
+  Reals scales = node.has_input(1) ? node.known_reals(1) : node.reals("scales");
   if (scales.empty()) scales = {1, 1, node.real("height_scale", 1), node.real("width_scale", 1)};
-  const bool shrinks = *std::ranges::min_element(scales) < 1;
-  Attributes attributes;
-  attributes.set("coordinate_transformation_mode", "asymmetric").set("nearest_mode", shrinks ? "ceil" : "floor");
-  emit_resize(node, by_scales(node.shape(0), to_ints(axis_range(0, node.rank(0))), scales), attributes);
+  const Ints axes = to_ints(axis_range(0, node.rank(0)));
+  const auto scaled = [&](TensorId x, const Reals& by, const char* rounding) {
+    Attributes attributes;
+    attributes.set("coordinate_transformation_mode", "asymmetric").set("nearest_mode", rounding);
+    return resized(node, x, by_scales(node.builder().shape(x), axes, by), attributes);
+  };
+  const auto [least, most] = std::ranges::minmax(scales);
+  if (least >= 1 || most <= 1 || node.text("mode", "nearest") != "nearest")
+    return node.set_output(0, scaled(node.input(0), scales, least < 1 ? "ceil" : "floor"));
+  // An axis that shrinks rounds up, and one that grows rounds down.
+  const TensorId shrunk = scaled(node.input(0), mapped(scales, [](double one) { return std::min(one, 1.0); }), "ceil");
+  node.set_output(0, scaled(shrunk, mapped(scales, [](double one) { return std::max(one, 1.0); }), "floor"));
 }
 
 Reals whole_roi(const NodeContext& node, const Ints& axes) {
@@ -81,16 +89,24 @@ void resize(NodeContext& node) {
   if (node.opset() < 11) return upsample(node);
   const Dims from = node.shape(0);
   const Ints axes = node.ints("axes", to_ints(axis_range(0, from.size())));
-  Attributes attributes;
-  for (const auto& [name, value] : node.attributes().entries()) {
-    if (name != "axes" && name != "keep_aspect_ratio_policy") attributes.set(name, value);
-  }
-  if (node.text("coordinate_transformation_mode") == "tf_crop_and_resize") attributes.set("roi", whole_roi(node, axes));
+  Attributes attributes = node.attributes({"antialias", "coordinate_transformation_mode", "cubic_coeff_a",
+                                           "exclude_outside", "extrapolation_value", "nearest_mode"});
+  const std::string transform = node.text("coordinate_transformation_mode");
+  node.ignore_input(1);  // Only a crop has a region.
+  if (transform == "tf_crop_and_resize") attributes.set("roi", whole_roi(node, axes));
   const bool sized = node.has_input(3) && node.shape(3).product() > 0;
-  emit_resize(node,
-              sized ? by_sizes(from, axes, node.known_ints(3), node.text("keep_aspect_ratio_policy", "stretch"))
-                    : by_scales(from, axes, node.known_reals(2)),
-              attributes);
+  const std::string policy = node.text("keep_aspect_ratio_policy", "stretch");
+  if (sized) node.ignore_input(2);
+  Scaling scaling =
+      sized ? by_sizes(from, axes, node.known_ints(3), policy) : by_scales(from, axes, node.known_reals(2));
+  // Where a scale gives no whole length, ONNX Runtime and PyTorch put the last sample at the end all the same.
+  for (int axis = 0; axis < from.size(); ++axis) {
+    const bool goes_by_length = transform == "align_corners" || transform == "tf_crop_and_resize" ||
+                                (transform == "pytorch_half_pixel" && scaling.shape[axis] == 1);
+    if (goes_by_length && from[axis] > 0 && scaling.shape[axis] > 0)
+      scaling.scales[axis] = static_cast<double>(scaling.shape[axis]) / static_cast<double>(from[axis]);
+  }
+  node.set_output(0, resized(node, node.input(0), scaling, attributes));
 }
 
 }  // namespace

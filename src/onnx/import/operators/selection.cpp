@@ -67,7 +67,7 @@ TensorId likelihood_loss(const NodeContext& node, TensorId log_probabilities) {
   const TensorId zero = b.scalar(0, type);
   TensorId labels = node.input(1);
   TensorId ignored = b.scalar(0, DType::kBool);
-  if (node.attributes().has("ignore_index")) {
+  if (node.has("ignore_index")) {
     const TensorId index = b.integer(node.integer("ignore_index"));
     ignored = b.call("Equal", {labels, index}, DType::kBool);
     labels = b.call("Where", {ignored, zero, labels}, node.type(1));

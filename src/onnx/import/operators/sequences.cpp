@@ -11,12 +11,8 @@
 namespace hexfit {
 namespace {
 
-Value first_input(const NodeContext& node) {
-  return node.node().inputs.empty() ? Value{} : node.session().value(node.node().inputs[0]);
-}
-
 std::vector<TensorId> items_of(const NodeContext& node) {
-  const Value value = first_input(node);
+  const Value value = node.value(0);
   expect(value.kind == Value::Kind::kSequence, "its first input is no sequence");
   return *value.items;
 }
@@ -73,7 +69,7 @@ void split_to_sequence(NodeContext& node) {
     sizes.assign(length / share, share);
     if (length % share != 0) sizes.push_back(length % share);
   }
-  const bool drops_axis = !node.has_input(1) && node.integer("keepdims", 1) == 0;
+  const bool drops_axis = node.integer("keepdims", 1) == 0 && !node.has_input(1);
   std::vector<TensorId> items;
   std::int64_t first = 0;
   for (const std::int64_t size : sizes) {
@@ -89,12 +85,18 @@ void split_to_sequence(NodeContext& node) {
 
 void add_sequences(TranslatorTable& table) {
   for (const char* name : {"Identity", "Optional", "OptionalGetElement"}) {
-    table.add(name, [](NodeContext& node) { node.session().set_result(0, first_input(node)); });
+    table.add(name, [](NodeContext& node) {
+      node.ignore({"type"});
+      node.session().set_result(0, node.value(0));
+    });
   }
   table.add("OptionalHasElement", [](NodeContext& node) {
-    node.set_output(0, node.builder().scalar(first_input(node).kind == Value::Kind::kNone ? 0 : 1, DType::kBool));
+    node.set_output(0, node.builder().scalar(node.value(0).kind == Value::Kind::kNone ? 0 : 1, DType::kBool));
   });
-  table.add("SequenceEmpty", construct);
+  table.add("SequenceEmpty", [](NodeContext& node) {
+    node.ignore({"dtype"});
+    construct(node);
+  });
   table.add("SequenceConstruct", construct);
   table.add("SequenceInsert", insert);
   table.add("SequenceErase", erase);

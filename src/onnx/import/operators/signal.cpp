@@ -126,7 +126,11 @@ void add_signal(TranslatorTable& table) {
   table.add("DFT", dft);
   table.add("STFT", stft);
   table.add("HannWindow", cosine_window(0.5, 0.5, 0));
-  table.add("HammingWindow", cosine_window(25.0 / 46, 21.0 / 46, 0));
+  table.add("HammingWindow", [](NodeContext& node) {
+    const bool is_old = node.opset() < 29;
+    cosine_window(node.real("alpha", is_old ? 25.0 / 46 : 0.54F), node.real("beta", is_old ? 21.0 / 46 : 0.46F),
+                  0)(node);
+  });
   table.add("BlackmanWindow", cosine_window(0.42, 0.5, 0.08));
   table.add("MelWeightMatrix", mel_weights);
 }
