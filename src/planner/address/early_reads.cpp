@@ -137,13 +137,14 @@ class ReadHoister {
 
   FreeSince::Place better_place(std::size_t id, FreeSince::Place own) {
     free_.forget_before(start_);
+    const std::size_t too_far = step_begin_ + kMostNeighbours + 1;
+    if (too_far < stays_.size() && stays_[too_far].first <= stays_[id].last + 1) return own;
     const FreeSince::Place hope = free_.soonest(facts_[id].size, own);
     if (hope.step == own.step) return own;
     // Stays that are still to be entered bar their bytes. So do those that begin just after this one, as it may be
     // the source of a move, which keeps its bytes until its turn.
     FreeSince open = free_;
     for (std::size_t i = step_begin_; i < stays_.size() && stays_[i].first <= stays_[id].last + 1; ++i) {
-      if (i - step_begin_ > kMostNeighbours) return own;
       if (i >= entered_ || facts_[i].undecided) open.set(stays_[i].address, facts_[i].size, FreeSince::kNever);
     }
     return open.soonest(facts_[id].size, own);

@@ -36,7 +36,7 @@ struct BeamStep {
 class LeastPeakSearch {
  public:
   LeastPeakSearch(const Dataflow& flow, int beam)
-      : bytes_(flow.bytes), inputs_(flow.inputs), readers_(bytes_.size()), beam_(std::max(beam, 1)) {
+      : bytes_(flow.bytes), inputs_(flow.inputs), readers_(bytes_.size()), widest_beam_(std::max(beam, 1)) {
     std::mt19937_64 random;
     for (int node = 0; node < std::ssize(bytes_); ++node) {
       std::vector<int>& inputs = inputs_[node];
@@ -52,6 +52,9 @@ class LeastPeakSearch {
     for (const int end : stretch_ends()) {
       begin_ = end_;
       end_ = end;
+      // A step copies states as long as the stretch, so a long stretch gets a narrower beam.
+      constexpr std::size_t kLongStretch = 1024;
+      beam_ = std::clamp<std::size_t>(widest_beam_ * kLongStretch / std::max(end_ - begin_, 1), 1, widest_beam_);
       if (end_ - begin_ > 1) std::ranges::copy(better_order(), order.begin() + begin_);
     }
     return order;
@@ -160,7 +163,8 @@ class LeastPeakSearch {
   AdjacencyLists inputs_;
   AdjacencyLists readers_;
   std::vector<std::uint64_t> keys_;  // A set's hash is the exclusive or of its nodes' keys.
-  std::size_t beam_;
+  std::size_t widest_beam_;
+  std::size_t beam_ = 1;
   int begin_ = 0;
   int end_ = 0;
 };
