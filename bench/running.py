@@ -17,6 +17,16 @@ SHARED = Path(os.environ.get("HEXFIT_SHARED", ROOT.parent / "shared"))
 MODELS = SHARED / "models"
 MIB = 1 << 20
 
+# The options of the stock exports that stock.csv does not bind.
+UNLISTED_STOCK = {
+    "whisper_tiny_decoder_merged_optimum.onnx": "--context 200 --dim encoder_sequence_length=1500"
+    " --assume use_cache_branch=1",
+    "whisper_tiny_decoder_optimum.onnx": "--dim batch_size=1 --dim decoder_sequence_length=4"
+    " --dim encoder_sequence_length=1500",
+    "whisper_tiny_decoder_with_past_optimum.onnx": "--context 200 --dim encoder_sequence_length=1500",
+    "whisper_tiny_encoder_optimum.onnx": "--dim batch_size=1",
+}
+
 Row = dict[str, str]
 
 
@@ -79,3 +89,36 @@ def model_words(row: Row) -> list[str]:
 def whole_compiles() -> list[Row]:
     """The rows of the vendor's table that ran whole on the NPU."""
     return [row for row in read_rows(ROOT / "data" / "vendor_compiler.csv") if row["status"] == "whole"]
+
+
+@dataclass(frozen=True)
+class Network:
+    name: str  # Its path under the shared folder, and its place among the bindings of that file.
+    words: list[str]
+    recorded: list[Row]  # The vendor's whole compiles of it.
+
+
+def shared_networks(words: list[str]) -> list[Network]:
+    """Every network of models/, hub/models/ and stock/ whose name holds one of the words, or all."""
+    if not MODELS.is_dir():
+        sys.exit(f"this benchmark needs the models in {SHARED}")
+    rows = [
+        (f"{folder}/{row['file']}", row["dim_bindings"])
+        for folder, table in (("models", "manifest.csv"), ("hub", "manifest.csv"), ("stock", "stock.csv"))
+        for row in read_rows(SHARED / folder / table)
+        if not row["file"].startswith("..")
+    ]
+    options = {f"stock/{name}": extra for name, extra in UNLISTED_STOCK.items()}
+    listed = {file for file, _ in rows}
+    stock = (f"stock/{path.name}" for path in sorted((SHARED / "stock").glob("*.onnx")))
+    rows += [(file, "") for file in stock if file not in listed]
+    compiles = whole_compiles()
+    networks = []
+    for index, (file, bindings) in enumerate(rows):
+        path = (SHARED / file).resolve()
+        recorded = [row for row in compiles if (MODELS / row["file"]).resolve() == path]
+        dims = [word for binding in bindings.split(";") if binding for word in ("--dim", binding)]
+        name = file.removesuffix(".onnx") + "'" * sum(other == file for other, _ in rows[:index])
+        same = [row for row in recorded if row["dim_bindings"] == bindings]
+        networks.append(Network(name, [str(path), *dims, *options.get(file, "").split()], same))
+    return [network for network in networks if any(word in network.name for word in words or [""])]

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -121,8 +122,18 @@ struct Schedule {
   std::vector<Task> steps;
   /// False in older files, where each view was judged by the blocks that its operands state, not those under them.
   bool exact_views = true;
+  std::string partitioned_by;  ///< The method that made the regions; empty in older files.
+  std::string ordered_by;      ///< The same for the order of the tasks.
 
   [[nodiscard]] Slice slice(const Task& task) const { return tilings[index(task.kernel)].slice(task); }
+};
+
+/// A problem that the solver was given for a plan.
+struct SolvedProblem {
+  std::string kind;
+  std::string mps;
+  bool optimal = false;
+  std::optional<double> objective;  ///< Of the best solution found.
 };
 
 /// Where a schedule's buffers lie, and what moves.
@@ -147,6 +158,7 @@ struct Plan : Schedule, Placement {
   std::string model_hash;
   std::vector<Cast> casts;
   std::vector<Warning> missing;  ///< What it leaves out of its model.
+  std::vector<SolvedProblem> problems;  ///< Kept only for `--dump-mps`, and not saved.
 };
 
 }  // namespace hexfit

@@ -178,6 +178,8 @@ Schedule read_schedule(const Field& file, std::int64_t most_rows) {
                                 file["cores"].integer<int>()},
                     .steps = read_columns<Task>(file["steps"], most_rows),
                     .exact_views = file.has("exact_views") && file["exact_views"].integer() != 0};
+  if (file.has("partitioned_by")) schedule.partitioned_by = file["partitioned_by"].text();
+  if (file.has("ordered_by")) schedule.ordered_by = file["ordered_by"].text();
   const Field tensors = file["tensors"];
   for (std::size_t i = 0; i < tensors.size(); ++i) {
     const auto where = [&] { return fmt::format("tensor {}", i); };

@@ -130,6 +130,8 @@ std::string to_json(const Plan& plan) {
   for (const auto& [key, member] : kTraffic) traffic[key] = plan.traffic.*member;
   add("traffic", traffic.dump());
   add("exact_views", static_cast<int>(plan.exact_views));
+  if (!plan.partitioned_by.empty()) add("partitioned_by", write_text(plan.partitioned_by));
+  if (!plan.ordered_by.empty()) add("ordered_by", write_text(plan.ordered_by));
   add("placed_by", write_text(plan.placed_by));
   add("target", write_text(to_toml(plan.machine.target)));
   const auto tensor = [&](const Tensor& one) {

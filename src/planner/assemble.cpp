@@ -30,6 +30,8 @@ void classify_gathers(Plan& plan) {
 Plan assemble(const Machine& machine, Kernels kernels, Candidate candidate, Placement placement) {
   Plan plan({machine, std::move(kernels.graph), std::move(candidate.tilings), std::move(candidate.order.steps)},
             std::move(placement));
+  plan.partitioned_by = candidate.partition.method;
+  plan.ordered_by = candidate.order.method;
   plan.traffic.inter_core = candidate.inter_core;
   plan.bound_bytes += candidate.inter_core;
   classify_gathers(plan);

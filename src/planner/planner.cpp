@@ -5,6 +5,7 @@
 #include "planner/address/addresses.h"
 #include "planner/address/early_reads.h"
 #include "planner/relax.h"
+#include "planner/residency/dumps.h"
 #include "planner/stalls.h"
 
 namespace hexfit {
@@ -26,17 +27,19 @@ Planned<Candidate> best_candidate(const Kernels& kernels, const Machine& machine
 static Planned<Plan> plan_graph(const Graph& graph, const Machine& machine, const Policy& policy) {
   using namespace placing;
   const Memory memory = memory_of(machine, policy.usable_share);
-  Solver solver(policy.dump_mps);
+  Solver solver(!policy.dump_mps.empty());
 
   Kernels kernels(lower(graph, machine, policy));
   Planned<Candidate> best = best_candidate(kernels, machine, policy);
   if (!best) return tl::unexpected(best.error());
   const Workload& workload = best->order.workload;
   const Residency residency = improve_residency(workload, std::move(best->residency), memory, policy, solver);
-  const Addressed addressed = assign_addresses(workload, residency, memory_of(machine, 1), policy.effort, solver);
+  const Addressed addressed = assign_addresses(workload, residency, memory_of(machine, 1), policy, solver);
   Placement placement = write_placement(workload, residency, addressed);
   Plan plan = assemble(machine, std::move(kernels), std::move(*best), std::move(placement));
-  return start_reads_early(std::move(plan), policy.prefetch_share);
+  plan.problems = solver.take_problems();
+  // A placer that was asked for by name has the last word on addresses.
+  return start_reads_early(std::move(plan), policy.prefetch_share, policy.methods.placer == Placer::kAuto);
 }
 
 Planned<Plan> make_plan(const Model& model, const Machine& machine, const PrecisionOptions& precision,
@@ -48,6 +51,7 @@ Planned<Plan> make_plan(const Model& model, const Machine& machine, const Precis
   plan->model_hash = model.hash;
   plan->missing = model.missing;
   assert_valid(*plan);
+  if (!policy.dump_mps.empty()) placing::write_dumps(plan->problems, policy.dump_mps);
   return plan;
 }
 

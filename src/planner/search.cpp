@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <optional>
 
 #include "base/parallel.h"
 #include "base/stage_clock.h"
@@ -25,7 +26,7 @@ bool beats(const Candidate& a, const Candidate& b, const Policy& policy) {
 }
 
 /// What to try once the first candidate has moved something twice. New orders of the kernels join `sequences`.
-std::vector<Attempt> further_attempts(const Kernels& kernels, const Candidate& first, bool thorough,
+std::vector<Attempt> further_attempts(const Kernels& kernels, const Candidate& first, bool thorough, bool reorders,
                                       std::deque<Sequence>& sequences) {
   const Sequence& usual = sequences[0];
   std::vector<Attempt> attempts{{&usual, 0.83}, {&usual, 1.04}};
@@ -37,6 +38,7 @@ std::vector<Attempt> further_attempts(const Kernels& kernels, const Candidate& f
   if (thorough || first.order.steps.size() < kFewTasks) {
     attempts.push_back({.sequence = &usual, .room = kFirstRoom, .piece = 1.0 / 96});
   }
+  if (!reorders) return attempts;
   for (Sequence other : {through_minimum_cuts(kernels.graph, kernels.summaries, usual, first.partition.regions),
                          least_peak_sequence(kernels.graph, kernels.summaries, usual, thorough ? 1024 : 64)}) {
     if (std::ranges::find(sequences, other) != sequences.end()) continue;
@@ -48,9 +50,18 @@ std::vector<Attempt> further_attempts(const Kernels& kernels, const Candidate& f
 }  // namespace
 
 Planned<Candidate> least_traffic(const Kernels& kernels, const Policy& policy,
-                                 const std::function<Planned<Candidate>(const Attempt&)>& make) {
+                                 const std::function<Planned<Candidate>(const Attempt&)>& make_as_told) {
   const StageClock clock(Stage::kPartition);
   std::deque<Sequence> sequences{depth_first_sequence(kernels.graph, kernels.summaries)};
+  std::optional<CutTree> tree;
+  if (policy.methods.partitioner == Partitioner::kMinCut) {
+    tree = recursive_minimum_cuts(kernels.graph, kernels.summaries, sequences[0]);
+    sequences[0] = tree->sequence;
+  }
+  const auto make = [&](Attempt attempt) {
+    if (tree) attempt.only = &tree->stretches;
+    return make_as_told(attempt);
+  };
   Planned<Candidate> best = make({&sequences[0], kFirstRoom});
   if (!best || policy.effort == Effort::kQuick || best->traffic().avoidable() == 0) return best;
 
@@ -62,7 +73,7 @@ Planned<Candidate> least_traffic(const Kernels& kernels, const Policy& policy,
     }
   };
   const bool thorough = policy.effort == Effort::kMax;
-  try_also(further_attempts(kernels, *best, thorough, sequences));
+  try_also(further_attempts(kernels, *best, thorough, !tree, sequences));
 
   constexpr std::int64_t kNearlyFits = 25;  // Traffic for each spilled byte.
   constexpr double kDearEviction = 16;
@@ -77,16 +88,19 @@ Planned<Candidate> least_traffic(const Kernels& kernels, const Policy& policy,
 Candidate in_best_order(TaskGraph tasks, Partition partition, const Memory& memory, const Policy& policy) {
   const StageClock clock(Stage::kOrder);
   const Dependencies dependencies = find_dependencies(tasks, partition.regions);
-  const auto simulate = [&](const Order& order) {
+  const auto simulate = [&](const Order& order, const char* method) {
     Candidate candidate{.order = put_in_order(tasks, order)};
+    candidate.order.method = method;
     candidate.residency = placing::quick_residency(candidate.order.workload, memory);
     return candidate;
   };
-  const Order order = priority_bfs(dependencies);
-  Candidate best = simulate(order);
-  if (policy.search && best.traffic().avoidable() > 0) {
+  constexpr const char* kOnDemand = "on demand, depth first";
+  const Orderer orderer = policy.methods.orderer;
+  const Order order = orderer == Orderer::kOnDemand ? on_demand(dependencies) : priority_bfs(dependencies);
+  Candidate best = simulate(order, orderer == Orderer::kOnDemand ? kOnDemand : "Priority BFS");
+  if (orderer == Orderer::kAuto && policy.search && best.traffic().avoidable() > 0) {
     if (const Order other = on_demand(dependencies); other != order) {
-      if (Candidate second = simulate(other); beats(second, best, policy)) best = std::move(second);
+      if (Candidate second = simulate(other, kOnDemand); beats(second, best, policy)) best = std::move(second);
     }
   }
   best.tilings = std::move(tasks.tilings);

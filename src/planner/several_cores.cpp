@@ -44,7 +44,7 @@ std::vector<Option> options_for(const Kernels& kernels, const Machine& machine, 
                       static_cast<double>(assignment.inter_core) * prices[Term::kLinkByte];
     options.push_back({{.partition = pooled.partition,
                         .tilings = std::move(assignment.tilings),
-                        .order = {order.steps, std::move(assignment.workload)},
+                        .order = {order.steps, std::move(assignment.workload), order.method},
                         .residency = std::move(residency),
                         .inter_core = assignment.inter_core},
                        ms});

@@ -37,13 +37,10 @@ Planned<Plan> plan_without_stalls(const Policy& policy, const std::function<Plan
 
   Policy finer = policy;
   finer.fineness *= kFiner;
-  finer.dump_mps.clear();
   Planned<Plan> other = plan_with(finer);
   const bool wins = other && other->traffic.total() <= plan->traffic.total() &&
                     other->traffic.spill <= plan->traffic.spill && kWorthwhile * timed(*other).ms < first.ms;
-  if (!wins) return plan;
-  finer.dump_mps = policy.dump_mps;
-  return policy.dump_mps.empty() ? other : plan_with(finer);
+  return wins ? std::move(other) : std::move(plan);
 }
 
 }  // namespace hexfit

@@ -72,6 +72,9 @@ std::vector<std::string> notes_for(const Answer& answer) {
   notes.insert(notes.end(), answer.deployment.notes.begin(), answer.deployment.notes.end());
   const Request& request = answer.request;
   for (std::string& note : target_notes(request)) notes.push_back(std::move(note));
+  if (!request.policy.dump_mps.empty() && answer.plan.problems.empty()) {
+    notes.emplace_back("No problem was solved for this plan, so --dump-mps wrote none; --placer milp always has some.");
+  }
   const std::int64_t rewritten = request.simplify.append_kv_cache ? 0 : rewritten_cache_bytes(answer);
   if (rewritten > 0) {
     notes.push_back(

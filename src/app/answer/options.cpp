@@ -128,13 +128,25 @@ constexpr auto kOptions = std::to_array<RequestOption>({
 
     {"--effort", "quick|normal|max", kSearch, "A budget in search steps, not seconds (default normal)",
      [](Request& r, S s) { r.policy.effort = static_cast<Effort>(parse_choice(s, {"quick", "normal", "max"})); }},
+    {"--partition", "auto|dp|min-cut", kSearch, "How layers are grouped into regions (default auto)",
+     [](Request& r, S s) {
+       r.policy.methods.partitioner = static_cast<Partitioner>(parse_choice(s, {"auto", "dp", "min-cut"}));
+     }},
+    {"--order", "auto|priority-bfs|on-demand", kSearch, "How tasks are ordered (default auto)",
+     [](Request& r, S s) {
+       r.policy.methods.orderer = static_cast<Orderer>(parse_choice(s, {"auto", "priority-bfs", "on-demand"}));
+     }},
+    {"--placer", "METHOD", kSearch, "How buffers get addresses: auto (default), backtrack, milp, packer or sweep",
+     [](Request& r, S s) {
+       r.policy.methods.placer = static_cast<Placer>(parse_choice(s, {"auto", "backtrack", "milp", "packer", "sweep"}));
+     }},
     {"--disable", "PASS", kSearch, "Turn a pass off to see its worth; a wrong name lists them; repeatable",
      disable_passes},
     {"--largest-task", "SHARE", kSearch, "Cut tasks that hold more than this share of VTCM; 0 gives the smallest tiles",
      set_largest_task},
     {"--threads", "N", kSearch, "Threads to use (default: all); the plan does not depend on it",
      [](Request& r, S s) { r.policy.threads = static_cast<int>(parse_integer(s, 0, 1024)); }},
-    {"--dump-mps", "DIR", kSearch, "Write the problems given to HiGHS into this folder",
+    {"--dump-mps", "DIR", kSearch, "Write the problems that HiGHS solved for the plan into this folder",
      [](Request& r, S s) { r.policy.dump_mps = s.value; }},
     {"--no-forecast", "", kSearch, "Skip the forecast of Qualcomm's compiler, and give only hexfit's own plan",
      [](Request& r, S) { r.forecast = false; }},

@@ -6,7 +6,7 @@
 
 #include "base/call_files.h"
 #include "onnx/document/document.h"
-#include "planner/residency/solver.h"
+#include "planner/residency/dumps.h"
 #include "qualcomm/compiler/compile.h"
 
 namespace hexfit {
@@ -67,7 +67,7 @@ void declare_dumps(const fs::path& folder) {
   for (const auto& entry : fs::directory_iterator(folder, ignored)) {
     const std::string name = entry.path().filename();
     if (name.starts_with("variant_") && !entry.is_symlink(ignored)) declare_dumps(entry);
-    const bool is_problem = name.ends_with(".mps") && name.find_first_not_of("0123456789") == name.find('_');
+    const bool is_problem = placing::is_dump_name(name);
     if (!is_problem && name != "index.csv") continue;
     declare_output(entry.path());
     require_own(entry, [&] {

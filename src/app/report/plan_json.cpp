@@ -129,7 +129,9 @@ Json plan_json(const Answer& answer) {
   json["calibrated"] = plan.machine.target.timings > 0;
   json["schedule"] = Json::object({{"size", schedule_size(plan)},
                                    {"peak_bytes", plan.schedule_peak_bytes},
-                                   {"placed_by", plan.placed_by},
+                                   {"partitioned_by", plan.partitioned_by},
+{"ordered_by", plan.ordered_by},
+{"placed_by", plan.placed_by},
                                    {"address_bytes", plan.address_bytes}});
   json["top_tensors"] = top_tensors_json(plan);
   json["top_layers"] = layers_json(plan);

@@ -8,8 +8,8 @@
 //          +--------> step                          +--------> step
 //
 // Placed step by step, on the left, the last step is fragmented: its 2 free blocks are apart, so b or d must move. On
-// the right a packing that sees all the steps needs no move. So the packer, backtracking and the full MILP are tried
-// first, and the sweep, which moves buffers and cannot fail, last.
+// the right a packing that sees all the steps needs no move. So `auto` tries the packer first, and then the sweep, which
+// moves buffers and cannot fail. placers.h has the methods.
 #pragma once
 
 #include <cstdint>
@@ -23,16 +23,16 @@
 namespace hexfit::placing {
 
 struct Addressed {
-  Evicted evicted;  ///< The full MILP may have changed what residency chose.
-  std::vector<Span> spans;
+  std::vector<Span> spans;  ///< A placer that evicts has more than residency left.
   AddressMap map;
-  std::int64_t moved = 0;  ///< On chip.
-  std::string method;      ///< In plain words.
+  std::string method;            ///< In plain words.
+  std::int64_t moved = 0;        ///< On chip.
+  bool chose_evictions = false;  ///< All of them, in place of residency's.
 };
 
-/// Never fails. At quick effort it does not call the solver.
+/// Never fails. Only the full MILP calls the solver.
 [[nodiscard]] Addressed assign_addresses(const Workload& workload, const Residency& residency, const Memory& memory,
-                                         Effort effort, Solver& solver);
+                                         const Policy& policy, Solver& solver);
 
 /// Rows gathered by index all count as `weights` in its traffic.
 [[nodiscard]] Placement write_placement(const Workload& workload, const Residency& residency,

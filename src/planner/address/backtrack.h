@@ -1,28 +1,17 @@
-// The longest-lifetime-first backtracking allocator, on the target's grid of blocks.
+// The recursive backtracking allocator. It searches the target's grid of blocks, for the longest lifetime first.
 #pragma once
 
-#include <array>
 #include <cstdint>
-#include <optional>
-#include <span>
-#include <vector>
 
-#include "planner/residency/timeline.h"
+#include "planner/address/occupancy.h"
 #include "planner/types/memory.h"
 
 namespace hexfit::placing {
 
-/// (d0, d1, d2): VTCM is a stack of planes of `Memory::grid` blocks, and a buffer is a run of blocks in row-major
-/// order.
-using BlockCoordinates = std::array<std::int64_t, 3>;
+/// What to do about a span for which the search finds no room.
+enum class WhenStuck : std::uint8_t { kGiveUp, kEvict };
 
-[[nodiscard]] BlockCoordinates coordinates_of(std::int64_t address, const Memory& memory);
-[[nodiscard]] std::int64_t address_of(const BlockCoordinates& at, const Memory& memory);
-
-/// One address for each span, or nothing if none was found within `budget`, which counts the nodes of the search and
-/// the neighbours that each looks at.
-[[nodiscard]] std::optional<std::vector<std::int64_t>> allocate_longest_first(std::span<const Span> spans,
-                                                                              const Memory& memory,
-                                                                              std::int64_t budget);
+/// Returns whether every span has an address. The search for one span tries at most `nodes` positions.
+[[nodiscard]] bool allocate_longest_first(Occupancy& occupancy, const Memory& memory, int nodes, WhenStuck when_stuck);
 
 }  // namespace hexfit::placing

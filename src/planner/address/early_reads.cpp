@@ -79,8 +79,8 @@ class FreeSince {
 /// free from then to the end of its stay.
 class ReadHoister {
  public:
-  ReadHoister(Plan& plan, double share)
-      : stays_(plan.stays), most_early_(plan.machine.vtcm.times(share).count()), free_(plan.machine.vtcm.count()) {
+  ReadHoister(Plan& plan, double share, bool may_readdress)
+      : stays_(plan.stays), may_readdress_(may_readdress), most_early_(plan.machine.vtcm.times(share).count()), free_(plan.machine.vtcm.count()) {
     std::unordered_map<std::uint64_t, std::int32_t> left_at;
     for (const Stay& stay : stays_) {
       const auto [tensor, kind, cell] = stay.buffer;
@@ -98,7 +98,7 @@ class ReadHoister {
     keep_within_share(facts.size, stay.first);
     FreeSince::Place place{stay.address, std::max(start_, free_.of(stay.address, facts.size))};
     facts.undecided = false;
-    if (place.step > start_) place = better_place(read.stay, place);
+    if (may_readdress_ && place.step > start_) place = better_place(read.stay, place);
     start_ = place.step;
     early_.push_back({stay.first, facts.size});
     early_bytes_ += facts.size;
@@ -154,6 +154,7 @@ class ReadHoister {
   static constexpr std::size_t kMostNeighbours = 1000;
 
   std::vector<Stay>& stays_;  // Their first steps stay as planned.
+  bool may_readdress_;
   std::vector<Facts> facts_;
   std::int64_t most_early_;
   FreeSince free_;
@@ -181,9 +182,9 @@ void sort_again(Plan& plan) {
 
 }  // namespace
 
-Plan start_reads_early(Plan plan, double share) {
+Plan start_reads_early(Plan plan, double share, bool may_readdress) {
   const StageClock clock(Stage::kAddress);
-  ReadHoister hoister(plan, share);
+  ReadHoister hoister(plan, share, may_readdress);
   for (Transfer& transfer : plan.transfers) {
     throw_if_interrupted();
     if (transfer.is_read()) hoister.hoist(transfer);

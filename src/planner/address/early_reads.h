@@ -16,6 +16,6 @@
 namespace hexfit {
 
 /// Reads keep their order, and those that are early hold at most `share` of the budget. The traffic stays the same.
-[[nodiscard]] Plan start_reads_early(Plan plan, double share);
+[[nodiscard]] Plan start_reads_early(Plan plan, double share, bool may_readdress = true);
 
 }  // namespace hexfit

@@ -1,6 +1,7 @@
 #include "planner/address/full_milp.h"
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <set>
 
@@ -39,21 +40,36 @@ class Model {
     for (int column = 0; column < std::ssize(program_.costs); ++column) {
       if (program_.costs[column] > 0) cost.push_back({column, program_.costs[column]});
     }
-    program_.add_row(0, cost, static_cast<double>(problem.most_cost));
-  }
-
-  [[nodiscard]] bool keep_apart(std::size_t most_pairs) {
-    std::size_t pairs = 0;
+    if (!cost.empty()) program_.add_row(0, cost, static_cast<double>(problem.most_cost));
     for (std::size_t i = 0; i < pieces_.size(); ++i) {
       for (std::size_t j = 0; j < i; ++j) {
-        if (pieces_[i].meets(pieces_[j]) && separate(pieces_[i], pieces_[j]) && ++pairs > most_pairs) return false;
+        if (pieces_[i].meets(pieces_[j])) separate(pieces_[i], pieces_[j]);
       }
     }
     add_load_rows();
-    return true;
   }
 
   [[nodiscard]] const LinearProgram& program() const { return program_; }
+
+  /// The inverse of `read`.
+  [[nodiscard]] std::vector<double> values_of(const AddressSolution& solution) const {
+    std::vector<double> values(program_.costs.size());
+    const auto put = [&](std::size_t piece, std::int64_t address) {
+      const std::int64_t block = address / block_ + 1;
+      values[pieces_[piece].address] = static_cast<double>(block);
+    };
+    for (std::size_t i = 0; i < solution.starts.size(); ++i) put(i, solution.starts[i]);
+    for (std::size_t i = 0; i < around_.size(); ++i) {
+      const auto& [before, during, after] = around_[i];
+      const bool evicted = solution.evicted[i] != 0;
+      put(after, solution.returns[i]);
+      values[pieces_[during].address] = evicted ? 0 : values[pieces_[before].address];
+      values[pieces_[during].evicted] = evicted ? 1 : 0;
+      if (evicted && problem_.gaps[i].store > 0) values[stored_.at(problem_.gaps[i].gap.buffer)] = 1;
+    }
+    for (const auto& [column, a, b] : pairs_) values[column] = values[a] < values[b] ? 1 : 0;
+    return values;
+  }
 
   [[nodiscard]] std::optional<AddressSolution> read(const std::vector<double>& values) const {
     // Rounding every address down keeps differences that are whole numbers.
@@ -120,10 +136,10 @@ class Model {
     return piece.evicted < 0 && program_.column_lower[piece.address] == program_.column_upper[piece.address];
   }
 
-  /// One lies wholly below the other, unless either is in DDR. Returns whether that took a new column.
-  bool separate(const Piece& a, const Piece& b) {
+  /// One lies wholly below the other, unless either is in DDR.
+  void separate(const Piece& a, const Piece& b) {
     const auto low = [&](const Piece& piece) { return program_.column_lower[piece.address]; };
-    if (pinned(a) && pinned(b) && (low(a) + a.blocks <= low(b) || low(b) + b.blocks <= low(a))) return false;
+    if (pinned(a) && pinned(b) && (low(a) + a.blocks <= low(b) || low(b) + b.blocks <= low(a))) return;
     const int a_is_lower = program_.add_column(0, 0, 1, Domain::kInteger);
     const auto big = static_cast<double>(height_ + 1);
     const auto add = [&](const Piece& lower, const Piece& upper, double factor, double slack) {
@@ -135,7 +151,7 @@ class Model {
     };
     add(a, b, big, big);
     add(b, a, -big, 0);
-    return true;
+    pairs_.push_back({a_is_lower, a.address, b.address});
   }
 
   /// These follow from the other rows, but not in the relaxation, which would prove nothing without them.
@@ -161,15 +177,16 @@ class Model {
   std::vector<std::size_t> latest_;                 // For each span.
   std::vector<std::array<std::size_t, 3>> around_;  // For each gap: the pieces before, during and after it.
   std::map<std::int32_t, int> stored_;
+  std::vector<std::array<int, 3>> pairs_;  // The column that says whether the first of two addresses is lower, and those.
 };
 
 }  // namespace
 
 std::optional<AddressSolution> solve_full_milp(const AddressProblem& problem, const Memory& memory,
-                                               std::size_t most_pairs, const Limits& limits, Solver& solver) {
-  Model model(problem, memory);
-  if (!model.keep_apart(most_pairs)) return std::nullopt;
-  const Solution solution = solver.solve(model.program(), "full_milp", limits);
+                                               const Limits& limits, Solver& solver, const AddressSolution* start) {
+  const Model model(problem, memory);
+  const std::vector<double> values = start == nullptr ? std::vector<double>() : model.values_of(*start);
+  const Solution solution = solver.solve(model.program(), "full_milp", limits, values);
   return solution.values.empty() ? std::nullopt : model.read(solution.values);
 }
 

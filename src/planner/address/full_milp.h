@@ -34,10 +34,9 @@ struct AddressSolution {
   std::int64_t cost = 0;
 };
 
-/// The cheapest solution found within the limits, checked in integers. Nothing is tried if more than `most_pairs` pairs
-/// must be kept apart.
+/// The cheapest solution found within the limits, checked in integers. `start`, if given, is a solution.
 [[nodiscard]] std::optional<AddressSolution> solve_full_milp(const AddressProblem& problem, const Memory& memory,
-                                                             std::size_t most_pairs, const Limits& limits,
-                                                             Solver& solver);
+                                                             const Limits& limits, Solver& solver,
+                                                             const AddressSolution* start = nullptr);
 
 }  // namespace hexfit::placing

@@ -62,11 +62,7 @@ SpanWindow AddressSweep::around_step(std::int32_t behind, std::int32_t ahead) co
 
 void AddressSweep::redo(const SpanWindow& window, const std::vector<std::int64_t>& addresses) {
   const std::int32_t start = spans_[window.begin].first;
-  // An eviction may have shortened a span in this list, so it is the window that says which ones return.
-  const auto returns = [&](std::int32_t span) {
-    return span >= window.begin || std::ranges::find(window.pinned, span) != window.pinned.end();
-  };
-  while (!departed_.empty() && returns(departed_.back())) departed_.pop_back();
+  while (!departed_.empty() && spans_[departed_.back()].last >= start) departed_.pop_back();
   state_.clear();
   for (const std::int32_t span : window.pinned) {
     if (spans_[span].last >= start) state_.put_at_its_address(resident(span));
@@ -74,14 +70,6 @@ void AddressSweep::redo(const SpanWindow& window, const std::vector<std::int64_t
   std::ranges::copy(addresses, now_.begin() + window.begin);
   next_ = window.begin;
   decided_ = window.begin + static_cast<std::int32_t>(addresses.size());
-}
-
-void AddressSweep::replace_spans(std::vector<Span> spans, const SpanWindow& window) {
-  spans_ = std::move(spans);
-  now_.resize(spans_.size());
-  map_.addresses.resize(spans_.size());
-  std::erase_if(map_.moves, [&](const Move& move) { return move.step > spans_[move.span].last; });
-  settled_ = window.begin;
 }
 
 Resident AddressSweep::resident(std::int32_t span) const {

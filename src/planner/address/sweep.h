@@ -33,8 +33,6 @@ class AddressSweep {
   [[nodiscard]] SpanWindow around_step(std::int32_t behind, std::int32_t ahead) const;
   /// Gets past it by going back to `window.begin`, and giving the spans from there on these addresses.
   void redo(const SpanWindow& window, const std::vector<std::int64_t>& addresses);
-  /// Before `redo`: takes spans that differ only by gaps that are newly evicted and end in or after the window.
-  void replace_spans(std::vector<Span> spans, const SpanWindow& window);
 
   [[nodiscard]] const std::vector<Span>& spans() const { return spans_; }
   [[nodiscard]] std::int64_t address_now(std::int32_t span) const { return now_[span]; }

@@ -132,13 +132,17 @@ const char* describe(ResidencyStage stage) {
 Placement write_placement(const Workload& workload, const Residency& residency, const Addressed& addressed) {
   const StageClock clock(Stage::kAddress);
   Placement placement = write_transfers(workload, addressed.spans, addressed.map);
-  placement.traffic = count_traffic(workload, residency.timeline, addressed.evicted);
+  placement.traffic = count_traffic(workload, addressed.spans);
   placement.peak_vtcm_bytes = peak_of(addressed.spans, workload.tasks());
   placement.schedule_peak_bytes = peak_without_eviction(workload);
   placement.bound_bytes = placement.traffic.compulsory() + residency.floor;
   placement.address_bytes = std::max<std::int64_t>(0, placement.traffic.total() - residency.traffic.total());
-  placement.placed_by = fmt::format("{}{}; addresses by {}", describe(residency.evictions.stage),
-                                    residency.on_demand ? ", operands fetched on demand" : "", addressed.method);
+  const char* evictions = addressed.chose_evictions ? "evictions" : describe(residency.evictions.stage);
+  placement.placed_by = fmt::format("{}{}{} addresses by {}", evictions, residency.on_demand ? ", operands fetched on demand" : "",
+                                    addressed.chose_evictions ? " and" : ";", addressed.method);
+  if (placement.address_bytes > 0) {
+    placement.placed_by += fmt::format(", adding {} of traffic", format_bytes(placement.address_bytes));
+  }
   if (addressed.moved > 0) placement.placed_by += fmt::format(", moving {} on chip", format_bytes(addressed.moved));
   return placement;
 }

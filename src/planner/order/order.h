@@ -22,6 +22,7 @@ using Order = std::vector<std::int32_t>;
 struct OrderedTasks {
   std::vector<Task> steps;
   Workload workload;  ///< With its tasks in running order.
+  const char* method = "";
 };
 
 [[nodiscard]] OrderedTasks put_in_order(const TaskGraph& tasks, const Order& order);

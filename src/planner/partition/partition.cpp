@@ -48,17 +48,17 @@ std::vector<std::vector<LoneNest>> all_lone_nests(const Graph& graph, const std:
 
 class PartitionSearch {
  public:
-  PartitionSearch(const Graph& graph, const std::vector<Kernel>& kernels, const Sequence& sequence,
+  PartitionSearch(const Graph& graph, const std::vector<Kernel>& kernels, const Attempt& attempt,
                   const Prices& prices, const Policy& policy)
       : kernels_(kernels),
-        sequence_(sequence),
+        sequence_(*attempt.sequence), only_(attempt.only),
         prices_(prices),
         policy_(policy),
         model_(graph),
-        fused_(graph, kernels, sequence, prices.assumed_room, policy.longest_region),
-        lifetimes_(graph, kernels, sequence),
+        fused_(graph, kernels, sequence_, prices.assumed_room, policy.longest_region),
+        lifetimes_(graph, kernels, sequence_),
         lone_(all_lone_nests(graph, kernels, prices, policy.threads)),
-        states_(sequence.size() + 1) {
+        states_(sequence_.size() + 1) {
     states_[0][0].at_cut = {.slack = prices.assumed_room};
   }
 
@@ -117,9 +117,14 @@ class PartitionSearch {
     for (const LoneNest& nest : lone_[at(sink).representative]) offer(sink, sink, nest.demand, live, {nest.member});
   }
 
+  [[nodiscard]] bool may_be_region(int sink, int size) const {
+    return only_ == nullptr || only_->contains({sink + 1 - size, sink + 1});
+  }
+
   /// How many kernels, ending at `sink`, a region may hold; 0 if the best state moves nothing twice over that stretch.
   [[nodiscard]] int reach(int sink) const {
-    const int length = std::min(policy_.longest_region, sink + 1);
+    int length = std::min(policy_.longest_region, sink + 1);
+    while (length > 1 && !may_be_region(sink, length)) --length;
     constexpr double kNegligible = 1024;
     return length > 1 && traffic(sink + 1) - traffic(sink + 1 - length) > kNegligible ? length : 0;
   }
@@ -131,8 +136,10 @@ class PartitionSearch {
     const double oldest = states_[sink + 1 - length][0].at_cut.cost;
     fused_.for_each(sink, depth, [&](const FusedNest& nest, int size, const RegionDemand& demand) {
       if (oldest + demand.tasks * prices_.task >= key(states_[sink + 1][1].at_cut, 1)) return false;
-      if (fits(demand, prices_)) offer(sink + 1 - size, sink, demand, live_bytes[size - 1], nest);
-      return true;
+      if (may_be_region(sink, size) && fits(demand, prices_)) {
+        offer(sink + 1 - size, sink, demand, live_bytes[size - 1], nest);
+      }
+      return size < length;
     });
   }
 
@@ -150,7 +157,7 @@ class PartitionSearch {
   }
 
   Partition trace_back() {
-    Partition result;
+    Partition result{.method = only_ == nullptr ? "dynamic programming" : "recursive minimum cuts"};
     for (int cut = static_cast<int>(sequence_.size()), which = 0; cut > 0;) {
       const DpState& state = states_[cut][which];
       result.regions.push_back(rebuild(state, cut - 1));
@@ -163,6 +170,7 @@ class PartitionSearch {
 
   const std::vector<Kernel>& kernels_;
   const Sequence& sequence_;
+  const Stretches* only_;
   const Prices& prices_;
   const Policy& policy_;
   DemandModel model_;
@@ -182,7 +190,7 @@ Partition partition(const Kernels& kernels, const Attempt& attempt, const Memory
                       .eviction = attempt.eviction,
                       .largest_task = policy.largest_task > 0 ? policy.largest_task * budget : budget,
                       .largest_piece = budget * attempt.room * attempt.piece / policy.fineness};
-  return PartitionSearch(kernels.graph, kernels.summaries, *attempt.sequence, prices, policy).run();
+  return PartitionSearch(kernels.graph, kernels.summaries, attempt, prices, policy).run();
 }
 
 }  // namespace hexfit

@@ -13,6 +13,7 @@ namespace hexfit {
 
 struct Partition {
   std::vector<Region> regions;
+  const char* method = "";
 };
 
 /// One run of the search. Its estimates err both ways, so it is tried with more and less room.
@@ -21,6 +22,8 @@ struct Attempt {
   double room = 1;         ///< The share of VTCM that it counts on.
   double eviction = 2;     ///< The traffic that it expects for each computed byte that leaves.
   double piece = 1.0 / 8;  ///< Of the room: the most that one task should take from DDR.
+  /// If given, the only stretches of the sequence that may be regions, beside single kernels.
+  const Stretches* only = nullptr;
 };
 
 [[nodiscard]] Partition partition(const Kernels& kernels, const Attempt& attempt, const Memory& memory,

@@ -1,10 +1,14 @@
 #include "planner/partition/sequence.h"
 
 #include <algorithm>
+#include <array>
 #include <map>
+#include <numeric>
+#include <ranges>
 #include <span>
 #include <utility>
 
+#include "base/interrupt.h"
 #include "base/post_order.h"
 #include "planner/partition/dataflow.h"
 
@@ -71,6 +75,54 @@ Subgraph subgraph_of(const std::vector<Kernel>& kernels, const std::vector<std::
   return stretch;
 }
 
+/// Finds the minimum cuts of stretches of a sequence, and reorders it so that they are cuts of the sequence.
+class StretchCutter {
+ public:
+  StretchCutter(const Graph& graph, const std::vector<Kernel>& kernels, Sequence& sequence)
+      : kernels_(kernels), inputs_(producers(graph, kernels)), readers_(kernels.size()), position_(kernels.size()), sequence_(sequence) {
+    for (int position = 0; position < std::ssize(sequence); ++position) {
+      position_[sequence[position]] = position;
+      for (const int input : inputs_[sequence[position]]) readers_[input].push_back(sequence[position]);
+    }
+  }
+
+  /// Of the positions `[begin, end)`, with the kernels `early` before it and `late` after it.
+  [[nodiscard]] Cut cut(int begin, int end, std::span<const int> early, std::span<const int> late) const {
+    Subgraph stretch = subgraph_of(kernels_, inputs_, std::span(sequence_).subspan(begin, end - begin));
+    std::vector<int> before(stretch.outside);
+    std::iota(before.begin(), before.end(), 0);
+    for (const int kernel : early) before.push_back(stretch.node_of[kernel]);
+    // One more node reads what is needed after the stretch.
+    std::vector<int> after{static_cast<int>(stretch.flow.bytes.size())};
+    for (const int kernel : late) after.push_back(stretch.node_of[kernel]);
+    stretch.flow.bytes.push_back(0);
+    stretch.flow.inputs.emplace_back();
+    const auto runs_later = [&](int reader) { return position_[reader] >= end; };
+    for (const auto& [kernel, node] : stretch.node_of) {
+      if (std::ranges::any_of(readers_[kernel] | std::views::reverse, runs_later)) stretch.flow.inputs.back().push_back(node);
+    }
+    Cut found = minimum_cut(stretch.flow, before, after);
+    found.before.erase(found.before.begin(), found.before.begin() + stretch.outside);
+    found.before.pop_back();
+    return found;
+  }
+
+  /// Takes a cut of the stretch from `begin` on, and returns the position after it.
+  int reorder(int begin, const Cut& cut) {
+    const std::span part = std::span(sequence_).subspan(begin, cut.before.size());
+    const auto rest = std::ranges::stable_partition(part, [&](int kernel) { return cut.before[position_[kernel] - begin]; });
+    for (int i = 0; i < std::ssize(part); ++i) position_[part[i]] = begin + i;
+    return begin + static_cast<int>(part.size() - rest.size());
+  }
+
+ private:
+  const std::vector<Kernel>& kernels_;
+  std::vector<std::vector<int>> inputs_;
+  std::vector<std::vector<int>> readers_;
+  std::vector<int> position_;
+  Sequence& sequence_;
+};
+
 }  // namespace
 
 Sequence depth_first_sequence(const Graph& graph, const std::vector<Kernel>& kernels) {
@@ -99,30 +151,43 @@ Sequence least_peak_sequence(const Graph& graph, const std::vector<Kernel>& kern
   return result;
 }
 
+CutTree recursive_minimum_cuts(const Graph& graph, const std::vector<Kernel>& kernels, Sequence sequence) {
+  CutTree tree{std::move(sequence)};
+  StretchCutter cutter(graph, kernels, tree.sequence);
+  std::vector<std::pair<int, int>> uncut{{0, static_cast<int>(tree.sequence.size())}};
+  while (!uncut.empty()) {
+    throw_if_interrupted();
+    const auto [begin, end] = uncut.back();
+    uncut.pop_back();
+    if (end - begin < 2) continue;
+    tree.stretches.emplace(begin, end);
+    const std::span<const int> part = std::span(tree.sequence).subspan(begin, end - begin);
+    const auto cut_leaving = [&](std::size_t eighths) {
+      const std::size_t held = std::max<std::size_t>(1, part.size() * eighths / 8);
+      return cutter.cut(begin, end, part.first(held), part.last(held));
+    };
+    // An eighth at each end stays on its side, which keeps the tree shallow. Of equal cuts a central one is best.
+    const Cut least = cut_leaving(1);
+    const Cut central = cut_leaving(3);
+    const int border = cutter.reorder(begin, central.bytes == least.bytes ? central : least);
+    uncut.emplace_back(begin, border);
+    uncut.emplace_back(border, end);
+  }
+  return tree;
+}
+
 Sequence through_minimum_cuts(const Graph& graph, const std::vector<Kernel>& kernels, Sequence sequence,
                               const std::vector<Region>& regions) {
-  const std::vector<std::vector<int>> inputs = producers(graph, kernels);
-  std::vector<std::size_t> last_read(kernels.size());
-  for (std::size_t position = 0; position < sequence.size(); ++position) {
-    for (const int input : inputs[sequence[position]]) last_read[input] = position;
-  }
-  const auto bytes = [&](int kernel) { return kernels[kernel].bytes; };
-  for (std::size_t first = 0, i = 0; i + 1 < regions.size(); first += regions[i++].members.size()) {
-    const std::size_t border = regions[i].members.size();
-    const std::span<int> part(sequence.data() + first, border + regions[i + 1].members.size());
-    Subgraph stretch = subgraph_of(kernels, inputs, part);
-    std::vector<int> early{stretch.node_of[std::ranges::max(part.first(border), {}, bytes)]};
-    for (int node = 0; node < stretch.outside; ++node) early.push_back(node);
-    // One more node reads what is needed after the stretch.
-    const std::vector<int> late{stretch.node_of[std::ranges::max(part.subspan(border), {}, bytes)],
-                                static_cast<int>(stretch.flow.bytes.size())};
-    stretch.flow.bytes.push_back(0);
-    stretch.flow.inputs.emplace_back();
-    for (const auto& [kernel, node] : stretch.node_of) {
-      if (last_read[kernel] >= first + part.size()) stretch.flow.inputs.back().push_back(node);
-    }
-    const Cut cut = minimum_cut(stretch.flow, early, late);
-    std::ranges::stable_partition(part, [&](int kernel) { return cut.before[stretch.node_of[kernel]]; });
+  StretchCutter cutter(graph, kernels, sequence);
+  const auto largest = [&](int begin, int end) {
+    const auto bytes = [&](int kernel) { return kernels[kernel].bytes; };
+    return std::array{std::ranges::max(std::span(sequence).subspan(begin, end - begin), {}, bytes)};
+  };
+  for (int begin = 0, i = 0; i + 1 < std::ssize(regions); ++i) {
+    const int border = begin + static_cast<int>(regions[i].members.size());
+    const int end = border + static_cast<int>(regions[i + 1].members.size());
+    cutter.reorder(begin, cutter.cut(begin, end, largest(begin, border), largest(border, end)));
+    begin = border;
   }
   return sequence;
 }

@@ -314,7 +314,7 @@ Residency improve_residency(const Workload& workload, Residency residency, const
   in_parallel(
       policy.threads, [&] { residency = choose(workload, std::move(residency.timeline), memory.capacity, search); },
       [&] {
-        Solver undumped("");
+        Solver undumped;
         floor = ResidencySearch(cover, compulsory, budget, undumped).bound();
       });
 
@@ -329,22 +329,6 @@ Residency improve_residency(const Workload& workload, Residency residency, const
   }
   residency.floor = floor;
   return residency;
-}
-
-void solve_fullest_step(const Workload& workload, const Timeline& timeline, Bytes capacity, Solver& solver) {
-  const auto fullest = std::ranges::max_element(timeline.load);
-  const auto step = fullest - timeline.load.begin();
-  LinearProgram program;
-  std::vector<Term> freed{{program.add_column(0, 0, kUnbounded), -1}};  // The room that is left.
-  for (const Gap& gap : timeline.gaps) {
-    if (step < gap.first || step > gap.last) continue;
-    const Buffer& buffer = workload.buffers[gap.buffer];
-    const EvictionCost cost = eviction_cost(buffer);
-    freed.push_back({program.add_column(cost.each + cost.once, 0, 1, Domain::kInteger), 1.0 * buffer.size});
-  }
-  const auto excess = static_cast<double>((timeline.load.empty() ? 0 : *fullest) - capacity.count());
-  program.add_row(excess, freed, excess);
-  (void)solver.solve(program, "fullest_step", kExactly);
 }
 
 }  // namespace hexfit::placing

@@ -48,7 +48,4 @@ struct Residency {
 [[nodiscard]] Residency improve_residency(const Workload& workload, Residency residency, const Memory& memory,
                                           const Policy& policy, Solver& solver);
 
-/// Gives the solver the residency problem of the fullest step alone, so that a plan that needed none has one to show.
-void solve_fullest_step(const Workload& workload, const Timeline& timeline, Bytes capacity, Solver& solver);
-
 }  // namespace hexfit::placing

@@ -1,17 +1,13 @@
 #include "planner/residency/solver.h"
 
-#include <fmt/format.h>
 #include <interfaces/highs_c_api.h>
 
 #include <algorithm>
-#include <filesystem>
 #include <memory>
 
-#include "base/call_files.h"
 #include "base/error.h"
-#include "base/files.h"
 #include "base/interrupt.h"
-#include "base/text.h"
+#include "planner/residency/dumps.h"
 
 namespace hexfit::placing {
 namespace {
@@ -119,33 +115,11 @@ Solution Solver::solve(const LinearProgram& program, std::string_view name, cons
   }
   throw_if_interrupted();
   Solution solution = read_solution(highs.get(), program.costs.size(), integer);
-  if (dumps()) dump(highs.get(), name, solution);
+  if (keeps_problems_) {
+    problems_.push_back({std::string(name), to_mps(program, name), solution.optimal});
+    if (!solution.values.empty()) problems_.back().objective = solution.objective;
+  }
   return solution;
-}
-
-void Solver::dump(void* highs, std::string_view name, const Solution& solution) {
-  namespace fs = std::filesystem;
-  const std::string file = fmt::format("{:04}_{}.mps", dumped_++, name);
-  const fs::path folder(folder_);
-  const fs::path unfinished = folder / ("." + file);
-  for (const fs::path& path : {unfinished, folder / file, folder / "index.csv"}) require_not_input(path);
-  std::error_code error;
-  fs::create_directories(folder, error);
-  // HiGHS does not report a write that fails part way, so the file's last word is checked.
-  const bool written = !error && Highs_writeModel(highs, unfinished.c_str()) != kHighsStatusError &&
-                       trimmed(read_file(unfinished)).ends_with("ENDATA");
-  if (written) fs::rename(unfinished, folder / file, error);
-  if (!written || error) {
-    fs::remove(unfinished, error);
-    throw BadInput(fmt::format("cannot write {}", printable((folder / file).string())),
-                   "give --dump-mps a folder that you can write to and that has room");
-  }
-  if (solution.values.empty()) {
-    index_ += fmt::format("{},unsolved,\n", file);
-  } else {
-    index_ += fmt::format("{},{},{:.3f}\n", file, solution.optimal ? "optimal" : "feasible", solution.objective);
-  }
-  write_file((folder / "index.csv").string(), index_);
 }
 
 }  // namespace hexfit::placing

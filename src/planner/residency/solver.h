@@ -8,9 +8,9 @@
 #include <string_view>
 #include <vector>
 
-namespace hexfit::placing {
+#include "plan/plan.h"
 
-inline constexpr std::string_view kDumpIndexHeader = "file,status,objective\n";
+namespace hexfit::placing {
 
 inline constexpr double kUnbounded = std::numeric_limits<double>::infinity();
 
@@ -58,26 +58,21 @@ struct Solution {
 
 class Solver {
  public:
-  /// Unless `dump_folder` is empty, each problem is written there, and its result is added to `index.csv`.
-  explicit Solver(std::string dump_folder) : folder_(std::move(dump_folder)) {}
+  explicit Solver(bool keeps_problems = false) : keeps_problems_(keeps_problems) {}
 
-  /// `name` goes into the file's name. `start`, if not empty, is a feasible value for each column.
+  /// `name` is the kind of problem. `start`, if not empty, is a feasible value for each column.
   [[nodiscard]] Solution solve(const LinearProgram& program, std::string_view name, const Limits& limits,
                                std::span<const double> start = {});
 
   /// The rows and columns of all the problems so far, and the iterations of those with integers.
   [[nodiscard]] std::int64_t work() const { return work_; }
 
-  [[nodiscard]] bool dumps() const { return !folder_.empty(); }
-  /// Whether a dump was asked for, and is still empty.
-  [[nodiscard]] bool owes_a_dump() const { return dumps() && dumped_ == 0; }
+  /// In the order in which they were solved, if they are kept.
+  [[nodiscard]] std::vector<SolvedProblem> take_problems() { return std::move(problems_); }
 
  private:
-  void dump(void* highs, std::string_view name, const Solution& solution);
-
-  std::string folder_;
-  std::string index_{kDumpIndexHeader};
-  int dumped_ = 0;
+  bool keeps_problems_;
+  std::vector<SolvedProblem> problems_;
   std::int64_t work_ = 0;
 };
 

@@ -15,6 +15,29 @@ bool can_arrive_early(const Buffer& buffer) {
 
 bool starts_in_ddr(const Buffer& buffer) { return buffer.origin == Origin::kWeight || buffer.origin == Origin::kInput; }
 
+/// A buffer's traffic follows from how many spans it has.
+struct TrafficCount {
+  explicit TrafficCount(const Workload& workload) : buffers(workload.buffers), spans(buffers.size()) {}
+
+  void add_span(std::int32_t id) {
+    const Buffer& buffer = buffers[id];
+    if (++spans[id] == 1) {
+      if (buffer.origin == Origin::kWeight || buffer.origin == Origin::kRows) traffic.weights += buffer.moved;
+      if (buffer.origin == Origin::kInput) traffic.inputs += buffer.moved;
+      if (buffer.origin == Origin::kOutput) traffic.outputs += buffer.moved;
+    } else if (eviction_cost(buffer).spills) {
+      traffic.fill += buffer.moved;
+      if (buffer.origin == Origin::kAccumulator || spans[id] == 2) traffic.spill += buffer.moved;
+    } else {
+      traffic.reread += buffer.moved;
+    }
+  }
+
+  const std::vector<Buffer>& buffers;
+  std::vector<std::int32_t> spans;
+  Traffic traffic;
+};
+
 }  // namespace
 
 EvictionCost eviction_cost(const Buffer& buffer) {
@@ -89,27 +112,18 @@ std::vector<Span> resident_spans(const Workload& workload, const Timeline& timel
 }
 
 Traffic count_traffic(const Workload& workload, const Timeline& timeline, const Evicted& evicted) {
-  Traffic traffic;
-  for (const Span& life : timeline.lives) {
-    const Buffer& buffer = workload.buffers[life.buffer];
-    if (buffer.origin == Origin::kWeight || buffer.origin == Origin::kRows) traffic.weights += buffer.moved;
-    if (buffer.origin == Origin::kInput) traffic.inputs += buffer.moved;
-    if (buffer.origin == Origin::kOutput) traffic.outputs += buffer.moved;
-  }
-  std::vector<bool> spilled(workload.buffers.size());
+  TrafficCount count(workload);
+  for (const Span& life : timeline.lives) count.add_span(life.buffer);
   for (std::size_t i = 0; i < timeline.gaps.size(); ++i) {
-    if (!evicted[i]) continue;
-    const std::int32_t id = timeline.gaps[i].buffer;
-    const Buffer& buffer = workload.buffers[id];
-    if (buffer.origin != Origin::kComputed && buffer.origin != Origin::kAccumulator) {
-      traffic.reread += buffer.moved;
-      continue;
-    }
-    traffic.fill += buffer.moved;
-    if (buffer.origin == Origin::kAccumulator || !spilled[id]) traffic.spill += buffer.moved;
-    spilled[id] = true;
+    if (evicted[i]) count.add_span(timeline.gaps[i].buffer);
   }
-  return traffic;
+  return count.traffic;
+}
+
+Traffic count_traffic(const Workload& workload, const std::vector<Span>& spans) {
+  TrafficCount count(workload);
+  for (const Span& span : spans) count.add_span(span.buffer);
+  return count.traffic;
 }
 
 std::int64_t peak_of(const std::vector<Span>& spans, std::size_t steps) {

@@ -52,6 +52,7 @@ struct Timeline {
                                                const Evicted& evicted);
 
 [[nodiscard]] Traffic count_traffic(const Workload& workload, const Timeline& timeline, const Evicted& evicted);
+[[nodiscard]] Traffic count_traffic(const Workload& workload, const std::vector<Span>& spans);
 
 /// The most that the spans hold at one step.
 [[nodiscard]] std::int64_t peak_of(const std::vector<Span>& spans, std::size_t steps);

@@ -8,10 +8,22 @@ namespace hexfit {
 
 enum class Effort : std::uint8_t { kQuick, kNormal, kMax };
 
+enum class Partitioner : std::uint8_t { kAuto, kDynamicProgramming, kMinCut };
+enum class Orderer : std::uint8_t { kAuto, kPriorityBfs, kOnDemand };
+enum class Placer : std::uint8_t { kAuto, kBacktrack, kMilp, kPacker, kSweep };
+
+/// For each stage, one method, or the best of those that can win.
+struct Methods {
+  Partitioner partitioner = Partitioner::kAuto;
+  Orderer orderer = Orderer::kAuto;
+  Placer placer = Placer::kAuto;
+};
+
 struct Policy {
   Effort effort = Effort::kNormal;
   int threads = 0;       ///< 0 for all. The plan does not depend on it.
   std::string dump_mps;  ///< A folder for the problems given to HiGHS.
+  Methods methods;
 
   double usable_share = 1;  ///< Of the VTCM budget.
 

@@ -10,6 +10,7 @@ Policy without_search(Policy policy) {
   policy.effort = Effort::kQuick;
   policy.search = false;
   policy.dump_mps.clear();
+  policy.methods = {};
   return policy;
 }
 
