@@ -24,6 +24,7 @@ CLEAR_SPILL = 2 * MIB  # Less than this, and the vendor's own verdict turns on c
 SHARES = (0.8, 0.9)
 REGION = 2
 LIMITS = list(product((1, 2, 3, 4, 6, 10), (1, 1.2, 1.5, 2)))  # Of overflow, and of the bytes that wait.
+FLOORS = np.linspace(0, 1, 11)  # Of the forecast's spills, as a share of its plan's.
 OLD_VERSIONS = ("v68", "v69")  # v68 compiled nothing whole, and borrows from v69.
 CACHE = ROOT / "build" / "forecast"
 
@@ -84,6 +85,7 @@ class Fit:
     share: float
     limits: tuple[float, float]
     spill: Array  # Coefficients of `spill_terms`.
+    floor: float
     read: Array  # Coefficients of `read_terms`.
     spilled: Array  # The forecast for every row.
     total: Array
@@ -117,13 +119,15 @@ def fit_factors(table: Table, rows: Mask, share: float) -> Fit:
     both = rows & table.spills & says_spills
     terms = spill_terms(table, planned, waiting)
     spill = robust_fit(terms[both], np.log(table.spilled[both] / table.budget[both]), 1)
-    spilled = says_spills * table.budget * np.exp(terms @ spill)
+    floored = {floor: table.budget * np.maximum(np.exp(terms @ spill), floor * planned) for floor in FLOORS}
+    floor = min(floored, key=lambda one: float(np.sum(np.log(floored[one][both] / table.spilled[both]) ** 2)))
+    spilled = says_spills * floored[floor]
 
     other = plans["weights"] + plans["other_reads"] + plans["other_writes"]
     quiet = rows & table.fits
     relative = read_terms(table, plans) / table.total[:, None]
     read = robust_fit(relative[quiet], (1 - other / table.total)[quiet], 0.02)
-    return Fit(share, limits, spill, read, spilled, read_terms(table, plans) @ read + other + spilled)
+    return Fit(share, limits, spill, floor, read, spilled, read_terms(table, plans) @ read + other + spilled)
 
 
 def fit_all(table: Table, rows: Mask) -> Fit:
@@ -180,6 +184,7 @@ def fitted_toml(table: Table, fit: Fit, ratios: Array) -> str:
         "waiting_exponent": waiting_exponent,
         "budget_exponent": budget_exponent,
         "level3_gain": np.exp(level3),
+        "least_spill_scale": fit.floor,
         "depthwise_padding": max(0, fit.read[0]),
         "range_low": np.percentile(ratios, 10),
         "range_high": np.percentile(ratios, 90),

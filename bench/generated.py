@@ -129,8 +129,8 @@ def long_loop(folder: Path, trips: int) -> Path:
 
     net = Network()
     steps = [("MatMul", ["h", net.weight(64, 64)], "product"), ("Tanh", ["product"], "next"), ("Neg", ["next"], "row")]
-    ports = ([ValueInfoProto(name=name) for name in names] for names in (["i", "go", "h"], ["go", "next", "row"]))
-    body = helper.make_graph([helper.make_node(kind, reads, [made]) for kind, reads, made in steps], "body", *ports)
+    ins, outs = ([ValueInfoProto(name=name) for name in names] for names in (["i", "go", "h"], ["go", "next", "row"]))
+    body = helper.make_graph([helper.make_node(kind, reads, [made]) for kind, reads, made in steps], "body", ins, outs)
     count = net.op("Constant", value_int=trips)
     net.nodes.append(helper.make_node("Loop", [count, "", "x"], ["last", "rows"], body=body))
     return net.save(folder / f"loop-{trips}.onnx", [1, 64], "rows")

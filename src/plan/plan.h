@@ -157,7 +157,7 @@ struct Plan : Schedule, Placement {
 
   std::string model_hash;
   std::vector<Cast> casts;
-  std::vector<Warning> missing;  ///< What it leaves out of its model.
+  std::vector<Warning> missing;         ///< What it leaves out of its model.
   std::vector<SolvedProblem> problems;  ///< Kept only for `--dump-mps`, and not saved.
 };
 

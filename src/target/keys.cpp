@@ -108,6 +108,7 @@ constexpr std::pair<const char*, TargetKey::Field (*)(Target&)> kFields[] = {
     {"forecast.prefetch_share", HEXFIT_FIELD(forecast.prefetch_share)},
     {"forecast.weight_gain", HEXFIT_FIELD(forecast.weight_gain)},
     {"forecast.depthwise_padding", HEXFIT_FIELD(forecast.depthwise_padding)},
+    {"forecast.least_spill_scale", HEXFIT_FIELD(forecast.least_spill_scale)},
     {"forecast.level3_gain", HEXFIT_FIELD(forecast.level3_gain)},
     {"forecast.range_low", HEXFIT_FIELD(forecast.range_low)},
     {"forecast.range_high", HEXFIT_FIELD(forecast.range_high)},

@@ -81,6 +81,7 @@ struct ForecastRules {
   // From that plan to the compiler's totals.
   double working_share = 0, overflow_limit = 0, waiting_limit = 0, waiting_exponent = 0;
   double spill_gain = 0, spill_exponent = 0, overflow_exponent = 0, budget_exponent = 0, level3_gain = 0;
+  double least_spill_scale = 0;
   double weight_gain = 0, depthwise_padding = 0, range_low = 0, range_high = 0;
   friend auto operator<=>(const ForecastRules&, const ForecastRules&) = default;
 };

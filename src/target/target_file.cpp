@@ -180,11 +180,12 @@ void fill_defaults(Target& target) {
   target.provenance.merge(defaults.provenance);
 }
 
-/// A file that sets a rule for overflow and does not know its counterpart for waiting bytes means the first alone.
-void neutralise_unset_waiting_rules(const toml::table& file, const std::string& origin, Target& target) {
-  for (const auto& [rule, neutral] : {std::pair{"exponent", 0.0}, std::pair{"limit", 1e6}}) {
-    const std::string key = fmt::format("forecast.waiting_{}", rule);
-    if (!file.at_path(fmt::format("forecast.overflow_{}", rule)) || file.at_path(key)) continue;
+/// A file that sets a rule of the forecast, and does not know the one that now goes with it, means its own alone.
+void neutralise_unset_rules(const toml::table& file, const std::string& origin, Target& target) {
+  for (const auto& [own, key, neutral] : {std::tuple{"forecast.overflow_exponent", "forecast.waiting_exponent", 0.0},
+                                          std::tuple{"forecast.overflow_limit", "forecast.waiting_limit", 1e6},
+                                          std::tuple{"forecast.spill_gain", "forecast.least_spill_scale", 0.0}}) {
+    if (!file.at_path(own) || file.at_path(key)) continue;
     target_keys().at(key).set(target, neutral);
     target.provenance[key] = {.basis = "assumed", .source = printable(origin)};
   }
@@ -258,7 +259,7 @@ Target parse_target(std::string_view toml, const std::string& origin) {
 Target read_target(const toml::table& file, const std::string& origin, Target target) {
   read_names(file, origin, target);
   read_facts(file, "", origin, target);
-  neutralise_unset_waiting_rules(file, origin, target);
+  neutralise_unset_rules(file, origin, target);
   fill_defaults(target);
   check_block(target.chip.block, origin);
   return target;

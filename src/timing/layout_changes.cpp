@@ -146,7 +146,11 @@ class LayoutCounter {
       follow_largest(inputs.first(op.input_count()));
       if (tensor.role == Role::kComputed && op.kind() != kind::kElementwise && op.kind() != kind::kReduce) copy(op);
     } else {
-      for (const TensorId input : inputs.first(op.input_count())) need_as_written(input);
+      for (int i = 0; i < op.input_count(); ++i) {
+        // The first product of an attention takes the keys as its columns.
+        need(inputs[i],
+             op.kind() == kind::kAttention && i == 1 ? AxisOrder{0, 1, 3, 2} : axis_range(0, op.input(i).size()));
+      }
       if (op.kind() == kind::kMatMul || op.kind() == kind::kAttention) pack_operands(op, inputs);
     }
     for (const TensorId extra : inputs.subspan(op.input_count())) need_like_result(extra);
@@ -178,7 +182,7 @@ class LayoutCounter {
 
   /// Weights lie ready for the matrix unit. A computed operand in their place is packed as it arrives.
   void pack_operands(const Operator& op, std::span<const TensorId> inputs) {
-    const bool turned = op.kind() == kind::kAttention || op.attributes().integer("transpose_b", 0) != 0;
+    const bool turned = op.attributes().integer("transpose_b", 0) != 0;
     const Work work = op.work(op.whole());
     for (int i = 0; i < 2; ++i) {
       const Product& product = work.products[i];

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "app/answer/outdo.h"
 #include "base/parallel.h"
 #include "base/stage_clock.h"
 #include "qualcomm/deploy/npu_parts.h"
@@ -94,6 +95,7 @@ Answer answer(const Request& request, LoadedModel loaded) {
   result.deployment =
       deployment_for(request, result.model, machine,
                      result.forecast ? result.forecast->spill_buffer_bytes : result.plan.spill_buffer_bytes);
+  if (result.forecast) outdo_forecast(result, *loaded.imported);
   result.warnings = warnings_for(result.model, result.deployment);
   if (const std::optional<Precision> precision = precision_in_view(result)) {
     for (Warning& risk : risks_at(result.model, *precision)) result.warnings.push_back(std::move(risk));

@@ -130,8 +130,8 @@ Json plan_json(const Answer& answer) {
   json["schedule"] = Json::object({{"size", schedule_size(plan)},
                                    {"peak_bytes", plan.schedule_peak_bytes},
                                    {"partitioned_by", plan.partitioned_by},
-{"ordered_by", plan.ordered_by},
-{"placed_by", plan.placed_by},
+                                   {"ordered_by", plan.ordered_by},
+                                   {"placed_by", plan.placed_by},
                                    {"address_bytes", plan.address_bytes}});
   json["top_tensors"] = top_tensors_json(plan);
   json["top_layers"] = layers_json(plan);

@@ -8,8 +8,8 @@
 //          +--------> step                          +--------> step
 //
 // Placed step by step, on the left, the last step is fragmented: its 2 free blocks are apart, so b or d must move. On
-// the right a packing that sees all the steps needs no move. So `auto` tries the packer first, and then the sweep, which
-// moves buffers and cannot fail. placers.h has the methods.
+// the right a packing that sees all the steps needs no move. So `auto` tries the packer first, and then the sweep,
+// which moves buffers and cannot fail. placers.h has the methods.
 #pragma once
 
 #include <cstdint>

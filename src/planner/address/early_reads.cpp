@@ -80,7 +80,10 @@ class FreeSince {
 class ReadHoister {
  public:
   ReadHoister(Plan& plan, double share, bool may_readdress)
-      : stays_(plan.stays), may_readdress_(may_readdress), most_early_(plan.machine.vtcm.times(share).count()), free_(plan.machine.vtcm.count()) {
+      : stays_(plan.stays),
+        may_readdress_(may_readdress),
+        most_early_(plan.machine.vtcm.times(share).count()),
+        free_(plan.machine.vtcm.count()) {
     std::unordered_map<std::uint64_t, std::int32_t> left_at;
     for (const Stay& stay : stays_) {
       const auto [tensor, kind, cell] = stay.buffer;

@@ -177,7 +177,8 @@ class Model {
   std::vector<std::size_t> latest_;                 // For each span.
   std::vector<std::array<std::size_t, 3>> around_;  // For each gap: the pieces before, during and after it.
   std::map<std::int32_t, int> stored_;
-  std::vector<std::array<int, 3>> pairs_;  // The column that says whether the first of two addresses is lower, and those.
+  std::vector<std::array<int, 3>>
+      pairs_;  // The column that says whether the first of two addresses is lower, and those.
 };
 
 }  // namespace

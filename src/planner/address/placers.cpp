@@ -58,13 +58,15 @@ Addressed by_windows(const PlacerInput& input, const char* method, std::size_t m
   Occupancy occupancy(input.workload, input.spans);
   std::int64_t windows = 0;
   std::int64_t unsolved = 0;
-  place_by_windows(occupancy, input.memory, most_spans, [&](const AddressProblem& problem, const AddressSolution& start) {
-    const std::optional<AddressSolution> solution = solve(problem, start);
-    ++(solution ? windows : unsolved);
-    return solution.value_or(start);
-  });
+  place_by_windows(occupancy, input.memory, most_spans,
+                   [&](const AddressProblem& problem, const AddressSolution& start) {
+                     const std::optional<AddressSolution> solution = solve(problem, start);
+                     ++(solution ? windows : unsolved);
+                     return solution.value_or(start);
+                   });
   const std::string rest = unsolved == 0 ? "" : fmt::format(" and first fit on {}", unsolved);
-  return result_of(occupancy, fmt::format("{} on {} rolling window{}{}", method, windows, windows == 1 ? "" : "s", rest));
+  return result_of(occupancy,
+                   fmt::format("{} on {} rolling window{}{}", method, windows, windows == 1 ? "" : "s", rest));
 }
 
 std::optional<Addressed> by_whole_milp(const PlacerInput& input, const Timeline& timeline, Solver& solver) {
@@ -129,8 +131,9 @@ Addressed by_full_milp(const PlacerInput& input, const Timeline& timeline, Solve
   }
   const bool thorough = input.effort == Effort::kMax;
   // A search takes far longer than checking a start, so it is made only where this share of all traffic is at stake.
-  const double stake = (thorough ? 0.00005 : 0.0005) * static_cast<double>(count_traffic(input.workload, input.spans).total());
-  const Limits limits{.nodes = thorough ? 200 : 10, .gap = stake};
+  const double stake =
+      (thorough ? 0.00005 : 0.0005) * static_cast<double>(count_traffic(input.workload, input.spans).total());
+  const Limits limits{.nodes = thorough ? 200 : 10, .gap = stake, .presolve = thorough};
   return by_windows(input, "the full MILP", thorough ? 12 : 6, [&](const auto& problem, const auto& start) {
     return solve_full_milp(problem, input.memory, limits, solver, &start);
   });

@@ -10,7 +10,8 @@
 namespace hexfit::placing {
 namespace {
 
-/// Of the idle spans that began before a window, so many of the cheapest may be evicted, beside those that its start is.
+/// Of the idle spans that began before a window, so many of the cheapest may be evicted, beside those that its start
+/// is.
 constexpr std::size_t kMostOffered = 3;
 
 class RollingWindows {

@@ -138,8 +138,9 @@ Placement write_placement(const Workload& workload, const Residency& residency, 
   placement.bound_bytes = placement.traffic.compulsory() + residency.floor;
   placement.address_bytes = std::max<std::int64_t>(0, placement.traffic.total() - residency.traffic.total());
   const char* evictions = addressed.chose_evictions ? "evictions" : describe(residency.evictions.stage);
-  placement.placed_by = fmt::format("{}{}{} addresses by {}", evictions, residency.on_demand ? ", operands fetched on demand" : "",
-                                    addressed.chose_evictions ? " and" : ";", addressed.method);
+  placement.placed_by =
+      fmt::format("{}{}{} addresses by {}", evictions, residency.on_demand ? ", operands fetched on demand" : "",
+                  addressed.chose_evictions ? " and" : ";", addressed.method);
   if (placement.address_bytes > 0) {
     placement.placed_by += fmt::format(", adding {} of traffic", format_bytes(placement.address_bytes));
   }

@@ -28,7 +28,13 @@ Graph copy_untouched_outputs(Graph graph) {
 
 Lowered lower(Graph graph, const Machine& machine, const Policy& policy) {
   const StageClock clock(Stage::kLower);
-  graph = split_large_normalizations(std::move(graph), memory_of(machine, policy.usable_share).capacity);
+  const Bytes capacity = memory_of(machine, policy.usable_share).capacity;
+  graph = split_large_normalizations(std::move(graph), capacity);
+  if (policy.search) {
+    const auto widest_flat =
+        static_cast<std::int64_t>(static_cast<double>(machine.target.chip.block.channels - 1) / policy.most_padding);
+    graph = sample_in_channel_groups(std::move(graph), capacity, widest_flat);
+  }
   graph = fuse_elementwise(std::move(graph), policy);
   graph = copy_untouched_outputs(std::move(graph));
   return {choose_layouts(std::move(graph), machine.target, policy)};

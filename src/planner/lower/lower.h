@@ -22,6 +22,9 @@ struct Lowered {
 /// A normalisation whose rows are too long for VTCM becomes statistics, then an elementwise step.
 [[nodiscard]] Graph split_large_normalizations(Graph graph, Bytes capacity);
 
+/// A grid sample of an image too large for VTCM is done a few channels at a time, at most `widest_flat`.
+[[nodiscard]] Graph sample_in_channel_groups(Graph graph, Bytes capacity, std::int64_t widest_flat);
+
 [[nodiscard]] Graph fuse_elementwise(Graph graph, const Policy& policy);
 
 /// Inputs, weights and outputs are flat, as they are in DDR. A run of reshapes, transposes and slices that breaks

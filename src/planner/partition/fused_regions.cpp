@@ -31,8 +31,14 @@ std::vector<int> number_alike(const Graph& graph, const std::vector<Kernel>& ker
 }  // namespace
 
 FusedRegions::FusedRegions(const Graph& graph, const std::vector<Kernel>& kernels, const Sequence& sequence,
-                           double assumed_room, int longest)
-    : kernels_(kernels), sequence_(sequence), assumed_room_(assumed_room), longest_(longest), model_(graph) {
+                           double assumed_room, const Policy& policy)
+    : kernels_(kernels),
+      sequence_(sequence),
+      assumed_room_(assumed_room),
+      longest_(policy.longest_region),
+      longest_streaming_(policy.search ? 4 : 1),
+      model_(graph) {
+  const int longest = longest_;
   const std::vector<int> numbers = number_alike(graph, kernels, sequence, longest);
   const auto before = [](auto a, auto b) { return std::ranges::lexicographical_compare(a, b); };
   std::map<std::span<const int>, int, decltype(before)> known;
@@ -77,7 +83,7 @@ void FusedRegions::work_out(int sink, int depth, const Visit& visit) {
       // Most of the demand only grows with the region, but what it reads from outside may shrink.
       if (demand.fixed - demand.inputs + demand.pinned > assumed_room_) break;
       const double overflow = demand.fixed - demand.inputs + demand.reuse_bytes - assumed_room_;
-      if (overflow > assumed_room_ || !visit(nest, size, demand)) break;
+      if ((overflow > assumed_room_ && size > longest_streaming_) || !visit(nest, size, demand)) break;
     }
   }
 }

@@ -8,6 +8,7 @@
 
 #include "planner/partition/nests.h"
 #include "planner/partition/sequence.h"
+#include "planner/types/policy.h"
 
 namespace hexfit {
 
@@ -18,7 +19,7 @@ class FusedRegions {
   using Visit = std::function<bool(const FusedNest& nest, int size, const RegionDemand& demand)>;
 
   FusedRegions(const Graph& graph, const std::vector<Kernel>& kernels, const Sequence& sequence, double assumed_room,
-               int longest);
+               const Policy& policy);
 
   /// Nest by nest, the regions of `depth` loops that end at position `sink`, shortest first. A nest may name a kernel
   /// equal to the sink. Sinks are asked for in rising order.
@@ -42,6 +43,7 @@ class FusedRegions {
   const Sequence& sequence_;
   double assumed_room_;
   int longest_;
+  int longest_streaming_;  ///< Of the regions whose reused data is far too large to stay.
   DemandModel model_;
   std::vector<Stretch> stretches_;
   std::vector<int> stretch_of_;                                    ///< For each position.

@@ -48,14 +48,15 @@ std::vector<std::vector<LoneNest>> all_lone_nests(const Graph& graph, const std:
 
 class PartitionSearch {
  public:
-  PartitionSearch(const Graph& graph, const std::vector<Kernel>& kernels, const Attempt& attempt,
-                  const Prices& prices, const Policy& policy)
+  PartitionSearch(const Graph& graph, const std::vector<Kernel>& kernels, const Attempt& attempt, const Prices& prices,
+                  const Policy& policy)
       : kernels_(kernels),
-        sequence_(*attempt.sequence), only_(attempt.only),
+        sequence_(*attempt.sequence),
+        only_(attempt.only),
         prices_(prices),
         policy_(policy),
         model_(graph),
-        fused_(graph, kernels, sequence_, prices.assumed_room, policy.longest_region),
+        fused_(graph, kernels, sequence_, prices.assumed_room, policy),
         lifetimes_(graph, kernels, sequence_),
         lone_(all_lone_nests(graph, kernels, prices, policy.threads)),
         states_(sequence_.size() + 1) {

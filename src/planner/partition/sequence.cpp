@@ -79,7 +79,11 @@ Subgraph subgraph_of(const std::vector<Kernel>& kernels, const std::vector<std::
 class StretchCutter {
  public:
   StretchCutter(const Graph& graph, const std::vector<Kernel>& kernels, Sequence& sequence)
-      : kernels_(kernels), inputs_(producers(graph, kernels)), readers_(kernels.size()), position_(kernels.size()), sequence_(sequence) {
+      : kernels_(kernels),
+        inputs_(producers(graph, kernels)),
+        readers_(kernels.size()),
+        position_(kernels.size()),
+        sequence_(sequence) {
     for (int position = 0; position < std::ssize(sequence); ++position) {
       position_[sequence[position]] = position;
       for (const int input : inputs_[sequence[position]]) readers_[input].push_back(sequence[position]);
@@ -99,7 +103,8 @@ class StretchCutter {
     stretch.flow.inputs.emplace_back();
     const auto runs_later = [&](int reader) { return position_[reader] >= end; };
     for (const auto& [kernel, node] : stretch.node_of) {
-      if (std::ranges::any_of(readers_[kernel] | std::views::reverse, runs_later)) stretch.flow.inputs.back().push_back(node);
+      if (std::ranges::any_of(readers_[kernel] | std::views::reverse, runs_later))
+        stretch.flow.inputs.back().push_back(node);
     }
     Cut found = minimum_cut(stretch.flow, before, after);
     found.before.erase(found.before.begin(), found.before.begin() + stretch.outside);
@@ -110,7 +115,8 @@ class StretchCutter {
   /// Takes a cut of the stretch from `begin` on, and returns the position after it.
   int reorder(int begin, const Cut& cut) {
     const std::span part = std::span(sequence_).subspan(begin, cut.before.size());
-    const auto rest = std::ranges::stable_partition(part, [&](int kernel) { return cut.before[position_[kernel] - begin]; });
+    const auto rest =
+        std::ranges::stable_partition(part, [&](int kernel) { return cut.before[position_[kernel] - begin]; });
     for (int i = 0; i < std::ssize(part); ++i) position_[part[i]] = begin + i;
     return begin + static_cast<int>(part.size() - rest.size());
   }

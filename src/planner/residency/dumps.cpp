@@ -66,7 +66,8 @@ void write_dumps(std::span<const SolvedProblem> problems, const std::string& fol
   for (const SolvedProblem& problem : problems) {
     const std::string name = fmt::format("{:04}_{}.mps", &problem - problems.data(), problem.kind);
     const char* status = problem.optimal ? "optimal" : "feasible";
-    index += problem.objective ? fmt::format("{},{},{:.3f}\n", name, status, *problem.objective) : name + ",unsolved,\n";
+    index +=
+        problem.objective ? fmt::format("{},{},{:.3f}\n", name, status, *problem.objective) : name + ",unsolved,\n";
     stale.erase(fs::path(folder) / name);
     files.emplace_back(fs::path(folder) / name, problem.mps);
     if (files.size() == kMostOpen) write_files(std::exchange(files, {}));

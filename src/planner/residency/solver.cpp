@@ -30,6 +30,7 @@ void configure(void* highs, const Limits& limits, bool integer) {
     Highs_setIntOptionValue(highs, "simplex_iteration_limit", limits.iterations);
     return;
   }
+  if (!limits.presolve) Highs_setStringOptionValue(highs, "presolve", "off");
   Highs_setIntOptionValue(highs, "mip_max_nodes", limits.nodes);
   Highs_setDoubleOptionValue(highs, "mip_rel_gap", 0);
   Highs_setDoubleOptionValue(highs, "mip_abs_gap", limits.gap);

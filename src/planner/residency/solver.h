@@ -45,7 +45,8 @@ struct LinearProgram {
 struct Limits {
   int iterations = 1'000'000;  ///< Of the simplex method, for a linear program.
   int nodes = 1;
-  double gap = 0;  ///< A solution this near the bound is good enough.
+  double gap = 0;        ///< A solution this near the bound is good enough.
+  bool presolve = true;  ///< Of a mixed-integer program.
 };
 
 struct Solution {

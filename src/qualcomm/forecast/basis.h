@@ -17,6 +17,8 @@ struct ForecastBasis {
   std::int64_t depthwise = 0;  ///< The part of `weights` that belongs to depthwise convolutions.
   std::int64_t other_reads = 0;
   std::int64_t other_writes = 0;
+
+  [[nodiscard]] std::int64_t total() const { return spill + fill + weights + other_reads + other_writes; }
 };
 [[nodiscard]] ForecastBasis forecast_basis(const Plan& plan);
 /// The verdict, given a plan under the vendor's policy.

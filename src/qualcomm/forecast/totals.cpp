@@ -23,12 +23,15 @@ std::int64_t times(std::int64_t bytes, double factor) {
 double spilled_bytes(const ForecastBasis& basis, const Machine& machine, int level) {
   const ForecastRules& rules = machine.target.forecast;
   const auto budget = static_cast<double>(machine.vtcm.count());
-  return budget * rules.spill_gain *
-         std::pow(1 + static_cast<double>(basis.spill + basis.fill) / budget, rules.spill_exponent) *
-         std::pow(0.3 + static_cast<double>(basis.pressure.overflow) / budget, rules.overflow_exponent) *
-         std::pow(0.3 + static_cast<double>(basis.pressure.most_waiting) / budget, rules.waiting_exponent) *
-         std::pow(std::clamp(machine.vtcm.mib() / 4, 0.5, 2.0), rules.budget_exponent) *
-         (level == 3 ? rules.level3_gain : 1);
+  const auto planned = static_cast<double>(basis.spill + basis.fill);
+  const double power_law =
+      budget * rules.spill_gain * std::pow(1 + planned / budget, rules.spill_exponent) *
+      std::pow(0.3 + static_cast<double>(basis.pressure.overflow) / budget, rules.overflow_exponent) *
+      std::pow(0.3 + static_cast<double>(basis.pressure.most_waiting) / budget, rules.waiting_exponent) *
+      std::pow(std::clamp(machine.vtcm.mib() / 4, 0.5, 2.0), rules.budget_exponent) *
+      (level == 3 ? rules.level3_gain : 1);
+  // That grows more slowly than the plan's bytes, but twice the layers do spill twice as much.
+  return std::max(power_law, rules.least_spill_scale * planned);
 }
 
 /// Where the plan has few of the spills to expect, one without fusion, in the working share, shows what and when.
