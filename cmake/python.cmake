@@ -1,15 +1,18 @@
 # The Python extension. In the build folder, python/ holds it beside links to the package's sources.
 find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
-execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT
-                OUTPUT_STRIP_TRAILING_WHITESPACE)
-find_package(nanobind CONFIG REQUIRED)
 
 set(package ${PROJECT_BINARY_DIR}/python/hexfit)
-nanobind_add_module(hexfit_python NB_SUPPRESS_WARNINGS src/app/python/module.cpp)
+Python_add_library(hexfit_python MODULE src/app/python/module.cpp)
+target_compile_definitions(hexfit_python PRIVATE Py_LIMITED_API=0x030A0000)
 # Python's onnx loads libonnx, which has its own copy of libonnx_proto, and protobuf aborts on meeting a schema twice.
 # So the extension takes the schema from libonnx too; the linker then drops libonnx_proto as not needed.
 target_link_libraries(hexfit_python PRIVATE hexfit_shell hexfit ONNX::onnx)
-set_target_properties(hexfit_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})
+set_target_properties(hexfit_python PROPERTIES OUTPUT_NAME _core SUFFIX .abi3.so LIBRARY_OUTPUT_DIRECTORY ${package})
+# Python prefers an extension that is named for its own version, as an older build in this folder may have left.
+file(GLOB shadows ${package}/_core.cpython-*)
+if(shadows)
+  file(REMOVE ${shadows})
+endif()
 
 file(MAKE_DIRECTORY ${package})
 file(GLOB python_sources CONFIGURE_DEPENDS python/hexfit/*.py python/hexfit/*.pyi python/hexfit/py.typed)

@@ -4,6 +4,9 @@ import functools
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+from hexfit import _display
+from hexfit._records import sweep_records
+
 if TYPE_CHECKING:
     import onnx
 
@@ -19,14 +22,30 @@ class Record(dict[str, Any]):
     def __dir__(self) -> list[str]:
         return [*self, *super().__dir__()]
 
+    def __repr__(self) -> str:
+        return _display.abridged(self)
+
 
 class Answer(Record):
-    """What a command printed as JSON. `str()` gives what it prints for people."""
+    """What a command printed as JSON. `str()` gives what it prints for people, and a notebook shows its report."""
 
     text: str
+    _page = ""  # What `html=` writes, for the commands that have it.
 
     def __str__(self) -> str:
         return self.text
+
+    def __repr__(self) -> str:
+        return f"<hexfit.{type(self).__name__} {_display.cut(self._summary() if self else 'with no fields')}>"
+
+    def _summary(self) -> str:
+        return f"with {', '.join(self)}"
+
+    def _repr_html_(self) -> str:
+        return _display.framed(self._page) if self._page else _display.preformatted(self.text)
+
+    def _reword(self, old: str, new: str) -> None:
+        self.text, self._page = self.text.replace(old, new), self._page.replace(old, new)
 
 
 class ForecastTraffic(Record):
@@ -97,6 +116,23 @@ class PlanRecord(Record):
 class Plan(PlanRecord, Answer):
     """A plan that a call gave, which has its text too."""
 
+    def _summary(self) -> str:
+        return _display.plan_line(self)
+
+
+class Sweep(Answer):
+    complete: bool
+    points: list[Record]
+    spilling_starts: list[Record]
+
+    @property
+    def records(self) -> list[dict[str, Any]]:
+        """A flat row for each point, with its settings and its forecast: `pandas.DataFrame(sweep.records)`."""
+        return sweep_records(self.points)
+
+    def _summary(self) -> str:
+        return f"of {len(self.points)} points; `records` has a row for each"
+
 
 class Optimized(Answer):
     file: str | None
@@ -124,10 +160,14 @@ class Optimized(Answer):
                 external.load_external_data_for_tensor(tensor, str(folder))
         return model
 
+    def _summary(self) -> str:
+        before = f"; {_display.milliseconds(self.before)} before" if self.before else ""
+        return f"{_display.plan_line(self.after)}{before}; rewrites applied: {len(self.applied)}"
+
     def _keep_in_memory(self) -> None:
         """Loads `model`, so that its file may go."""
         if self.model is not None:
-            self.text = self.text.replace(f"Wrote {self.file}", "Optimised it")
+            self._reword(f"Wrote {self.file}", "Optimised it")
         self["file"] = None
 
 
@@ -149,7 +189,7 @@ class Inspection(Answer):
 
 
 class Error(Exception):
-    """A failure, with the command line's message. `answer` is what was worked out before it, if anything."""
+    """A failure, with its cause and its fix. `answer` is what was worked out before it, if anything."""
 
     answer: Answer | None = None
 

@@ -11,19 +11,21 @@ from typing import Any, Protocol, TypeVar
 
 from hexfit import _core
 from hexfit._answers import Answer, BadInput, Error, Record, Unmet
+from hexfit._spelling import in_python, keyword_of, options_of
 
 
 class ModelProto(Protocol):
     def SerializeToString(self) -> bytes: ...
 
 
-Model = str | os.PathLike[str] | ModelProto
+Model = str | os.PathLike[str] | ModelProto | Mapping[str, Any]
 AnswerType = TypeVar("AnswerType", bound=Answer)
 
-_RENAMED = {"dims": "dim", "shapes": "shape", "from_": "from"}
 _REPEATED = {"from", "to"}  # A tensor's name may hold a comma.
 _ANSWERED, _UNMET, _BAD_INPUT, _INCOMPLETE, _INTERRUPTED = 0, 1, 2, 3, 130
 _PATH = re.compile(r"FILE|DIR|PATH|\w+\.\w+")  # As help names such a value.
+# What an answer calls the models that are given in memory, where that is not one "model".
+_MODEL_NAMES = {"diff": ["the first model", "the second model"], "check": [], "calibrate": [], "targets": []}
 
 atexit.register(_core.stop_calls)
 os.register_at_fork(after_in_child=_core.forget_calls)
@@ -51,28 +53,22 @@ def _spelled(keyword: str, value: Any) -> str:
     return os.fsdecode(value) if isinstance(value, (bytes, os.PathLike)) else str(value)
 
 
-def _unknown_keyword(command: str, keyword: str, known: Iterable[str]) -> BadInput:
-    spellings = {name: keyword for keyword, name in _RENAMED.items()}
-    keywords = [spellings.get(name, name.replace("-", "_")) for name in known]
-    nearest = difflib.get_close_matches(keyword, keywords, 1, 0)[0]
-    return BadInput(f"{command} has no option {keyword}\n  fix: did you mean {nearest}?")
-
-
 def option_words(command: str, options: Mapping[str, Any]) -> list[str]:
     """`vtcm=[2, 4]` is `--vtcm 2,4`, `dims={"n": 1}` is `--dim n=1`, and `require_fit=True` is `--require-fit`."""
-    known, words = _core.options(command), []
+    known, words = options_of(command), []
     for keyword, value in options.items() if known else ():
-        name, value = _RENAMED.get(keyword, keyword).replace("_", "-"), _plain(value)
-        if name not in known and name != "help":
-            raise _unknown_keyword(command, keyword, known)
+        if keyword_of(keyword) not in known and keyword != "help":
+            nearest = difflib.get_close_matches(keyword, known, 1, 0)[0]
+            raise BadInput(f"{command} has no option {keyword}\n  fix: did you mean {nearest}?")
+        (name, kind, _), value = known.get(keyword_of(keyword), ("help", "", "")), _plain(value)
         if value is None or value is False:
             continue
-        if not known.get(name):
+        if not kind:
             if value is not True:
                 raise WrongType(f"{keyword} takes True or False, not {value!r}")
             words.append(f"--{name}")
             continue
-        if _PATH.fullmatch(known[name]) and not isinstance(value, (str, bytes, os.PathLike)):
+        if _PATH.fullmatch(kind) and not isinstance(value, (str, bytes, os.PathLike)):
             raise WrongType(f"{keyword} takes a path, not {value!r}")
         if isinstance(value, Mapping):
             values = [f"{key}={_spelled(keyword, item)}" for key, item in value.items()]
@@ -83,26 +79,43 @@ def option_words(command: str, options: Mapping[str, Any]) -> list[str]:
     return words
 
 
+def _serialised(model: object) -> bytes | None:
+    """A ModelProto, or the dict of a config.json, as its file would be."""
+    if isinstance(model, Mapping) and not isinstance(model, Record):
+        return json.dumps(dict(model), default=str).encode()
+    if not hasattr(model, "SerializeToString"):
+        return None
+    try:
+        return model.SerializeToString()
+    except Exception as error:  # Each of protobuf's versions has another class for it.
+        raise BadInput(
+            f"the ModelProto cannot be serialised: {error}\n  fix: if it has over 2 GB, save it with "
+            "onnx.save(model, path, save_as_external_data=True), and pass the path"
+        ) from error
+
+
 def call(kind: type[AnswerType], command: str, arguments: Sequence[Model], options: Mapping[str, Any]) -> AnswerType:
-    words, serialised = [command], None
-    for argument in arguments:
+    names = _MODEL_NAMES.get(command, ["model"])
+    words = [command]
+    models: list[bytes | None] = [None, None]
+    for index, argument in enumerate(arguments):
         if isinstance(argument, (str, os.PathLike)):
             path = os.fsdecode(argument)
             words.append(f"./{path}" if path.startswith("-") else path)
-        elif hasattr(argument, "SerializeToString") and len(arguments) == 1:
-            words.append("model")
-            serialised = argument.SerializeToString()
+        elif index < len(names) and (serialised := _serialised(argument)) is not None:
+            words.append(names[index])
+            models[index] = serialised
         else:
-            raise TypeError(f"{command} takes paths, or one onnx.ModelProto, not {type(argument).__name__}")
-    status, text, document, message = _core.invoke(
-        [os.fsencode(w) for w in words + option_words(command, options)], serialised
-    )
+            wanted = "a path or an onnx.ModelProto" if index < len(names) else "a path"
+            raise WrongType(f"{command} takes {wanted}, not {type(argument).__name__}")
+    words += option_words(command, options)
+    status, text, document, message, page = _core.invoke([os.fsencode(w) for w in words], models[0], models[1], True)
     if status == _INTERRUPTED:
         raise KeyboardInterrupt
     answer = kind(json.loads(document or "{}", object_hook=Record))
-    answer.text = text.decode(errors="replace")
+    answer.text, answer._page = text, page
     if status in (_ANSWERED, _INCOMPLETE):
         return answer
-    error = {_UNMET: Unmet, _BAD_INPUT: BadInput}.get(status, Error)(message)
+    error = {_UNMET: Unmet, _BAD_INPUT: BadInput}.get(status, Error)(in_python(message, words))
     error.answer = answer or None
     raise error

@@ -37,8 +37,9 @@ def pack(
     limit = None if capacity is None else _integers("capacity", [capacity])[0]
     if timeout is not None and not 0 <= timeout < 1e9:
         raise BadInput("timeout must be a number of seconds, or None")
+    buffers = list(zip(starts, ends, sizes, alignments, strict=True))
     try:
-        packed, impossible, offsets, conflict = _core.pack(starts, ends, sizes, alignments, limit, minimize, timeout)
+        packed, impossible, offsets, conflict = _core.pack(buffers, limit, bool(minimize), timeout)
     except ValueError as error:
         raise BadInput(str(error)) from None
     if impossible:

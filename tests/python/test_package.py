@@ -40,8 +40,8 @@ def test_dimensions_and_shapes_are_dicts():
 
 def test_errors_are_exceptions_with_the_command_lines_messages():
     with pytest.raises(hexfit.BadInput) as refused:
-        hexfit.plan(MLP, target="sm865")
-    assert support.hexfit("plan", MLP, "--target", "sm865", code=2).stderr == f"error: {refused.value}\n"
+        hexfit.plan(MODELS / "absent.onnx")
+    assert support.hexfit("plan", MODELS / "absent.onnx", code=2).stderr == f"error: {refused.value}\n"
     with pytest.raises(hexfit.Unmet) as unmet:
         hexfit.plan(MLP, max_latency=0)
     assert unmet.value.answer.verdict == "fits"

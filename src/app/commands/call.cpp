@@ -22,6 +22,7 @@ Request Call::request() const { return parse_request({value("MODEL"), model_byte
 
 std::optional<std::string> Call::output(std::string_view name) const {
   const std::optional<Setting> setting = find(name);
+  if (!setting && keeps_page && name == "--html") return "";
   if (!setting) return std::nullopt;
   std::string path = setting->value == "-" ? "/dev/stdout" : setting->value;
   require_writable(path);

@@ -16,8 +16,10 @@
 namespace hexfit {
 
 struct Call {
-  Settings settings;  ///< In the order given. Arguments go by their names: "MODEL".
-  std::shared_ptr<const std::string> model_bytes;
+  Settings settings;                                      ///< In the order given. Arguments go by their names: "MODEL".
+  std::shared_ptr<const std::string> model_bytes;         ///< Of MODEL or A, if that is in memory.
+  std::shared_ptr<const std::string> second_model_bytes;  ///< Of B.
+  bool keeps_page = false;  ///< If --html is not given, its `output` is the empty path, which stays in memory.
 
   /// The last value given.
   [[nodiscard]] std::optional<Setting> find(std::string_view name) const;

@@ -38,7 +38,9 @@ std::string machine_text(const Machine& machine) {
 }
 
 /// The file's text if it is a saved plan. Only what starts as JSON is read, as a model may have gigabytes.
-std::optional<std::string> plan_text(const std::string& path) {
+std::optional<std::string> plan_text(const ModelSource& source) {
+  if (source.bytes) return std::nullopt;
+  const std::string& path = source.path;
   const FileBytes bytes = map_file(path);
   if (!looks_like_config(bytes.view)) return std::nullopt;
   std::string text = read_text(path);
@@ -65,8 +67,8 @@ Side side_of_plan(const std::string& text, const std::string& path) {
                         {"time", time_json(time)}})};
 }
 
-Side side_of_model(const std::string& path, Request request) {
-  request.model = {path};
+Side side_of_model(const ModelSource& source, Request request) {
+  request.model = source;
   const Answer result = answer(request);
   const Plan& plan = result.judged_plan();
   return {judged(result),       plan.traffic.weights,       traffic_by_layer(plan), result.judged_estimate(),
@@ -117,16 +119,16 @@ std::optional<Unmet> failed_limit(bool complete, double traffic, double latency,
 Reply diff(const Call& call) {
   const std::optional<Setting> limit = call.find("--max-growth");
   const double allowed = limit ? parse_number(*limit, "%") : 0;
-  const std::string first = call.value("A");
-  const std::string second = call.value("B");
+  const ModelSource first{call.value("A"), call.model_bytes};
+  const ModelSource second{call.value("B"), call.second_model_bytes};
   Request request = parse_request({}, call.settings);
   request.outlook = false;
   const std::optional<std::string> first_plan = plan_text(first);
   const std::optional<std::string> second_plan = plan_text(second);
   // A saved plan holds no forecast, so beside one a model is judged by our plan too.
   request.forecast &= !first_plan && !second_plan;
-  const Side a = first_plan ? side_of_plan(*first_plan, first) : side_of_model(first, request);
-  const Side b = second_plan ? side_of_plan(*second_plan, second) : side_of_model(second, request);
+  const Side a = first_plan ? side_of_plan(*first_plan, first.path) : side_of_model(first, request);
+  const Side b = second_plan ? side_of_plan(*second_plan, second.path) : side_of_model(second, request);
 
   const bool of_forecast = request.forecast && !request.judge_plan;
   const double traffic = growth(static_cast<double>(a.figures.traffic), static_cast<double>(b.figures.traffic));
@@ -139,7 +141,7 @@ Reply diff(const Call& call) {
   const TimeChanges times = time_changes(a.time, b.time);
   const bool complete = a.missing.empty() && b.missing.empty();
   Reply reply{
-      paragraph(fmt::format("A is {} and B is {}. The figures are {}.", first, second,
+      paragraph(fmt::format("A is {} and B is {}. The figures are {}.", first.path, second.path,
                             of_forecast ? "forecasts for Qualcomm's compiler" : "those of hexfit's own plans")) +
           (a.machine == b.machine ? "" : paragraph(fmt::format("A is for {}, and B for {}.", a.machine, b.machine))) +
           (complete ? "" : paragraph("Incomplete: the figures leave out what is named below.")) + "\n" +

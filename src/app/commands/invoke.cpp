@@ -1,4 +1,6 @@
 // The public header's functions: a command's reply or exception, as a result.
+#include "app/commands/invoke.h"
+
 #include <unistd.h>
 
 #include "app/commands/command.h"
@@ -14,22 +16,37 @@ bool is_standard_output(const std::string& path) {
   return is_open_as(path, STDOUT_FILENO) && !is_open_as("/dev/null", STDOUT_FILENO);
 }
 
-Result run_words(const std::vector<std::string>& words, const std::shared_ptr<const std::string>& model) {
-  const ParsedWords parsed = parse_words(words);
-  if (parsed.command == nullptr) return {.text = parsed.help};
-  Call call{parsed.settings, model};
+/// The text of the page among `files`. It stays among them only if it has a path.
+std::string take_page(std::vector<OutputFile>& files, const Call& call) {
+  const std::string path = call.find("--html").value_or(Setting{}).value;
+  const auto file = std::ranges::find(files, path, &OutputFile::path);
+  if (file == files.end()) return {};
+  std::string page;
+  for (const LazyBytes& piece : file->pieces) page += piece.load().view;
+  if (path.empty()) files.erase(file);
+  return page;
+}
+
+Outcome run_words(const Invocation& invocation) {
+  const ParsedWords parsed = parse_words(invocation.words);
+  if (parsed.command == nullptr) return {{.text = parsed.help}};
+  Call call{parsed.settings, invocation.model, invocation.second_model, invocation.keeps_page};
+  const auto is_model_path = [&](const std::string& name) {
+    return name == "B" ? !call.second_model_bytes : !name.starts_with('-') && !call.model_bytes;
+  };
   for (auto& [name, value] : call.settings) {
-    if (!model && (name == "MODEL" || name == "A" || name == "B")) value = model_in(value);
+    if (is_model_path(name) && (name == "MODEL" || name == "A" || name == "B")) value = model_in(value);
   }
   CallFiles record;
   protect_named_files(call.settings);
   if (const std::optional<Setting> dumps = call.find("--dump-mps")) {
     for (const Setting& setting : call.settings) {  // Dumps are written before `diff` opens its second model.
-      if (!setting.name.starts_with('-') && !model) protect_model(setting.value);
+      if (is_model_path(setting.name)) protect_model(setting.value);
     }
     declare_dumps(dumps->value);
   }
-  const Reply reply = parsed.command->run(call);
+  Reply reply = parsed.command->run(call);
+  std::string page = call.keeps_page ? take_page(reply.files, call) : "";
   const bool json_asked = call.find("--json").has_value();
   const bool prints_file = std::ranges::any_of(reply.files, is_standard_output, &OutputFile::path);
   if (prints_file && json_asked)
@@ -43,17 +60,21 @@ Result run_words(const std::vector<std::string>& words, const std::shared_ptr<co
     result.status = Status::kIncomplete;
     result.error = "the answer is incomplete; it names what could not be sized or priced";
   }
-  return result;
+  return {std::move(result), std::move(page)};
 }
 
 }  // namespace
 
-Result invoke(const std::vector<std::string>& words, const std::shared_ptr<const std::string>& model) {
+Outcome perform(const Invocation& invocation) {
   try {
-    return run_words(words, model);
+    return run_words(invocation);
   } catch (const std::exception&) {
-    return failed_result();
+    return {failed_result()};
   }
+}
+
+Result invoke(const std::vector<std::string>& words, const std::shared_ptr<const std::string>& model) {
+  return perform({words, model}).result;
 }
 
 std::string_view version() { return HEXFIT_VERSION; }

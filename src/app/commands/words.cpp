@@ -121,7 +121,7 @@ std::vector<Option> options_of(const Command& command) {
   std::vector<Option> options = command.options;
   options.push_back({.name = "--json"});
   if (command.takes == Takes::kNone) return options;
-  for (const RequestOption& option : request_options()) options.push_back({option.name, option.value});
+  for (const RequestOption& option : request_options()) options.push_back({option.name, option.value, option.help});
   return options;
 }
 
