@@ -131,9 +131,8 @@ def test_the_totals_of_a_spilling_plan_add_up_and_its_culprits_are_named():
     assert bounds["compulsory_bytes"] == traffic["weights"] + traffic["inputs"] + traffic["outputs"]
     assert bounds["compulsory_bytes"] <= bounds["this_order_bytes"] <= traffic["read_total"] + traffic["write_total"]
     assert 0 < sum(tensor["spill"] for tensor in plan["top_tensors"]) <= traffic["spill"]
-    screen = hexfit("plan", UNET, *options).stdout
+    screen = hexfit("plan", UNET, *options, "--verbose").stdout
     assert plan["top_tensors"][0]["layer"] in screen
-    assert len(screen.splitlines()) <= 30
     assert "It is within" not in screen  # The quick search's bound is too loose to judge by.
 
 

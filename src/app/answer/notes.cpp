@@ -1,8 +1,9 @@
 // What a user should know about a plan beside its figures.
+#include "app/answer/notes.h"
+
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "app/answer/answer.h"
 #include "base/ranges.h"
 #include "base/text.h"
 #include "qualcomm/quantize/risks.h"
@@ -10,6 +11,8 @@
 
 namespace hexfit {
 namespace {
+
+constexpr double kNotableUntimedShare = 0.2;
 
 /// The bytes of old rows that the caches' outputs hold again.
 std::int64_t rewritten_cache_bytes(const Answer& answer) {
@@ -26,6 +29,20 @@ std::int64_t rewritten_cache_bytes(const Answer& answer) {
     }
   }
   return bytes;
+}
+
+std::vector<std::string> chip_notes(const Request& request, const Target& target) {
+  std::vector<std::string> notes;
+  if (const auto note = vtcm_note(target); note && !request.vtcm) notes.push_back(*note);
+  if (const auto note = speeds_note(target)) notes.push_back(*note);
+  return notes;
+}
+
+std::vector<std::string> question_notes(const Answer& answer) {
+  std::vector<std::string> notes = answer.model.notes;
+  notes.insert(notes.end(), answer.deployment.notes.begin(), answer.deployment.notes.end());
+  for (std::string& note : target_notes(answer.request)) notes.push_back(std::move(note));
+  return notes;
 }
 
 }  // namespace
@@ -52,13 +69,9 @@ std::vector<std::string> target_notes(const Request& request) {
 }
 
 std::vector<std::string> time_notes(const Request& request, const Machine& machine, const Estimate& estimate) {
-  const Target& target = machine.target;
-  std::vector<std::string> notes;
-  if (const auto note = vtcm_note(target); note && !request.vtcm) notes.push_back(*note);
-  if (const auto note = speeds_note(target)) notes.push_back(*note);
-  constexpr double kNotable = 0.2;
+  std::vector<std::string> notes = chip_notes(request, machine.target);
   const double share = estimate.untimed_share();
-  if (share < kNotable) return notes;
+  if (share < kNotableUntimedShare) return notes;
   const auto named = mapped(
       estimate.untimed, [](const UntimedWork& work) { return fmt::format("{} (first at {})", work.what, work.layer); });
   notes.push_back(fmt::format("The time is less sure: {:.0f}% of it is in work that no device timing covers: {}.",
@@ -67,11 +80,20 @@ std::vector<std::string> time_notes(const Request& request, const Machine& machi
   return notes;
 }
 
+std::vector<std::string> assumptions_of(const Answer& answer) {
+  std::vector<std::string> notes = question_notes(answer);
+  for (std::string& note : chip_notes(answer.request, answer.plan.machine.target)) notes.push_back(std::move(note));
+  return notes;
+}
+
+bool is_less_sure(const Answer& answer) {
+  return answer.device_estimate().untimed_share() >= kNotableUntimedShare ||
+         (answer.forecast && !answer.forecast->notes.empty());
+}
+
 std::vector<std::string> notes_for(const Answer& answer) {
-  std::vector<std::string> notes = answer.model.notes;
-  notes.insert(notes.end(), answer.deployment.notes.begin(), answer.deployment.notes.end());
+  std::vector<std::string> notes = question_notes(answer);
   const Request& request = answer.request;
-  for (std::string& note : target_notes(request)) notes.push_back(std::move(note));
   const std::int64_t rewritten = request.simplify.append_kv_cache ? 0 : rewritten_cache_bytes(answer);
   if (rewritten > 0) {
     notes.push_back(

@@ -2,6 +2,7 @@
 #include "app/report/explanation.h"
 #include "app/report/plan_json.h"
 #include "app/report/screens.h"
+#include "app/report/terms.h"
 
 namespace hexfit {
 namespace {
@@ -18,7 +19,8 @@ Reply explain_model(const Call& call) {
     text += "\n" + paragraph(section.lead) + table(section.rows, section.alignment);
   }
   explanation.json["plan"] = plan_json(result);
-  return {text + warning_lines("Incomplete", result.model.missing), std::move(explanation.json), result.complete()};
+  text += warning_lines("Incomplete", result.model.missing);
+  return {text + term_lines(text) + "\nEstimated, not measured.\n", std::move(explanation.json), result.complete()};
 }
 
 }  // namespace

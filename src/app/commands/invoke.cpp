@@ -58,7 +58,7 @@ Outcome run_words(const Invocation& invocation) {
     result.error = described(*reply.unmet);
   } else if (!reply.complete) {
     result.status = Status::kIncomplete;
-    result.error = "the answer is incomplete; it names what could not be sized or priced";
+    result.error = "the answer is incomplete; it names what it leaves out";
   }
   return {std::move(result), std::move(page)};
 }

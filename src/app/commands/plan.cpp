@@ -65,7 +65,8 @@ Answer answer_call(const Call& call) {
 }
 
 Reply plan_reply(const Call& call, const Answer& answer) {
-  Reply reply{first_screen(answer), plan_json(answer), answer.complete(), failed_gate(answer, gates_of(call))};
+  const ScreenOptions screen{call.find("--verbose").has_value(), next_step(answer, call.settings)};
+  Reply reply{first_screen(answer, screen), plan_json(answer), answer.complete(), failed_gate(answer, gates_of(call))};
   for (const PlanFile& file : plan_files()) {
     if (const auto path = call.output(file.option.first_name())) reply.files.emplace_back(*path, file.contents(answer));
   }
@@ -73,12 +74,14 @@ Reply plan_reply(const Call& call, const Answer& answer) {
 }
 
 Command plan_command() {
+  std::vector<Option> options = plan_options();
+  options.push_back({"--verbose", "", "Add hexfit's own plan, which no device runs, and every note"});
   return {.name = "plan",
-          .summary = "Does a model fit, what moves, and how long does it take?",
+          .summary = "Will a model run on the NPU, how fast, and where does the time go?",
           .examples = {"plan model.onnx --target \"Snapdragon 8 Gen 3\"",
                        "plan model.onnx --dim height=512 --dim width=512 --vtcm 4",
                        "plan config.json --context 4096 --precision w4a16 --kv-cache append"},
-          .options = plan_options(),
+          .options = options,
           .takes = Takes::kAllOptions,
           .run = [](const Call& call) { return plan_reply(call, answer_call(call)); }};
 }

@@ -4,9 +4,12 @@
 #include <algorithm>
 #include <optional>
 
+#include "app/report/forecast_report.h"
 #include "app/report/plan_json.h"
 #include "app/report/screens.h"
 #include "app/report/terminal.h"
+#include "app/report/terms.h"
+#include "app/report/time_report.h"
 #include "app/study/variants.h"
 #include "base/text.h"
 #include "qualcomm/quantize/risks.h"
@@ -19,21 +22,15 @@ std::string typed(const Change& change) { return fmt::format("{}", fmt::join(wor
 std::vector<std::string> advice_notes(const Answer& now, const std::vector<Trial>& trials) {
   std::vector<std::string> notes;
   if (is_refused(now)) notes.emplace_back("This chip has no fp16, so the model has to be quantised to run at all.");
-  if (const auto& other = now.outlook.unconfigured;
-      other && other->estimate.latency.expected * kWorthwhile > judged(now).ms) {
-    notes.push_back(
-        fmt::format("Tell the compiler its budget: unconfigured it uses {} and takes about {} ms. `hexfit "
-                    "export` writes the settings.",
-                    format_bytes(other->plan.machine.vtcm), format_figure(other->estimate.latency.expected)));
-  }
+  if (const auto setting = vtcm_mb_advice(now)) notes.push_back(*setting + " `hexfit export` writes the settings.");
   const auto quantised =
       std::ranges::find(trials, ChangeKind::kPrecision, [](const Trial& trial) { return trial.change.kind; });
   constexpr double kWorthQuantising = 1.1;
   if (quantised != trials.end() && quantised->speedup < kWorthQuantising && !is_refused(now) &&
       computes_in_fp16(now.model)) {
-    notes.push_back(fmt::format(
-        "Quantising would not help much: the best, {}, takes {} ms. The largest part of the time is {}.",
-        quantised->change.settings[0].value, format_figure(quantised->ms), now.device_estimate().time.bound()));
+    notes.push_back(fmt::format("Quantising would not help much: the best, {}, takes {} ms. Where most time goes: {}.",
+                                quantised->change.settings[0].value, format_figure(quantised->ms),
+                                bound_phrase(now.device_estimate().time)));
   }
   for (const Trial& trial : trials) {
     if (trial.helps || trial.speedup * kWorthwhile <= 1) continue;
@@ -94,7 +91,7 @@ Json rewrite_json(const RewriteAdvice& one) {
 
 std::string advice_text(const Answer& now, const Advice& found) {
   const std::vector<Trial>& trials = found.trials;
-  Rows rows{{"time", "faster", "spill + fill", "change", "options"},
+  Rows rows{{"time", "faster", "spilled + read back", "change", "options"},
             {format_figure(judged(now).ms) + " ms", "", bytes_or_nothing(judged(now).spilled), "as it is"}};
   std::vector<std::string> useless;
   for (const Trial& trial : trials) {
@@ -107,13 +104,16 @@ std::string advice_text(const Answer& now, const Advice& found) {
                     bytes_or_nothing(trial.spilled),
                     change.what + (change.caveat.empty() ? "" : " (" + change.caveat + ")"), typed(change)});
   }
-  return headline(now) + "\n" + limit_lines(found) + table(rows, "rrr") + "\n" + quantizing_lines(trials) +
-         rewrite_lines(found.rewrites) +
-         (rows.size() == 2 && found.rewrites.empty() ? "None of the changes tried makes it faster.\n" : "") +
-         (useless.empty() ? "" : paragraph(fmt::format("No quicker: {}.", fmt::join(useless, "; ")), 2)) +
-         warning_lines("Incomplete", now.model.missing) + warning_lines("Warning", advice_warnings(now, trials)) +
-         note_lines(advice_notes(now, trials)) +
-         "\nEach row was planned; add its options to `hexfit plan` to see it. Estimated, not measured.\n";
+  const char* whose =
+      now.judged_forecast() != nullptr ? "" : "The figures are for hexfit's own plan, which no device runs.\n\n";
+  const std::string body =
+      headline(now) + "\n" + whose + limit_lines(found) + table(rows, "rrr") + "\n" + quantizing_lines(trials) +
+      rewrite_lines(found.rewrites) +
+      (rows.size() == 2 && found.rewrites.empty() ? "None of the changes tried makes it faster.\n" : "") +
+      (useless.empty() ? "" : paragraph(fmt::format("No quicker: {}.", fmt::join(useless, "; ")), 2)) +
+      warning_lines("Incomplete", now.model.missing) + warning_lines("Warning", advice_warnings(now, trials)) +
+      note_lines(advice_notes(now, trials));
+  return body + term_lines(body) + "\nEstimated, not measured. For more on a row, add its options to `hexfit plan`.\n";
 }
 
 Json advice_json(const Answer& now, const Advice& found) {

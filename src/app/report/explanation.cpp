@@ -25,16 +25,17 @@ class Explainer {
     result_.json =
         Json::object({{"explains", forecast_ != nullptr ? "forecast" : "plan"}, {"verdict", verdict(plan_)}});
     result_.sections.push_back(
-        {forecast_ != nullptr ? "This is the plan behind the forecast: hexfit's imitation of Qualcomm's compiler, "
-                                "before fitted factors. --judge plan explains hexfit's best plan instead."
-                              : "This is hexfit's best plan, not what a device runs."});
+        {forecast_ != nullptr
+             ? "This follows hexfit's imitation of Qualcomm's compiler. `hexfit plan` corrects its bytes "
+               "for what the real one is known to do, so the totals there differ."
+             : "This follows hexfit's own plan, which no device runs."});
     if (layer) {
       kernels_ = kernels_named(model, plan_, *layer);
       add_kernels();
     } else {
       add_time();
     }
-    add_tight_spot(layer ? "During that layer, memory" : "Memory");
+    add_tight_spot(layer ? "During that layer, the most memory" : "The most memory");
     add_detours(layer.has_value());
     return std::move(result_);
   }
@@ -57,14 +58,14 @@ class Explainer {
   void add_time() {
     constexpr std::size_t kLayersShown = 8;
     result_.json["time"] = time_json(estimate_);
-    add({fmt::format("It takes about {} ms. The slowest layers, each with the steps fused into it:",
+    add({fmt::format("It takes about {} ms. The slowest layers, each with the nodes that run as one with it:",
                      format_figure(estimate_.latency.expected)),
          slowest_layer_rows(estimate_, kLayersShown), kTimeAlignment});
     add({"By type of operator:", operator_rows(estimate_), kTimeAlignment});
   }
 
   void add_kernels() {
-    Rows rows{{"step", "output", "size", "layout", "tasks", "time"}};
+    Rows rows{{"step", "output", "size", "stored", "pieces", "time"}};
     result_.json["kernels"] = Json::list(kernels_, [&](TensorId id) {
       const Tensor& tensor = plan_.graph[id];
       const auto tasks = std::ranges::count(plan_.steps, id, &Task::kernel);
@@ -73,7 +74,7 @@ class Explainer {
       const std::string layout = tensor.layout.flat() ? "flat" : "blocks of " + to_string(tensor.layout.block);
       rows.push_back({name_of(id), fmt::format("{} {}", to_string(tensor.shape), name(tensor.stored)),
                       format_bytes(padded_size(tensor)), layout, format_count(tasks),
-                      fmt::format("{} ms, mostly {}", format_figure(time.total()), time.bound())});
+                      fmt::format("{} ms, {}", format_figure(time.total()), bound_phrase(time))});
       return Json::object({{"layer", name_of(id)},
                            {"tensor", tensor.name},
                            {"shape", Json::list(tensor.shape)},
@@ -84,14 +85,17 @@ class Explainer {
                            {"layer_ms", time.total()},
                            {"bound", time.bound()}});
     });
-    add({"The steps that do its work:", rows, "llrlrl"});
+    add(
+        {"The steps that do its work. The NPU computes an output in pieces, and stores it flat or in blocks of one "
+         "shape, which are padded at the edges:",
+         rows, "llrlrl"});
   }
 
   void add_tight_spot(std::string_view subject) {
     const std::optional<TightSpot> spot = tightest_step(plan_, kernels_);
     result_.json["tightest"] = Json();
     if (!spot) return;
-    Rows rows{{"tensor", "alive", "on chip", "needed until"}};
+    Rows rows{{"tensor", "needed", "on chip", "last read by"}};
     Json tensors = Json::list(spot->tensors, [&](const LiveTensor& live) {
       const Tensor& tensor = plan_.graph[live.tensor];
       rows.push_back({name_of(live.tensor) + (tensor.role == Role::kWeight ? " (weight)" : ""),
@@ -104,13 +108,14 @@ class Explainer {
     });
     result_.json["tightest"] = Json::object(
         {{"step", spot->step}, {"layer", name_of(spot->kernel)}, {"alive_bytes", spot->alive}, {"tensors", tensors}});
-    add({fmt::format("{} is tightest at {}: {} is alive, and VTCM holds {}.", subject, name_of(spot->kernel),
-                     format_bytes(spot->alive), format_bytes(plan_.machine.vtcm)),
+    add({fmt::format("{} is needed at {}: {} for tensors that are in use or kept for later. The on-chip memory (VTCM) "
+                     "holds {}.",
+                     subject, name_of(spot->kernel), format_bytes(spot->alive), format_bytes(plan_.machine.vtcm)),
          rows, "lrrl"});
   }
 
   void add_detours(bool of_layer) {
-    Rows rows{{"module and tensor", "moved", "makes room for", "comes back for"}};
+    Rows rows{{"module and tensor", "moved", "leaves the chip during", "last fetched for"}};
     const auto add_detour = [&](const Detour& detour) {
       const auto& [id, traffic, reader] = detour.moved;
       rows.push_back({"  " + name_of(id) + (traffic.spill > 0 ? "" : " (read again)"),
@@ -129,8 +134,10 @@ class Explainer {
           {{"module", module.module}, {"bytes", module.bytes}, {"tensors", Json::list(module.detours, add_detour)}});
     });
     const char* scope = of_layer ? " by or for that layer" : "";
-    add({rows.size() == 1 ? fmt::format("Nothing is spilled or read twice{}.", scope)
-                          : fmt::format("What is spilled or read twice{}:", scope),
+    add({rows.size() == 1
+             ? fmt::format("Nothing is spilled or read twice{}.", scope)
+             : fmt::format("What is spilled or read twice{}, with the bytes that it moves to and from main memory:",
+                           scope),
          rows, "lrll"});
   }
 

@@ -1,28 +1,29 @@
-// The first screen of `plan`.
+// The first screen of `plan`: will it run, how fast, where does the time go, and what next.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
 #include <map>
 
-#include "app/answer/attribution.h"
+#include "app/answer/notes.h"
 #include "app/report/forecast_report.h"
-#include "app/report/plan_json.h"
 #include "app/report/screens.h"
 #include "app/report/terminal.h"
+#include "app/report/terms.h"
 #include "app/report/time_report.h"
 #include "base/text.h"
-#include "plan/sizes.h"
 #include "qualcomm/quantize/risks.h"
 
 namespace hexfit {
 namespace {
 
-constexpr std::size_t kNamed = 3;  // Layers or casts on the screen.
+constexpr std::size_t kNamed = 3;  // Layers or operator types on the screen.
 
 std::string size_phrase(const Model& model) {
-  if (model.context > 0)
-    return fmt::format("{} of {} tokens a call", format_count(model.chunk), format_count(model.context));
+  if (model.context > 0) {
+    return fmt::format("{} new token{} in a context of {}", format_count(model.chunk), model.chunk == 1 ? "" : "s",
+                       format_count(model.context));
+  }
   if (model.inputs.empty()) return "no inputs";
   const std::size_t others = model.inputs.size() - 1;
   return to_string(model.inputs[0].shape) + (others == 0 ? "" : " and " + count_of(others, "more input"));
@@ -31,7 +32,7 @@ std::string size_phrase(const Model& model) {
 /// Describes the types that most computed elements have.
 std::string precision_phrase(const Answer& answer) {
   const Precision asked = answer.request.precision.precision;
-  if (is_what_if(asked)) return fmt::format("sized as if {}", name(asked));
+  if (is_what_if(asked)) return fmt::format("as if quantised to {}", name(asked));
   std::map<std::pair<DType, DType>, std::int64_t> elements;
   for (const Tensor& tensor : answer.model.graph.tensors) {
     if (tensor.role != Role::kComputed) continue;
@@ -47,143 +48,94 @@ std::string precision_phrase(const Answer& answer) {
   return fmt::format("{} run as {}", name(declared), stored == DType::kFloat16 ? "fp16" : name(stored));
 }
 
-std::string time_sentence(const Answer& answer) {
-  const Estimate& estimate = answer.device_estimate();
-  const Latency& time = estimate.latency;
-  if (answer.times_npu_parts_only()) {
-    const CpuFallback& fallback = answer.deployment.fallback;
-    return fmt::format(
-        "The time covers the NPU's parts only: about {} ms ({} to {}) for {} and {} of {}. The CPU's own work comes on "
-        "top.",
-        format_figure(time.expected), format_figure(time.low), format_figure(time.high),
-        count_of(fallback.npu_parts, "part"), count_of(fallback.crossings, "crossing"),
-        format_bytes(fallback.crossing_bytes));
-  }
-  return fmt::format("{} about {} ms ({} to {}; NPU time only); the largest part is {}.",
-                     answer.complete() ? "Takes" : "What could be sized takes", format_figure(time.expected),
-                     format_figure(time.low), format_figure(time.high), bound_phrase(estimate.time));
-}
-
-std::string verdict_sentences(const Answer& answer) {
-  const std::string memory = fmt::format("the {} of on-chip memory (VTCM)", format_bytes(answer.plan.machine.vtcm));
-  const bool fits = answer.forecast ? answer.forecast->fits() : answer.plan.fits();
-  const char* doubt = answer.outlook.borderline ? " (borderline)" : "";
-  const char* subject = answer.complete() ? "It" : "What could be sized";
-  std::string text = fits ? fmt::format("{} fits{}: intermediate results stay in {}.", subject, doubt, memory)
-                          : fmt::format(
-                                "{} spills{}: intermediate results overflow {} and detour through main "
-                                "memory. That costs about {} ms; outputs are unaffected.",
-                                subject, doubt, memory, format_figure(answer.device_estimate().spill_ms));
-  if (const auto smallest = answer.outlook.smallest_fit_bytes) {
-    text += fmt::format(" The smallest budget expected to fit is {}.", format_bytes(*smallest));
-  }
-  return text;
-}
-
-std::string deployment_sentence(const Answer& answer) {
-  const Deployment& deployment = answer.deployment;
-  if (!deployment.cause) {
-    return answer.complete() ? "Expected to run, all on the NPU."
-                             : "What could be sized is expected to run on the NPU.";
-  }
-  if (deployment.verdict == Deployable::kNo) {
-    return fmt::format("Not expected to run on the NPU: {}. The figures are as if it did.", deployment.cause->message);
-  }
+std::string cpu_operators(const CpuFallback& fallback) {
   std::vector<std::string> types;
-  for (const auto& entry : deployment.fallback.cpu_ops) {
+  for (const auto& entry : fallback.cpu_ops) {
     types.push_back(types.size() < kNamed ? entry.first : "others");
     if (types.size() > kNamed) break;
   }
-  return fmt::format(
-      "Expected to run only partly on the NPU, with {} on the CPU.{}", fmt::join(types, ", "),
-      answer.forecast ? " hexfit's own plan is for all of it." : " The figures are as if all of it did.");
+  return fmt::format("{}", fmt::join(types, ", "));
 }
 
-std::string broken_lines(const Answer& answer) {
-  return std::ranges::any_of(answer.warnings, shows_broken_scales)
-             ? paragraph("Expect wrong results: its scales show that quantising has broken it. See the warnings below.")
-             : "";
+std::string run_lines(const Answer& answer) {
+  const Deployment& deployment = answer.deployment;
+  const Latency& latency = answer.device_estimate().latency;
+  const std::string time = fmt::format("about {} ms ({} to {}; NPU time only)", format_figure(latency.expected),
+                                       format_figure(latency.low), format_figure(latency.high));
+  if (!deployment.cause) {
+    return paragraph(answer.complete() ? fmt::format("Expected to run, all on the NPU, in {}.", time)
+                                       : fmt::format("The rest is expected to run on the NPU, in {}.", time));
+  }
+  if (deployment.verdict == Deployable::kNo) {
+    return paragraph(fmt::format("Not expected to run on the NPU: {}.", deployment.cause->message)) +
+           paragraph(fmt::format("If it did run, it would take {}.", time));
+  }
+  const CpuFallback& fallback = deployment.fallback;
+  return paragraph(
+             fmt::format("Expected to run only partly on the NPU, with {} on the CPU.", cpu_operators(fallback))) +
+         paragraph(answer.times_npu_parts_only()
+                       ? fmt::format("The NPU's parts take {}, with {}. The CPU's own work comes on top.", time,
+                                     count_of(fallback.crossings, "crossing"))
+                       : fmt::format("If all of it ran on the NPU, it would take {}.", time));
+}
+
+std::string memory_lines(const Answer& answer) {
+  const std::string memory = fmt::format("the {} of on-chip memory (VTCM)", format_bytes(answer.plan.machine.vtcm));
+  const std::int64_t spilled = answer.forecast ? answer.forecast->traffic.spill : answer.plan.traffic.spill;
+  const char* subject = answer.complete() ? "It" : "The rest";
+  if (spilled == 0) {
+    return paragraph(fmt::format("{} fits{}: intermediate results stay in {}.", subject,
+                                 answer.outlook.borderline ? ", but only just" : "", memory));
+  }
+  const auto smallest = answer.outlook.smallest_fit_bytes;
+  return paragraph(fmt::format(
+      "{} spills{}: {} of intermediate results overflow {} and detour through main memory. That costs about {} ms.{}",
+      subject, answer.outlook.borderline ? ", but nearly fits" : "", format_bytes(spilled), memory,
+      format_figure(answer.device_estimate().spill_ms),
+      smallest ? fmt::format(" It is expected to fit in {}.", format_bytes(*smallest)) : ""));
 }
 
 std::string verdict_lines(const Answer& answer) {
-  return (answer.complete() ? "" : paragraph("Incomplete: the figures leave out what is named below.")) +
-         paragraph(deployment_sentence(answer)) + broken_lines(answer) + paragraph(time_sentence(answer)) +
-         llm_lines(answer) + paragraph(verdict_sentences(answer)) +
-         (answer.forecast ? "\n" + forecast_table(answer) : "");
+  const auto line_if = [](bool holds, std::string_view text) { return holds ? paragraph(text) : ""; };
+  return line_if(!answer.complete(), "Incomplete: the figures leave out a part of the model, which is named below.") +
+         line_if(!answer.forecast, "The figures are for hexfit's own plan, which no device runs.") + run_lines(answer) +
+         line_if(answer.forecast && !answer.forecast->under_policy && answer.deployment.verdict != Deployable::kNo,
+                 "Qualcomm's compiler may refuse it all the same: an operator needs more on-chip memory than that "
+                 "compiler is expected to give it.") +
+         line_if(std::ranges::any_of(answer.warnings, shows_broken_scales),
+                 "Expect wrong results: its scales show that quantising has broken it. See the warnings below.") +
+         llm_lines(answer) + memory_lines(answer);
 }
 
-std::string traffic_lines(const Plan& plan) {
-  const Traffic& traffic = plan.traffic;
-  Rows rows{{"Weights", format_bytes(traffic.weights), "always moved"},
-            {"Inputs and outputs", format_bytes(traffic.inputs + traffic.outputs), "always moved"}};
-  if (!plan.fits()) {
-    rows.push_back({"Spilled and read back", format_bytes(traffic.spill + traffic.fill),
-                    "through a buffer of " + format_bytes(plan.spill_buffer_bytes)});
-  }
-  if (traffic.reread > 0) {
-    rows.push_back({"Read again", format_bytes(traffic.reread),
-                    traffic.reread > traffic.weights ? "more than the weights: they or the inputs cannot stay on chip"
-                                                     : "weights or inputs that cannot stay on chip"});
-  }
-  if (plan.machine.cores > 1) rows.push_back({"Between cores", format_bytes(traffic.inter_core)});
-  return fmt::format("Each run of hexfit's plan moves {}\n", format_bytes(traffic.total())) + table(rows, "lr");
-}
-
-std::string spill_lines(const Plan& plan, bool of_forecast) {
-  const std::int64_t avoidable = plan.traffic.avoidable() - plan.traffic.inter_core;
+std::string slowest_lines(const Estimate& estimate) {
+  const auto share = [&](const TimeShares& time) { return format_percent(time.total() / estimate.latency.expected); };
   Rows rows;
-  for (const TensorTraffic& entry : avoidable_traffic(plan)) {
-    if (rows.size() == kNamed) break;
-    const Tensor& tensor = plan.graph[entry.tensor];
-    const char* fate = entry.traffic.spill > 0 ? "kept until" : "read again for";
-    rows.push_back(
-        {format_share(entry.traffic.avoidable(), avoidable), layer_name(tensor),
-         fmt::format("{}, {} {}", format_bytes(packed_size(tensor)), fate, layer_name(plan.graph[entry.last_reader]))});
+  for (const LayerTime& layer : slowest_layers(estimate, kNamed))
+    rows.push_back({share(layer.time), layer.layer, fmt::format("{}, {}", layer.op, bound_phrase(layer.time))});
+  if (rows.empty() || estimate.latency.expected <= 0) return {};
+  // In a deep model no one layer takes much, and the sums by type say more.
+  std::vector<std::string> types;
+  for (const OperatorTime& sum : time_by_operator(estimate)) {
+    if (types.size() < kNamed) types.push_back(fmt::format("{} {}", sum.op, share(sum.time)));
   }
-  if (of_forecast) return "Most of what Qualcomm's compiler is expected to spill\n" + table(rows, "r");
-  return fmt::format("Most of the {} that more VTCM would save\n", format_bytes(avoidable)) + table(rows, "r");
+  return "\nSlowest layers\n" + table(rows, "r") +
+         (estimate.layers.size() > kNamed ? paragraph(fmt::format("By type of operator: {}.", fmt::join(types, ", ")))
+                                          : "");
 }
 
-std::string layer_lines(const Plan& plan) {
-  Rows rows;
-  for (const LayerTraffic& layer : traffic_by_layer(plan)) {
-    if (rows.size() == kNamed) break;
-    rows.push_back({format_share(layer.bytes, plan.traffic.total()), layer.layer,
-                    format_bytes(layer.bytes) + (2 * layer.weight_bytes > layer.bytes ? ", mostly weights" : "")});
-  }
-  return rows.empty() ? "" : "The layers that move most\n" + table(rows, "r");
+std::string remark_lines(const Answer& answer, bool all_notes) {
+  const std::string text = warning_lines("Incomplete", answer.model.missing) +
+                           warning_lines("Warning", answer.warnings) +
+                           note_lines(all_notes ? answer.notes : assumptions_of(answer));
+  return text.empty() ? "" : "\n" + text;
 }
 
-std::string attribution_lines(const Answer& answer) {
-  if (answer.forecast && !answer.forecast->fits()) return spill_lines(answer.forecast->plan, true);
-  const Plan& plan = answer.plan;
-  return plan.fits() && plan.traffic.reread <= plan.traffic.weights ? layer_lines(plan) : spill_lines(plan, false);
-}
-
-std::string cast_lines(const Plan& plan) {
-  if (plan.casts.empty()) return {};
-  Rows rows;
-  for (const Cast& cast : plan.casts) {
-    const Tensor& tensor = plan.graph[cast.tensor];
-    rows.push_back({tensor.name, fmt::format("to {}", name(tensor.stored)), "saves " + format_bytes(cast.bytes_saved)});
-  }
-  return "\nRelaxed precision casts, which change the outputs slightly\n" + table(rows);
-}
-
-std::string quality_sentence(const Plan& plan, Effort effort) {
-  const std::int64_t gap = plan.traffic.total() - plan.bound_bytes;
-  if (plan.traffic.avoidable() == 0) return "No plan moves less";
-  if (gap == 0) return "No placement of these tiles in this order moves less";
-  // The quick search proves only a loose bound, so its gap would say more about the bound than about the plan.
-  if (effort == Effort::kQuick) return "--effort normal searches further, and says how near the least traffic it comes";
-  return fmt::format("It is within {} of the least traffic for these tiles in this order",
-                     format_share(gap, plan.bound_bytes));
-}
-
-std::string search_lines(const Plan& plan, Effort effort) {
-  return paragraph(fmt::format("hexfit's plan has {} tasks in a {} schedule (peak {}). Placement: {}. {}.",
-                               format_count(std::ssize(plan.steps)), schedule_size(plan),
-                               format_bytes(plan.schedule_peak_bytes), plan.placed_by, quality_sentence(plan, effort)));
+std::string closing_lines(const std::string& caveat, const std::optional<NextStep>& next) {
+  if (!next) return caveat.empty() ? "" : paragraph(caveat);
+  const std::string together = paragraph(fmt::format("{}{}{}:", caveat, caveat.empty() ? "" : " ", next->purpose));
+  const bool is_one_line = std::ranges::count(together, '\n') == 1;
+  return (is_one_line ? together : paragraph(caveat) + paragraph(next->purpose + ":")) + "  " +
+         printable(next->command) + "\n";
 }
 
 }  // namespace
@@ -195,20 +147,24 @@ std::string headline(const Answer& answer) {
                   machine.cores > 1 ? fmt::format("{} cores of ", machine.cores) : "", full_name(machine.target)));
 }
 
-std::string first_screen(const Answer& answer) {
-  const Plan& plan = answer.plan;
-  const std::string remarks = warning_lines("Incomplete", answer.model.missing) +
-                              warning_lines("Warning", answer.warnings) + note_lines(answer.notes);
-  if (!answer.complete() && plan.steps.empty()) {
-    return headline(answer) + "\n" +
-           paragraph("Incomplete: none of its work could be sized, so there is no time and no verdict.") + "\n" +
-           remarks;
+std::string first_screen(const Answer& answer, const ScreenOptions& options) {
+  if (!answer.complete() && answer.plan.steps.empty()) {
+    const std::string body =
+        headline(answer) + "\n" +
+        paragraph("Incomplete: hexfit could work out no part of it, so there is no time and no verdict.") +
+        remark_lines(answer, options.verbose);
+    return body + term_lines(body) + "\n" + closing_lines("", options.next);
   }
-  return headline(answer) + "\n" + verdict_lines(answer) + "\n" + traffic_lines(plan) + "\n" +
-         attribution_lines(answer) + cast_lines(plan) + "\n" + search_lines(plan, answer.request.policy.effort) +
-         remarks +
-         "\nEstimated, not measured; the plan is hexfit's, not Qualcomm's.\n"
-         "Next: hexfit advise | explain | sweep | compare --compile\n";
+  // Relaxed precision is a choice of our own planner's.
+  const bool shows_own_plan = options.verbose || answer.judged_forecast() == nullptr || !answer.plan.casts.empty();
+  const std::string body = headline(answer) + "\n" + verdict_lines(answer) + slowest_lines(answer.device_estimate()) +
+                           (shows_own_plan ? "\n" + own_plan_lines(answer) : "") + remark_lines(answer, shows_own_plan);
+  const std::optional<std::string> setting = vtcm_mb_advice(answer);
+  return body + term_lines(body) + "\n" + (setting ? paragraph(*setting) : "") +
+         closing_lines(is_less_sure(answer) && !shows_own_plan
+                           ? "Estimated, not measured, and less sure than usual (--verbose says why)."
+                           : "Estimated, not measured.",
+                       options.next);
 }
 
 }  // namespace hexfit

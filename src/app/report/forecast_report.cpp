@@ -5,6 +5,7 @@
 #include "app/report/plan_json.h"
 #include "app/report/terminal.h"
 #include "app/report/time_report.h"
+#include "app/study/advice.h"
 #include "base/text.h"
 #include "timing/estimate.h"
 #include "timing/simulate.h"
@@ -40,7 +41,7 @@ std::string forecast_table(const Answer& answer) {
   const Traffic& ours = answer.plan.traffic;
   Rows rows{{"", "time", "spilled and read back"}};
   if (const std::optional<Forecast>& other = answer.outlook.unconfigured) {
-    rows.push_back({"Qualcomm's compiler, unconfigured", milliseconds(other->estimate),
+    rows.push_back({"Qualcomm's compiler, vtcm_mb unset", milliseconds(other->estimate),
                     bytes_or_nothing(other->traffic.spilled()),
                     fmt::format("(it uses {}{})", other->plan.machine.vtcm < forecast.plan.machine.vtcm ? "only " : "",
                                 format_bytes(other->plan.machine.vtcm))});
@@ -56,16 +57,32 @@ std::string forecast_table(const Answer& answer) {
   return table(rows, "lrr");
 }
 
+std::optional<std::string> vtcm_mb_advice(const Answer& answer) {
+  const std::optional<Forecast>& unset = answer.outlook.unconfigured;
+  const Bytes vtcm = answer.plan.machine.vtcm;
+  if (!unset || answer.deployment.verdict == Deployable::kNo || vtcm.count() % kMiB != 0 ||
+      unset->estimate.latency.expected * kWorthwhile <= answer.device_estimate().latency.expected ||
+      milliseconds(unset->estimate) == milliseconds(answer.device_estimate()))
+    return std::nullopt;
+  return fmt::format(
+      "Set vtcm_mb to {:g} in the options of ONNX Runtime's QNN provider: left unset, Qualcomm's compiler uses {} of "
+      "on-chip memory and a run takes about {}.",
+      vtcm.mib(), format_bytes(unset->plan.machine.vtcm), milliseconds(unset->estimate));
+}
+
 std::string llm_lines(const Answer& answer) {
   if (answer.model.context == 0) return {};
   const LlmFigures llm = figures_of(answer);
-  const std::string cache = fmt::format("The KV cache holds {}.", format_bytes(llm.kv_bytes));
+  const std::string cache =
+      fmt::format("The KV cache (earlier tokens' keys and values) holds {}.", format_bytes(llm.kv_bytes));
   if (answer.model.chunk == 1) {
     return paragraph(fmt::format("It generates about {} tokens/s. {}", format_figure(llm.tokens_per_s), cache));
   }
   return paragraph(fmt::format(
-      "It reads prompts at about {} tokens/s: the first token comes after {} ms, or {} ms for a full context. {}",
-      format_figure(llm.tokens_per_s), format_figure(llm.ttft_ms), format_figure(llm.ttft_full_ms), cache));
+      "It reads prompts at about {} tokens/s: the first token comes after {} ms for a prompt of up to {} tokens, or {} "
+      "ms for a full context. {}",
+      format_figure(llm.tokens_per_s), format_figure(llm.ttft_ms), format_count(answer.model.chunk),
+      format_figure(llm.ttft_full_ms), cache));
 }
 
 Json forecast_json(const Forecast& forecast) {

@@ -1,6 +1,7 @@
 // The forecast and the time of an answer, as text and JSON.
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "app/answer/answer.h"
@@ -10,6 +11,8 @@ namespace hexfit {
 
 /// The vendor's compiler, unconfigured and as configured, above our plan. For an answer with a forecast.
 [[nodiscard]] std::string forecast_table(const Answer& answer);
+/// Which setting to give the vendor's compiler, if leaving it out would cost time.
+[[nodiscard]] std::optional<std::string> vtcm_mb_advice(const Answer& answer);
 /// A decoder's rates; empty for any other model.
 [[nodiscard]] std::string llm_lines(const Answer& answer);
 

@@ -6,6 +6,7 @@
 #include "app/report/plan_json.h"
 #include "app/report/screens.h"
 #include "app/report/terminal.h"
+#include "app/report/terms.h"
 #include "base/text.h"
 
 namespace hexfit {
@@ -13,12 +14,12 @@ namespace {
 
 std::string check_phrase(const rewrite::Comparison& comparison) {
   const std::string equal =
-      comparison.max_error == 0 ? "identical" : fmt::format("equal to {:.1g}", comparison.max_error);
+      comparison.max_error == 0 ? "identical" : fmt::format("equal to {:.1g} of their range", comparison.max_error);
   if (comparison.whole) return "results " + equal;
   if (comparison.subgraphs == 0 && comparison.partial) return "results not compared";
   return comparison.subgraphs == 0
              ? "no computation changed"
-             : fmt::format("{} of replaced subgraph {}", count_of(comparison.subgraphs, "kind"), equal);
+             : fmt::format("results {}, on each kind of piece that was replaced ({})", equal, comparison.subgraphs);
 }
 
 /// The original's time leaves out what the CPU does, so that of a repaired model is not set against it.
@@ -55,7 +56,7 @@ std::string outcome_of(const Optimized& result, const std::optional<std::string>
   const std::string wrote = file ? "Wrote " + *file : "Would write it";
   const double after = result.after.device_estimate().latency.expected;
   if (result.applied.empty() && !result.quantization) {
-    return fmt::format("No rewrite {}. {} with its dimensions bound and its constants folded: about {} ms (estimated).",
+    return fmt::format("No rewrite {}. {} with fixed shapes and its constants worked out: about {} ms (estimated).",
                        result.skipped.empty() ? "applies" : "helps", wrote, format_figure(after));
   }
   return fmt::format("{}: about {} ms{} (estimated). {}; {}{}.", wrote, format_figure(after), change_of_time(result),
@@ -98,6 +99,14 @@ std::string io_lines(const std::vector<rewrite::IoChange>& changes) {
   for (const auto& [phrase, all] : names)
     rows.push_back({all.size() == 1 ? all[0] : fmt::format("{} and {} more", all[0], all.size() - 1), phrase});
   return rows.empty() ? "" : "Your program must change for these; --json lists each one:\n" + table(rows);
+}
+
+std::string offer_lines(const IoOffer& offer) {
+  const std::vector<rewrite::IoChange>& changes = offer.form.network.io_changes;
+  return paragraph(
+      fmt::format("With --allow-io {} it would take about {} ms, but {} of its inputs and outputs would change{}.",
+                  io_kinds_text(offer.kinds), format_figure(offer.form.ms), changes.size(),
+                  changes.empty() ? "" : fmt::format(" ({}: {})", changes[0].name, change_phrase(changes[0]))));
 }
 
 std::string vendor_phrase(const Compiled& compiled) {
@@ -162,18 +171,16 @@ std::string optimized_text(const Optimized& result, const std::optional<std::str
                            const std::string& command) {
   std::string text = headline(result.before ? *result.before : result.after) + "\n" + repair_lines(result) +
                      paragraph(outcome_of(result, file)) + "\n" + applied_lines(result) + io_lines(result.io_changes);
-  if (result.io_offer) {
-    text += paragraph(fmt::format("With --allow-io {} it would take about {} ms; {} would change.",
-                                  io_kinds_text(result.io_offer->kinds), format_figure(result.io_offer->form.ms),
-                                  count_of(std::ssize(result.io_offer->form.network.io_changes), "tensor")));
-  }
+  if (result.io_offer) text += offer_lines(*result.io_offer);
   if (result.quantization) text += quantization_lines(*result.quantization);
   if (result.vendor) text += vendor_lines(*result.vendor);
   text += warning_lines("Incomplete", result.after.model.missing) + warning_lines("Warning", result.after.warnings) +
           note_lines(result.notes);
+  if (text.ends_with("\n\n")) text.pop_back();
+  text += term_lines(text);
   const bool can_confirm = !result.vendor && (!result.applied.empty() || result.quantization) &&
                            !is_what_if(result.after.request.precision.precision);
-  return can_confirm ? text + fmt::format("Confirm with Qualcomm's compiler:  {} --compile\n", printable(command))
+  return can_confirm ? text + fmt::format("\nConfirm with Qualcomm's compiler:  {} --compile\n", printable(command))
                      : text;
 }
 

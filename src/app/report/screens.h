@@ -6,12 +6,19 @@
 
 #include "app/answer/answer.h"
 #include "app/optimize/rewrite_advice.h"
+#include "app/report/next_step.h"
 #include "base/json.h"
 #include "qualcomm/compiler/compile.h"
 
 namespace hexfit {
 
-[[nodiscard]] std::string first_screen(const Answer& answer);
+struct ScreenOptions {
+  bool verbose = false;  ///< Adds hexfit's own plan, and every note.
+  std::optional<NextStep> next;
+};
+[[nodiscard]] std::string first_screen(const Answer& answer, const ScreenOptions& options = {});
+/// The part of it that `verbose` adds.
+[[nodiscard]] std::string own_plan_lines(const Answer& answer);
 
 /// "unet.onnx, 1x3x512x512, float32 run as fp16, on Snapdragon 8 Gen 3 (SM8650)", with a newline.
 [[nodiscard]] std::string headline(const Answer& answer);

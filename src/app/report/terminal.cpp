@@ -78,8 +78,11 @@ std::string format_figure(double value) {
 }
 
 std::string format_share(std::int64_t part, std::int64_t whole) {
-  const double percent = whole == 0 ? 0 : 100.0 * static_cast<double>(part) / static_cast<double>(whole);
-  return fmt::format("{:.{}f}%", percent, part != 0 && std::abs(percent) < 9.95 ? 1 : 0);
+  return format_percent(whole == 0 ? 0 : static_cast<double>(part) / static_cast<double>(whole));
+}
+
+std::string format_percent(double share) {
+  return fmt::format("{:.{}f}%", 100 * share, share != 0 && std::abs(100 * share) < 9.95 ? 1 : 0);
 }
 
 std::string warning_lines(std::string_view label, const std::vector<Warning>& warnings) {

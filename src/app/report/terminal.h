@@ -25,6 +25,8 @@ using Rows = std::vector<std::vector<std::string>>;
 [[nodiscard]] std::string format_count(std::int64_t count);
 /// "48%", or "0.4%" for a small share.
 [[nodiscard]] std::string format_share(std::int64_t part, std::int64_t whole);
+/// The same for a share of 1.
+[[nodiscard]] std::string format_percent(double share);
 
 /// A paragraph for each warning, after `label`. Of many with one code, the first few stand for all.
 [[nodiscard]] std::string warning_lines(std::string_view label, const std::vector<Warning>& warnings);

@@ -99,8 +99,8 @@ Json time_json(const Estimate& estimate) {
 }
 
 std::string_view bound_phrase(const TimeShares& time) {
-  const std::map<std::string_view, std::string_view> phrases{{"matrix", "matrix products"},
-                                                             {"vector", "vector operations"},
+  const std::map<std::string_view, std::string_view> phrases{{"matrix", "matrix unit"},
+                                                             {"vector", "vector unit"},
                                                              {"ddr", "waiting for main memory"},
                                                              {"link", "traffic between cores"},
                                                              {"overhead", "overheads"}};

@@ -12,7 +12,7 @@ namespace hexfit {
 
 [[nodiscard]] Json time_json(const Estimate& estimate);
 
-/// What takes the largest part: "matrix products", or "waiting for main memory".
+/// What takes the largest part: "matrix unit", or "waiting for main memory".
 [[nodiscard]] std::string_view bound_phrase(const TimeShares& time);
 
 /// Tables under a row of titles, for `table` with `kTimeAlignment`.

@@ -85,8 +85,8 @@ void add_size_changes(const Answer& now, std::vector<Change>& changes) {
       if (scaled != shape) settings.push_back({"--shape", fmt::format("{}={}", name, fmt::join(scaled, ","))});
     }
     if (settings.empty()) continue;
-    changes.push_back(
-        {ChangeKind::kInputSize, settings, fmt::format("shrink the input to {}% a side", 25 * quarters), kAccuracy});
+    changes.push_back({ChangeKind::kInputSize, settings,
+                       fmt::format("shrink the input's long axes to about {}%", 25 * quarters), kAccuracy});
   }
 }
 

@@ -69,7 +69,7 @@ void compress(NodeContext& node) {
 }
 
 void report_unpriced(NodeContext& node) {
-  node.session().report(node.node(), "unsupported", "its result is sized, but hexfit does not price its work",
+  node.session().report(node.node(), "unsupported", "hexfit knows the size of its result, but not the time of its work",
                         "plan up to it with --to, and leave it to the CPU");
 }
 

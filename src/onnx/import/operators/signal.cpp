@@ -66,7 +66,7 @@ void dft(NodeContext& node) {
   result[last] = sizes[2];
   result[last + 1] = sizes[3];
   node.set_output(0, b.transpose(b.reshape(spectra, result), swap));
-  node.note("Fourier transforms are priced as dense products with their basis.");
+  node.note("Fourier transforms are timed as dense products with their basis.");
 }
 
 void stft(NodeContext& node) {
@@ -84,7 +84,7 @@ void stft(NodeContext& node) {
   const TensorId signals = b.transpose(b.reshape(node.input(0), x), {0, 2, 1});
   const TensorId spectra = b.apply(kind::kConv, Attributes().set_int("strides", node.known_int(1)), {signals, basis});
   node.set_output(0, b.reshape(b.transpose(spectra, {0, 2, 1}), {x[0], b.shape(spectra)[2], bins, 2}));
-  node.note("Fourier transforms are priced as dense products with their basis.");
+  node.note("Fourier transforms are timed as dense products with their basis.");
 }
 
 DType output_type(const NodeContext& node) { return node.dtype("output_datatype").value_or(DType::kFloat32); }
