@@ -5,6 +5,7 @@ import re
 import shlex
 import shutil
 from itertools import pairwise
+from pathlib import Path
 
 import hexfit as package
 import numpy as np
@@ -201,6 +202,55 @@ def test_prefill_and_decode_are_cut_at_the_same_places(shared, name, tmp_path):
         return [(part["inputs"], part["outputs"]) for part in details]
 
     assert borders("--context", 1024, "--chunk", 1) == borders("--context", 1024, "--chunk", 128)
+
+
+def test_each_part_gets_settings_that_name_its_graph(tmp_path):
+    call = ["split", MODELS / "mlp.onnx", "--parts", 2, "--vtcm", 4, "--vendor-level", 3, "-o", tmp_path]
+    answer = hexfit_json(*call)
+    exported = hexfit_json("export", *call[1:2], *call[4:])
+    for path, part in zip(answer["parts"], answer["details"], strict=True):
+        exported["htp"]["graphs"][0]["graph_names"] = [onnx.load(path).graph.name]
+        assert json.loads(Path(part["htp"]).read_text()) == exported["htp"]
+        assert json.loads(Path(part["provider_options"]).read_text()) == exported["provider_options"]
+
+
+def test_a_budget_that_no_setting_can_give_still_splits(tmp_path):
+    answer = hexfit_json("split", MODELS / "mlp.onnx", "--parts", 2, "--vtcm", "384KiB", "-o", tmp_path)
+    assert [part["htp"] for part in answer["details"]] == [None, None]
+    assert any("whole MiB" in note for note in answer["notes"])
+
+
+def test_the_list_of_what_feeds_what_is_enough_to_run_the_parts(tmp_path):
+    model = MODELS / "unet.onnx"  # Its skip connections pass over the middle part.
+    hexfit("split", model, "--parts", 3, "-o", tmp_path)
+    given = {"input": random_inputs(model)}
+    sent = {}
+    for part in json.loads((tmp_path / "parts.json").read_text())["parts"]:
+        inputs = {port["name"]: given[port["from"]][port["name"]] for port in part["inputs"]}
+        assert [list(array.shape) for array in inputs.values()] == [port["shape"] for port in part["inputs"]]
+        assert set(sent.get(part["file"], [])) == inputs.keys() - given["input"].keys()
+        given[part["file"]] = run_onnxruntime(tmp_path / part["file"], inputs)
+        for port in part["outputs"]:
+            for reader in port["to"]:
+                sent.setdefault(reader, {})[port["name"]] = given[part["file"]][port["name"]]
+    assert_close(sent["output"], run_onnxruntime(model, given["input"]))
+
+
+def test_it_says_where_it_cut(tmp_path):
+    model = saved(parsed("(float[4,4] x) => (float[4,4] y) { a = MatMul(x, x)  y = Softmax(a) }"), tmp_path)
+    call = ["split", model, "--parts", 2, "-o", tmp_path / "out"]
+    assert hexfit_json(*call)["cuts"] == [{"after": "a", "before": "y", "tensors": ["a"], "bytes": 4 * 4 * 4}]
+    assert "64 B cross after a before y passes on a" in " ".join(hexfit(*call).stdout.split())
+
+
+@pytest.mark.parametrize(("chunk", "saying"), [(1, "generates"), (16, "reads prompts")])
+def test_a_split_decoders_rate_follows_from_the_forecasts_of_its_parts(chunk, saying, tmp_path):
+    call = ["split", MODELS / "decoder_rope_gqa.onnx", "--parts", 2, "--context", 64, "--chunk", chunk, "-o", tmp_path]
+    answer = hexfit_json(*call)
+    times = [hexfit_json("plan", part)["forecast"]["latency_ms"]["expected"] for part in answer["parts"]]
+    assert [part["latency_ms"]["expected"] for part in answer["details"]] == pytest.approx(times)
+    assert answer["llm"]["tokens_per_s"] == pytest.approx(chunk * 1000 / sum(times))
+    assert saying in " ".join(hexfit(*call).stdout.split())
 
 
 def test_the_commands_of_the_page_answer(tmp_path, monkeypatch):

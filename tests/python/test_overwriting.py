@@ -18,6 +18,7 @@ QUICK = "--effort quick --no-forecast"
 WEIGHTS = ["initializer.bin", "attribute.bin", "subgraph.bin", "function.bin", "sparse.bin", "list.bin"]
 TUNED = "--target a.toml --encodings codes.json"
 MODEL_FILES = ["external.onnx", *WEIGHTS, "a.toml", "codes.json"]
+PART_FILES = ["onnx", "weights", "htp.json", "provider_options.json"]
 PICTURES = ["--html", "--trace"]
 # Each call, its options that name a file to write, and the files that it must leave alone.
 WRITERS = [
@@ -50,8 +51,8 @@ FOLDER_CALLS = [
         for name in ("model.onnx", "model.weights", "htp.json", "provider_options.json")
     ),
     *(
-        ("split external.onnx --parts 1 --target a.toml -o out", name, ["external.onnx", "a.toml", *WEIGHTS])
-        for name in ("part_1_of_1.onnx", "part_1_of_1.weights")
+        ("split external.onnx --parts 1 --target a.toml --vtcm 1 -o out", name, ["external.onnx", "a.toml", *WEIGHTS])
+        for name in ("parts.json", *(f"part_1_of_1.{end}" for end in PART_FILES))
     ),
     *(
         (f"{command} external.onnx {TUNED} --dump-mps out {QUICK}", "index.csv", MODEL_FILES)
@@ -62,7 +63,16 @@ FOLDER_CALLS = [
     (f"compare model.onnx --log compile.log --dump-mps out {QUICK}", "index.csv", ["compile.log"]),
     (f"sweep model.onnx --target a.toml,b.toml --dump-mps out {QUICK}", "variant_1/index.csv", ["b.toml"]),
 ]
-READ_OPTIONS = {"--encodings", "--inputs", "--calibration", "--python", "--log", "--context-info", "--models"}
+READ_OPTIONS = {
+    "--encodings",
+    "--inputs",
+    "--calibration",
+    "--python",
+    "--log",
+    "--context-info",
+    "--profile",
+    "--models",
+}
 
 
 def external_model(folder):

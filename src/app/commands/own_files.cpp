@@ -8,6 +8,7 @@
 #include "onnx/document/document.h"
 #include "planner/residency/solver.h"
 #include "qualcomm/compiler/compile.h"
+#include "qualcomm/deploy/wiring.h"
 
 namespace hexfit {
 namespace {
@@ -58,7 +59,12 @@ void require_own_weights(const fs::path& weights, const fs::path& model) {
 
 void require_own_in_folder(const fs::path& path) {
   if (path.extension() == ".onnx") return require_own(path, [&] { return is_own_model(path); });
-  if (path.extension() == ".json") return require_own(path, [&] { return are_own_settings(old_bytes(path).view); });
+  if (path.filename() == kWiringFile) return require_own(path, [&] { return is_own_wiring(old_bytes(path).view); });
+  if (path.extension() == ".json") {
+    // A part's settings have its name in front: part_1_of_2.htp.json.
+    const std::string graph = path.stem().has_extension() ? path.stem().stem().string() : kGraphName;
+    return require_own(path, [&] { return are_own_settings(old_bytes(path).view, graph); });
+  }
   require_own_weights(path, fs::path(path).replace_extension(".onnx"));
 }
 

@@ -7,10 +7,11 @@
 
 #include "app/answer/values.h"
 #include "app/commands/folder.h"
-#include "app/report/plan_json.h"
-#include "app/report/terminal.h"
+#include "app/report/split_report.h"
 #include "base/text.h"
+#include "qualcomm/compiler/compile.h"
 #include "qualcomm/deploy/rules.h"
+#include "qualcomm/deploy/wiring.h"
 
 namespace hexfit {
 namespace {
@@ -37,53 +38,54 @@ std::vector<std::string> split_notes(const std::vector<SplitPart>& parts, const 
   if (is_what_if(options.precision))
     notes.push_back(
         fmt::format("The parts are sized as if {}, but keep the model's own types.", name(options.precision)));
-  notes.emplace_back("Sizes are as the device holds them, without a spill buffer: `hexfit plan` on a part adds that.");
+  notes.emplace_back("Sizes are as the device holds them, without room for intermediate results.");
   return notes;
 }
 
-Json part_json(const SplitPart& part) {
-  return Json::object({{"nodes", part.graph.nodes.size()},
-                       {"weight_bytes", part.weight_bytes},
-                       {"bytes", part.bytes},
-                       {"crossing_bytes", part.crossing_bytes},
-                       {"inputs", Json::list(part.graph.inputs)},
-                       {"outputs", Json::list(part.graph.outputs)}});
+/// Nothing for a chip whose VTCM is not known: cutting needs none.
+std::optional<Machine> known_machine(const Request& request) {
+  const bool known = request.vtcm || find_target(request.target.value_or(kDefaultTarget)).chip.vtcm().count() > 0;
+  return known ? std::optional(machine_for(request)) : std::nullopt;
+}
+
+void add_settings(const Request& request, const Machine& machine, const std::string& part,
+                  std::vector<OutputFile>& files) {
+  const bool bf16 = request.precision.precision == Precision::kBf16 && machine.target.chip.bf16;
+  files.emplace_back(part + kHtpSuffix, backend_config(machine, request.vendor_level, part).dump() + "\n");
+  files.emplace_back(part + kProviderSuffix, provider_options(machine, request.vendor_level, bf16).dump() + "\n");
 }
 
 Reply split(const Call& call) {
-  const Request request = call.request();
+  Request request = call.request();
   const SplitOptions options = split_options(call, request);
-  const StaticModel source = make_static(with_document(request.model), request.import);
-  const std::vector<SplitPart> parts = split_model(source, options);
-  const std::string count = std::to_string(parts.size());
+  const std::optional<Machine> machine = known_machine(request);
+  request.model = with_document(request.model);
+  const StaticModel source = make_static(request.model, request.import);
+  Division division{.parts = split_model(source, options),
+                    .has_settings = machine && machine->vtcm.count() % kMiB == 0,
+                    .missing = source.missing};
+  const std::string count = std::to_string(division.parts.size());
   std::vector<OutputFile> files;
-  for (std::size_t i = 0; i < parts.size(); ++i) {
-    const std::string name = fmt::format("part_{:0{}}_of_{}", i + 1, count.size(), count);
-    std::ranges::move(part_document(source, name, parts[i].graph).files(name), std::back_inserter(files));
+  std::vector<file::Document> documents;
+  std::vector<std::string> names;
+  for (const SplitPart& part : division.parts) {
+    const std::string name = fmt::format("part_{:0{}}_of_{}", names.size() + 1, count.size(), count);
+    names.push_back(name + ".onnx");
+    documents.push_back(part_document(source, name, part.graph));
+    std::ranges::move(documents.back().files(name), std::back_inserter(files));
+    if (machine && division.has_settings) add_settings(request, *machine, name, files);
   }
-  std::vector<std::string> notes = split_notes(parts, options);
-  const std::vector<std::string> paths = write_folder(call, source, files, notes);
-  std::vector<std::string> models = paths;
-  std::erase_if(models, [](const std::string& path) { return !path.ends_with(".onnx"); });
-  Rows rows{{"", "nodes", "weights", "in all", "hands on"}};
-  for (std::size_t i = 0; i < parts.size(); ++i) {
-    rows.push_back({models[i], format_count(std::ssize(parts[i].graph.nodes)), format_bytes(parts[i].weight_bytes),
-                    format_bytes(parts[i].bytes), i + 1 < parts.size() ? format_bytes(parts[i].crossing_bytes) : ""});
-  }
-  const std::string text =
-      paragraph(parts.size() == 1 ? "One part holds it all."
-                                  : count +
-                                        " parts. Run them in order, feeding each by name from the model's inputs and "
-                                        "the outputs of the parts before it.") +
-      table(rows, "lrrrr") + warning_lines("Incomplete", source.missing) + note_lines(notes);
-  return {text,
-          Json::object({{"parts", Json::list(models)},
-                        {"details", Json::list(parts, part_json)},
-                        {"files", Json::list(paths)},
-                        {"complete", source.missing.empty()},
-                        {"warnings", warnings_json({}, source.missing)},
-                        {"notes", Json::list(notes)}}),
-          source.missing.empty()};
+  files.emplace_back(kWiringFile, wiring_json(source, division.parts, names).dump() + "\n");
+  if (machine && request.forecast && source.missing.empty()) division.times = time_parts(request, *machine, documents);
+
+  std::vector<std::string>& notes = division.notes = split_notes(division.parts, options);
+  if (!division.has_settings) notes.emplace_back("No settings are written: they need a --vtcm of whole MiB.");
+  std::ranges::move(target_notes(request), std::back_inserter(notes));
+  std::ranges::copy(division.times.notes, std::back_inserter(notes));
+  division.files = write_folder(call, source, files, notes);
+  division.models = filtered(division.files, [](const std::string& path) { return path.ends_with(".onnx"); });
+  division.wiring = division.files.back();
+  return {division_text(division), division_json(division), source.missing.empty()};
 }
 
 }  // namespace

@@ -61,10 +61,10 @@ inline constexpr const char* kBf16Option = "htp_bf16_enable";
 std::int64_t vendor_vtcm_mb(const Machine& machine);
 
 /// htp.json, for the backend extensions.
-[[nodiscard]] Json backend_config(const Machine& machine, int level);
+[[nodiscard]] Json backend_config(const Machine& machine, int level, std::string_view graph_name = kGraphName);
 /// For ONNX Runtime's QNNExecutionProvider.
 [[nodiscard]] Json provider_options(const Machine& machine, int level, bool bf16);
-/// Whether the text is one of those two as `export` writes them, for any chip.
-[[nodiscard]] bool are_own_settings(std::string_view text);
+/// Whether the text is one of those two as `export` and `split` write them, for any chip.
+[[nodiscard]] bool are_own_settings(std::string_view text, const std::string& graph_name = kGraphName);
 
 }  // namespace hexfit

@@ -26,10 +26,10 @@ std::int64_t vendor_vtcm_mb(const Machine& machine) {
   return machine.vtcm.count() / kMiB;
 }
 
-Json backend_config(const Machine& machine, int level) {
+Json backend_config(const Machine& machine, int level, std::string_view graph_name) {
   const Target& target = machine.target;
   Json graph =
-      Json::object({{"graph_names", Json::List{kGraphName}}, {"vtcm_mb", vendor_vtcm_mb(machine)}, {"O", level}});
+      Json::object({{"graph_names", Json::List{graph_name}}, {"vtcm_mb", vendor_vtcm_mb(machine)}, {"O", level}});
   const std::string& basis = target.provenance.at("hvx_units").basis;
   if (basis == "published" || basis == "derived") graph["hvx_threads"] = target.chip.hvx_units;
   graph["num_cores"] = machine.cores;
@@ -56,7 +56,7 @@ Json provider_options(const Machine& machine, int level, bool bf16) {
   return options;
 }
 
-bool are_own_settings(std::string_view text) {
+bool are_own_settings(std::string_view text, const std::string& graph_name) {
   constexpr auto kKeys = std::to_array<std::string_view>(
       {"graphs", "graph_names", "vtcm_mb", "O", "hvx_threads", "num_cores", "devices", "soc_model", "dsp_arch", "cores",
        "core_id", "perf_profile", "backend_type", "htp_arch", "htp_graph_finalization_optimization_mode",
@@ -69,7 +69,7 @@ bool are_own_settings(std::string_view text) {
   };
   const Parsed settings = Parsed::parse(text, check_key, false);
   const Parsed::json_pointer name("/graphs/0/graph_names/0");
-  const bool has_all = settings.contains(name) ? settings[name] == kGraphName && settings.contains("devices")
+  const bool has_all = settings.contains(name) ? settings[name] == graph_name && settings.contains("devices")
                                                : settings.contains("backend_type") &&
                                                      settings.contains("htp_graph_finalization_optimization_mode");
   return known && has_all && text == settings.dump(2) + "\n";

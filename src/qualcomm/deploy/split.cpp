@@ -76,6 +76,10 @@ class Splitter {
 
   [[nodiscard]] const StepChain& chain() const { return chain_; }
 
+  [[nodiscard]] std::string name_of(int step) const {
+    return step >= 0 && step < std::ssize(steps_) ? steps_[step]->name : "";
+  }
+
   [[nodiscard]] file::Part part(const ChainPart& range) const {
     file::Part part;
     std::vector<std::string> reads;
@@ -276,7 +280,8 @@ std::vector<SplitPart> split_model(const StaticModel& model, const SplitOptions&
   parts.reserve(ranges.size());
   for (const ChainPart& range : ranges) {
     parts.push_back({splitter.part(range), range.weight_bytes, range.bytes,
-                     range.last < std::ssize(chain.steps) ? chain.steps[range.last].crossing_bytes : 0});
+                     range.last < std::ssize(chain.steps) ? chain.steps[range.last].crossing_bytes : 0,
+                     splitter.name_of(range.first), splitter.name_of(range.last - 1)});
   }
   return parts;
 }

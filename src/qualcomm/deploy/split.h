@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "onnx/write/static_model.h"
@@ -21,6 +22,8 @@ struct SplitPart {
   std::int64_t weight_bytes = 0;    ///< As the device holds them.
   std::int64_t bytes = 0;           ///< With its inputs and outputs.
   std::int64_t crossing_bytes = 0;  ///< Of the cut after it.
+  std::string first_node;           ///< Of those that read run-time data, in running order.
+  std::string last_node;
 };
 
 /// In running order. Throws Unmet if there is no such division.
