@@ -102,7 +102,9 @@ CsvReader::Scan CsvReader::read_row() {
       std::string& cell = cells_.emplace_back();
       const std::size_t start = position_;
       while (text_[position_] == ' ') ++position_;
-      const bool quoted = text_[position_] == '"';
+      const std::string_view running = runs_on_ && cells_.size() == header_.size() ? running_cell() : "";
+      const bool quoted = running.empty() && text_[position_] == '"';
+      position_ += running.size();
       if (quoted && !read_quoted(cell)) return Scan::kOpenQuote;
       const std::size_t rest = position_;
       while (position_ < text_.size() && text_[position_] != delimiter_ && !ends_line(text_[position_])) ++position_;
@@ -114,6 +116,14 @@ CsvReader::Scan CsvReader::read_row() {
     if (!std::ranges::all_of(cells_, is_blank)) return Scan::kRow;
   }
   return Scan::kEnd;
+}
+
+// The rest of the line, without empty cells at its end. Nothing if a spreadsheet has put it in quotes.
+std::string_view CsvReader::running_cell() const {
+  std::string_view rest = std::string_view(text_).substr(position_);
+  rest = rest.substr(0, rest.find_first_of("\r\n"));
+  while (rest.ends_with(delimiter_) || rest.ends_with(' ')) rest.remove_suffix(1);
+  return rest.starts_with('"') && rest.ends_with('"') ? "" : rest;
 }
 
 // Returns false if the quote is never closed.

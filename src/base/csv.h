@@ -36,6 +36,9 @@ class CsvReader {
   [[nodiscard]] std::vector<std::size_t> unused_columns() const;
   [[nodiscard]] const std::string& title(std::size_t column) const { return titles_[column]; }
 
+  /// For a writer that quotes nothing: from here on, a row's last cell is all the rest of its line.
+  void let_last_cell_run_on() { runs_on_ = true; }
+
   /// Moves to the next row, if there is one. Throws if its cells do not match the header's.
   bool next();
 
@@ -59,11 +62,13 @@ class CsvReader {
   void find_header(std::span<const std::string_view> known);
   void rewind(char delimiter);
   Scan read_row();
+  [[nodiscard]] std::string_view running_cell() const;
   bool read_quoted(std::string& cell);
   [[nodiscard]] BadInput bad_cell(std::size_t column, std::string_view expected, std::string fix) const;
 
   std::string text_, source_;
   char delimiter_ = ',';
+  bool runs_on_ = false;
   std::size_t position_ = 0;
   std::int64_t line_ = 1, next_line_ = 1;
   std::vector<std::string> titles_, header_, cells_;

@@ -12,6 +12,7 @@
 #include "app/calibrate/measurements.h"
 #include "app/optimize/optimize.h"
 #include "app/report/plan_json.h"
+#include "app/report/profile_report.h"
 #include "app/report/screens.h"
 #include "base/error.h"
 #include "base/files.h"
@@ -174,6 +175,12 @@ void read_encodings(const std::string& bytes) {
 void read_log(const std::string& bytes) {
   static const Answer ours = answer(small_request());
   const std::string text = decode_text(bytes);
+  if (text.find("Event Identifier") != std::string::npos || text.find("htp_overall") != std::string::npos) {
+    const Measured measured = match_profile(ours, parse_profile(text, "profile"));
+    (void)measured_text(ours, measured);
+    (void)measured_json(ours, measured).dump();
+    return;
+  }
   const Compiled vendor{.graphs = (text.starts_with('{') ? parse_context_info : parse_compile_log)(text, "vendor")};
   if (vendor.graphs.empty()) throw BadInput("it has no summary");
   (void)comparison_text(ours, vendor);

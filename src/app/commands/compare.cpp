@@ -3,9 +3,13 @@
 #include <algorithm>
 #include <array>
 
+#include "app/answer/notes.h"
 #include "app/answer/values.h"
 #include "app/commands/plan.h"
+#include "app/report/plan_json.h"
+#include "app/report/profile_report.h"
 #include "app/report/screens.h"
+#include "app/report/terminal.h"
 #include "base/files.h"
 #include "base/ranges.h"
 
@@ -78,17 +82,37 @@ Unmet failure_of(const Compiled& vendor) {
                    : "see the warnings above; if the weights are absent, try with the real ones");
 }
 
+Profile read_profile(const std::string& path, const std::optional<Setting>& graph) {
+  Profile profile = parse_profile(read_text(path), path);
+  if (graph) profile.graphs = {profile.graphs[parse_integer(*graph, 1, std::ssize(profile.graphs)) - 1]};
+  return profile;
+}
+
+Reply compare_profile(const Answer& ours, Profile profile) {
+  const Measured measured = match_profile(ours, std::move(profile));
+  return {headline(ours) + "\n" + measured_text(ours, measured) + warning_lines("Incomplete", ours.model.missing) +
+              warning_lines("Warning", ours.warnings) + note_lines(assumptions_of(ours)),
+          Json::object({{"plan", plan_json(ours)}, {"vendor", Json()}, {"measured", measured_json(ours, measured)}}),
+          ours.complete()};
+}
+
 Reply compare(const Call& call) {
   const auto log = call.find("--log");
   const auto info = call.find("--context-info");
   const bool compiles = call.find("--compile").has_value();
-  if (compiles == (log || info)) {
-    throw BadInput("compare takes its figures either from files or from a compile",
-                   "give --log FILE, --context-info FILE or both; or give --compile");
+  const auto profiled = call.find("--profile");
+  const bool has_vendor = compiles || log || info;
+  if ((compiles && (log || info)) || (!has_vendor && !profiled)) {
+    throw BadInput(
+        "compare takes its figures either from files or from a compile",
+        "give --log FILE, --context-info FILE or both; or give --compile. --profile FILE goes with either, or alone");
   }
   const Request request = call.request();
   const Machine machine = machine_for(request);
+  std::optional<Profile> profile;
+  if (profiled) profile = read_profile(profiled->value, call.find("--graph"));
   LoadedModel model = load_for_answers(request);
+  if (profile && !has_vendor) return compare_profile(answer(request, std::move(model)), std::move(*profile));
   if (compiles) require_file_as_it_is(request, model.simplified);
   Compiled vendor = compiles
                         ? compile_with_vendor(request.model, model.simplified, machine, compile_options(call, request))
@@ -101,6 +125,12 @@ Reply compare(const Call& call) {
     vendor.graphs = {vendor.graphs[parse_integer(*chosen, 1, std::ssize(vendor.graphs)) - 1]};
   }
   Reply reply{comparison_text(ours, vendor), comparison_json(ours, vendor), ours.complete()};
+  reply.json["measured"] = Json();
+  if (profile) {
+    const Measured measured = match_profile(ours, std::move(*profile));
+    reply.text += "\n" + measured_text(ours, measured);
+    reply.json["measured"] = measured_json(ours, measured);
+  }
   if (vendor.failed()) reply.unmet = failure_of(vendor);
   return reply;
 }
@@ -109,12 +139,14 @@ Reply compare(const Call& call) {
 
 Command compare_command() {
   return {.name = "compare",
-          .summary = "What did Qualcomm's compiler really do?",
+          .summary = "What did Qualcomm's compiler, or a device, really do?",
           .examples = {"compare model.onnx --log compile.log --vtcm 4", "compare model.onnx --context-info info.json",
-                       "compare model.onnx --compile --python qnn/bin/python"},
+                       "compare model.onnx --compile --python qnn/bin/python",
+                       "compare model.onnx --profile profile.csv --target sm8750"},
           .options = {model_argument(),
                       {"--log", "FILE", "A compile log that has a DDR bandwidth summary"},
                       {"--context-info", "FILE", "The JSON that qnn-context-binary-utility writes"},
+                      {"--profile", "FILE", "A device's profile: the QNN provider's CSV, or a QHAS summary"},
                       {"--compile", "", "Run the compiler now; needs onnxruntime-qnn, but no weights"},
                       compiler_options()[0],
                       compiler_options()[1],
