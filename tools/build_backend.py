@@ -14,7 +14,8 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
-from scikit_build_core.build import build_editable, build_sdist, prepare_metadata_for_build_wheel
+from scikit_build_core import build
+from scikit_build_core.build import build_editable, build_sdist
 
 __all__ = [
     "build_editable",
@@ -59,6 +60,13 @@ def get_requires_for_build_wheel(config_settings: Mapping[str, object] | None = 
     if sys.platform != "linux":
         raise SystemExit("hexfit builds only on Linux; on Windows use WSL, and on macOS a Linux container")
     return [] if ready_environment() else ["py-rattler>=0.30,<0.31"]
+
+
+def prepare_metadata_for_build_wheel(
+    metadata_directory: str, config_settings: Mapping[str, object] | None = None
+) -> str:
+    """pip asks for it before there is a CMake, which it does not need."""
+    return build.prepare_metadata_for_build_wheel(metadata_directory, {"wheel.cmake": "false"})
 
 
 def build_wheel(
