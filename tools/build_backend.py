@@ -66,7 +66,7 @@ def prepare_metadata_for_build_wheel(
     metadata_directory: str, config_settings: Mapping[str, object] | None = None
 ) -> str:
     """pip asks for it before there is a CMake, which it does not need."""
-    return build.prepare_metadata_for_build_wheel(metadata_directory, {"wheel.cmake": "false"})
+    return build.prepare_metadata_for_build_wheel(metadata_directory, {"wheel.cmake": "false", "wheel.platlib": "true"})
 
 
 def build_wheel(
