@@ -63,7 +63,7 @@ file::Document parse_source(const ModelSource& source, const FileBytes& bytes) {
 Model import_source(const ModelSource& source, const ImportOptions& options) {
   const FileBytes bytes = source.document ? FileBytes{} : source_bytes(source);
   Model model;
-  if (!source.document && !source.bytes && is_config(source.path, bytes.view)) {
+  if (!source.document && is_config(source.path, bytes.view)) {
     const auto parse = [&] { return parse_decoder_config(decode_text(std::string(bytes.view))); };
     model = build_decoder(naming_file(source.path, parse), options);
     model.from_config = true;
