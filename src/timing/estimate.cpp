@@ -10,6 +10,7 @@
 #include "ir/operator_types.h"
 #include "ir/ops/catalogue.h"
 #include "timing/simulate.h"
+#include "timing/timeline.h"
 
 namespace hexfit {
 namespace {
@@ -28,16 +29,6 @@ bool is_timed(const Operator& op) {
                               kind::kResize,      kind::kMatMul,  kind::kAttention, kind::kRope,  kind::kReduce,
                               kind::kNormalize,   kind::kGather,  kind::kRecurrent};
   return contains(kKinds, op.kind());
-}
-
-/// A copy that makes a slow view real goes by that view's name.
-const Tensor& to_blame(const Graph& graph, TensorId kernel) {
-  for (const Tensor* at = &graph[kernel]; at->op->only_moves_data() && !slow_form(*at->op);) {
-    at = &graph[at->inputs[0]];
-    if (at->role != Role::kView) break;
-    if (slow_form(*at->op)) return *at;
-  }
-  return graph[kernel];
 }
 
 /// Charges every activity on the critical path to its task's layer, or to the layer that waited for it.

@@ -67,7 +67,7 @@ def test_a_trace_has_a_track_for_each_resource_on_which_nothing_overlaps(tmp_pat
     plan = hexfit_json("plan", CNN, "--trace", tmp_path / "trace.json")
     events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
     tracks = {event["tid"]: event["args"]["name"] for event in events if event["name"] == "thread_name"}
-    assert set(tracks.values()) == {"control", "matrix", "vector", "dma", "ddr", "link"}
+    assert set(tracks.values()) == {"layers", "control", "matrix", "vector", "dma", "ddr", "link"}
     slices = [event for event in events if event["ph"] == "X"]
     for track in tracks:
         for first, second in pairwise(event for event in slices if event["tid"] == track):

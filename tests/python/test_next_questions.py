@@ -152,11 +152,11 @@ def test_diff_reads_saved_plans(model, tmp_path):
 class Page(HTMLParser):
     def __init__(self, text):
         super().__init__()
-        self.tags, self.text = set(), ""
+        self.tags, self.text = [], ""
         self.feed(text)
 
     def handle_starttag(self, tag, attrs):
-        self.tags.add(tag)
+        self.tags.append(tag)
 
     def handle_data(self, data):
         self.text += data
@@ -175,6 +175,6 @@ def test_a_hostile_layer_name_stays_text(name, tmp_path):
         assert json.loads(hexfit(*call, "--json").stdout)
     page = Page((tmp_path / "p.html").read_text())
     assert shown in page.text
-    assert "script" not in page.tags
+    assert page.tags.count("script") == 2  # The report's data and its code.
     with (tmp_path / "s.csv").open(newline="") as file:
         assert next(csv.DictReader(file))["spills_most"] == ("'" + shown if name.startswith("=") else shown)

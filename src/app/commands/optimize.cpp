@@ -5,6 +5,7 @@
 #include "app/commands/own_files.h"
 #include "app/commands/plan.h"
 #include "app/report/optimize_report.h"
+#include "app/report/page.h"
 #include "base/call_files.h"
 #include "plan/run/npz.h"
 
@@ -72,6 +73,9 @@ Reply optimize_model(const Call& call) {
   Call planned = call;  // For `plan`, -o is another file.
   std::erase_if(planned.settings, [](const Setting& setting) { return setting.name == "-o"; });
   check_plan_options(planned);
+  const std::optional<std::string> page = call.output("--html");  // It shows the original too.
+  std::erase_if(planned.settings, [](const Setting& setting) { return setting.name == "--html"; });
+  planned.keeps_page = false;
   const Request request = call.request();
   std::optional<file::DataFile> shared = dry ? std::nullopt : shared_weights(call, *asked);
 
@@ -86,6 +90,7 @@ Reply optimize_model(const Call& call) {
   reply.json = optimized_json(result, path);
   reply.complete = reply.complete && (!result.before || result.before->complete() || result.is_repaired());
   if (!path) reply.files.clear();
+  if (page && (path || page->empty())) reply.files.emplace_back(*page, optimized_page(result, reply.text));
   if (path) std::ranges::move(model_files(result.document, *path, std::move(shared)), std::back_inserter(reply.files));
   if (differs) {
     reply.unmet = Unmet("the result differs from the original, so nothing was written: " + result.comparison.failure,

@@ -12,15 +12,16 @@ namespace {
 
 struct PlanFile {
   Option option;
-  std::string (*contents)(const Answer& answer);
+  std::string (*contents)(const Answer& answer, const std::string& screen);
 };
 
 std::vector<PlanFile> plan_files() {
   return {
       {{"-o,--output", "PLAN.json", "Save the plan, for `check` and `diff`"},
-       [](const Answer& a) { return to_json(a.plan); }},
-      {{"--html", "FILE", "Write the answer as a page, with VTCM over time and what spills"}, answer_page},
-      {{"--trace", "FILE", "Write the simulated timeline, for ui.perfetto.dev"}, answer_trace},
+       [](const Answer& a, const std::string&) { return to_json(a.plan); }},
+      {{"--html", "FILE", "Write a report for a browser: time by layer, the map of VTCM, and more"}, answer_page},
+      {{"--trace", "FILE", "Write the simulated timeline, for ui.perfetto.dev"},
+       [](const Answer& a, const std::string&) { return answer_trace(a); }},
   };
 }
 
@@ -68,7 +69,8 @@ Reply plan_reply(const Call& call, const Answer& answer) {
   const ScreenOptions screen{call.find("--verbose").has_value(), next_step(answer, call.settings)};
   Reply reply{first_screen(answer, screen), plan_json(answer), answer.complete(), failed_gate(answer, gates_of(call))};
   for (const PlanFile& file : plan_files()) {
-    if (const auto path = call.output(file.option.first_name())) reply.files.emplace_back(*path, file.contents(answer));
+    if (const auto path = call.output(file.option.first_name()))
+      reply.files.emplace_back(*path, file.contents(answer, reply.text));
   }
   return reply;
 }

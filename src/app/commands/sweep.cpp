@@ -46,7 +46,7 @@ Reply sweep(const Call& call) {
               sweep_json(grid, points), missing_in(points).empty()};
   if (csv) reply.files.emplace_back(*csv, sweep_csv(grid, points));
   if (chart) reply.files.emplace_back(*chart, charts_svg(sweep_charts(grid, points)));
-  if (html) reply.files.emplace_back(*html, html_page("hexfit sweep", reply.text, sweep_charts(grid, points), {}));
+  if (html) reply.files.emplace_back(*html, chart_page("hexfit sweep", reply.text, sweep_charts(grid, points)));
   return reply;
 }
 

@@ -3,21 +3,44 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
+#include <map>
 
+#include "app/optimize/optimize.h"
+#include "app/report/explanation.h"
+#include "app/report/page_data.h"
+#include "app/report/plan_json.h"
 #include "app/report/screens.h"
-#include "app/study/pressure.h"
+#include "base/embedded.h"
 #include "base/markup.h"
 #include "base/text.h"
+#include "qualcomm/quantize/risks.h"
 
 namespace hexfit {
 namespace {
 
-constexpr std::string_view kStyle =
-    "body{font:15px/1.45 sans-serif;max-width:1000px;margin:2em auto;padding:0 1em;color:#222}"
-    "pre{background:#f5f6f8;padding:1em;overflow-x:auto;font-size:13px}svg{max-width:100%;height:auto}"
-    "table{border-collapse:collapse;font-size:13px}th{text-align:left}"
-    "td,th{padding:2px 14px 2px 0;border-bottom:1px solid #e4e4e4;white-space:pre-wrap}"
-    ".r{text-align:right;white-space:nowrap}";
+/// They share one scope, and each comes after those that it uses.
+constexpr std::array kScripts{"text.js",   "plan.js",     "view.js",  "plot.js",    "time_charts.js", "timeline.js",
+                              "memory.js", "roofline.js", "table.js", "verdict.js", "main.js"};
+
+std::string_view web_file(std::string_view name) { return embedded_text(fmt::format("src/app/report/web/{}", name)); }
+
+/// Replaces each `{{name}}` of a template. What goes in is not searched again.
+std::string filled_template(std::string_view text, const std::map<std::string_view, std::string_view>& parts) {
+  std::string page;
+  for (std::size_t open = text.find("{{"); open != std::string_view::npos; open = text.find("{{")) {
+    const std::size_t close = text.find("}}", open);
+    page.append(text.substr(0, open)).append(parts.at(text.substr(open + 2, close - open - 2)));
+    text.remove_prefix(close + 2);
+  }
+  return page.append(text);
+}
+
+std::string screen_html(std::string_view screen) {
+  std::string html;
+  while (!screen.empty()) html += markup_text(take_until(screen, '\n')) + "\n";
+  return html;
+}
 
 std::string section_html(const ReportSection& section) {
   std::string html = "<p>" + markup_text(section.lead) + "</p>\n<table>";
@@ -25,7 +48,7 @@ std::string section_html(const ReportSection& section) {
     html += "<tr>";
     for (std::size_t i = 0; i < row.size(); ++i) {
       const bool right = i < section.alignment.size() && section.alignment[i] == 'r';
-      html += fmt::format("<{0}{1}>{2}</{0}>", &row == &section.rows[0] ? "th" : "td", right ? " class=\"r\"" : "",
+      html += fmt::format("<{0}{1}>{2}</{0}>", &row == &section.rows[0] ? "th" : "td", right ? " class=\"number\"" : "",
                           markup_text(row[i]));
     }
     html += "</tr>\n";
@@ -33,50 +56,78 @@ std::string section_html(const ReportSection& section) {
   return html + "</table>\n";
 }
 
-/// In MiB, thinned to the greatest of each stretch.
-ChartLine peaks(std::string name, const std::vector<std::int64_t>& bytes) {
-  constexpr std::size_t kMostPoints = 600;
-  ChartLine line{std::move(name), std::vector<std::optional<double>>(std::min(bytes.size(), kMostPoints))};
-  for (std::size_t step = 0; step < bytes.size(); ++step) {
-    std::optional<double>& value = line.values[step * line.values.size() / bytes.size()];
-    value = std::max(value.value_or(0), static_cast<double>(bytes[step]) / (1 << 20));
+/// Without a `<`, no name can end the script element that holds the JSON.
+std::string inert_json(const Json& json) {
+  std::string text;
+  for (const char letter : json.dump(-1)) {
+    if (letter == '<') {
+      text += "\\u003c";
+    } else {
+      text += letter;
+    }
   }
-  return line;
+  return text;
 }
 
-Chart memory_chart(std::string title, const Plan& plan) {
-  const Occupancy bytes = occupancy(plan);
-  Chart chart{std::move(title),
-              "task",
-              {},
-              {peaks("alive, spilled or not", bytes.alive), peaks("on chip", bytes.held),
-               peaks("budget", std::vector(bytes.held.size(), plan.machine.vtcm.count()))}};
-  for (int quarter = 0; quarter <= 4; ++quarter)
-    chart.x_labels.push_back(format_count(std::ssize(plan.steps) * quarter / 4));
-  return chart;
+/// One column of the page.
+Json page_side(const char* label, const Answer& answer) {
+  Json side = Json::object({{"label", label}, {"headline", headline(answer)}});
+  side["answer"] = plan_json(answer);
+  side["broken"] = std::ranges::any_of(answer.warnings, shows_broken_scales);
+  if (const auto& forecast = answer.forecast)
+    side["forecast"] = page_data(forecast->plan, forecast->timing_input, forecast->estimate);
+  side["own"] = page_data(answer.plan, timing_input(answer.plan, answer.model.caches), answer.estimate);
+  return side;
+}
+
+/// `answer` is the last of the sides.
+std::string report_page(const Answer& answer, const std::string& screen, Json::List sides, Json rewrites) {
+  constexpr std::size_t kMostRows = 200;
+  Json data = Json::object({{"opens_on", answer.judged_forecast() != nullptr ? "forecast" : "own"}});
+  data["rewrites"] = std::move(rewrites);
+  data["sides"] = std::move(sides);
+  std::string script;
+  for (const char* name : kScripts) script += web_file(name);
+  std::string explanation;
+  for (const ReportSection& section : explain(answer, std::nullopt, kMostRows).sections)
+    explanation += section_html(section);
+  return filled_template(web_file("report.html"), {{"title", markup_text(answer.model.name)},
+                                                   {"style", web_file("page.css")},
+                                                   {"screen", screen_html(screen)},
+                                                   {"explanation", explanation},
+                                                   {"data", inert_json(data)},
+                                                   {"script", script}});
 }
 
 }  // namespace
 
-std::string html_page(const std::string& title, const std::string& summary, const std::vector<Chart>& charts,
-                      const std::vector<ReportSection>& sections) {
-  std::string html = fmt::format(
-      "<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\"><title>{0}</title><style>{1}</style></head>\n"
-      "<body><h1>{0}</h1>\n<pre>",
-      markup_text(title), kStyle);
-  for (std::string_view rest = summary; !rest.empty();) html += markup_text(take_until(rest, '\n')) + "\n";
-  html += "</pre>\n" + charts_svg(charts);
-  for (const ReportSection& section : sections) html += section_html(section);
-  return html + "</body></html>\n";
+std::string answer_page(const Answer& answer, const std::string& screen) {
+  Json::List sides;
+  sides.push_back(page_side("", answer));
+  return report_page(answer, screen, std::move(sides), Json());
 }
 
-std::string answer_page(const Answer& answer) {
-  constexpr std::size_t kMostRows = 200;
-  std::vector<Chart> charts;
-  if (answer.forecast) charts.push_back(memory_chart("MiB in the plan behind the forecast", answer.forecast->plan));
-  charts.push_back(memory_chart("MiB in the best plan hexfit found", answer.plan));
-  return html_page("hexfit: " + answer.model.name, first_screen(answer), charts,
-                   explain(answer, std::nullopt, kMostRows).sections);
+std::string optimized_page(const Optimized& result, const std::string& screen) {
+  Json::List sides;
+  if (result.before) sides.push_back(page_side("Before", *result.before));
+  sides.push_back(page_side("After", result.after));
+  const auto applied = [](const rewrite::Applied& one) {
+    return Json::object({{"name", one.rewrite->name},
+                         {"summary", one.rewrite->summary},
+                         {"count", one.count},
+                         {"saved_ms", one.saved_ms}});
+  };
+  return report_page(result.after, screen, std::move(sides),
+                     Json::object({{"applied", Json::list(result.applied, applied)},
+                                   {"repaired", result.is_repaired()},
+                                   {"io_changes", result.io_changes.size()}}));
+}
+
+std::string chart_page(const std::string& title, const std::string& screen, const std::vector<Chart>& charts) {
+  return filled_template(web_file("charts.html"), {{"title", markup_text(title)},
+                                                   {"style", web_file("page.css")},
+                                                   {"screen", screen_html(screen)},
+                                                   {"charts", charts_svg(charts)}});
 }
 
 }  // namespace hexfit

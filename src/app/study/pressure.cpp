@@ -4,13 +4,13 @@
 
 #include <algorithm>
 #include <map>
-#include <numeric>
 #include <set>
 #include <tuple>
 
 #include "base/error.h"
 #include "base/text.h"
 #include "plan/cores.h"
+#include "plan/occupancy.h"
 
 namespace hexfit {
 namespace {
@@ -38,18 +38,6 @@ std::vector<Stay> lives(const Plan& plan) {
     }
   }
   return joined;
-}
-
-std::vector<std::int64_t> bytes_by_step(const Plan& plan, const std::vector<Stay>& stays) {
-  std::vector<std::int64_t> bytes(plan.steps.size() + 1);
-  for (const Stay& stay : stays) {
-    const std::int64_t size = held_size(plan, stay.buffer);
-    bytes[stay.first] += size;
-    bytes[stay.last + 1] -= size;
-  }
-  std::partial_sum(bytes.begin(), bytes.end(), bytes.begin());
-  bytes.pop_back();
-  return bytes;
 }
 
 /// "/layer1/layer1.0" for "/layer1/layer1.0/conv2/Conv": exporters end a name with the leaf module and the operator.
