@@ -9,11 +9,12 @@ Each function is a command of the command line. Its keywords are that command's 
 A model is a path or an `onnx.ModelProto`; where a decoder's config.json will do, so will its dict.
 """
 
+import contextlib
 import os
 import re
 import sys
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -83,7 +84,7 @@ def optimize(
     and a `precision`, the result is quantised. Raises Unmet if the result differs.
     """
     given = _with_python(options)
-    with tempfile.TemporaryDirectory() as folder:
+    with _scratch() as folder:
         for name in ("inputs", "calibration"):
             if isinstance(given.get(name), Mapping):
                 given[name] = _saved_arrays(given[name], Path(folder, f"{name}.npz"))
@@ -99,6 +100,17 @@ def optimize(
 def rewrites() -> list[Record]:
     """What `optimize` can do: each rewrite's name, summary, exactness and evidence."""
     return list(command("rewrites").rewrites)
+
+
+@contextlib.contextmanager
+def _scratch() -> Iterator[str]:
+    """A folder for what the caller holds in memory and a command takes as a file. No error names it."""
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            yield folder
+        except Error as error:
+            error.args = (str(error).replace(folder + os.sep, ""),)
+            raise
 
 
 def _with_python(options: Mapping[str, Any]) -> dict[str, Any]:
@@ -119,7 +131,7 @@ def run(model: Model, inputs: _options.Arrays, **options: Unpack[_options.RunOpt
     """Executes the plan on the CPU. `inputs` is arrays by name, or an .npz file; the answer adds `outputs`."""
     import numpy as np  # Planning starts faster without it.
 
-    with tempfile.TemporaryDirectory() as folder:
+    with _scratch() as folder:
         if isinstance(inputs, Mapping):
             inputs = _saved_arrays(inputs, Path(folder, "inputs.npz"))
         outputs = options.pop("outputs", None)

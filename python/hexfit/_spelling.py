@@ -49,6 +49,8 @@ def _argument(option: Option, words: list[str]) -> str:
     keyword = keyword_of(option.name)
     if not option.value or not words:
         return f"{keyword}={'' if option.value else True}"
+    if words == [option.value] and option.value.isalpha():
+        return f"{keyword}={option.value}"  # It only stands for a value.
     if "=" not in option.value or not all("=" in word for word in words):
         values = ", ".join(map(_literal, words))
         return f"{keyword}={values}" if len(words) == 1 else f"{keyword}=[{values}]"

@@ -112,6 +112,7 @@ def test_an_error_leaves_the_callers_own_words_alone(name, tmp_path):
         ("add --skip finite-mask; or --judge plan", 'add skip="finite-mask"; or judge="plan"'),
         ("with `hexfit split --parts auto`.", 'with hexfit.split(..., parts="auto").'),
         ("write one with: hexfit plan MODEL -o PLAN.json", 'write one with: hexfit.plan(..., output="PLAN.json")'),
+        ("allow more with --timeout SECONDS", "allow more with timeout=SECONDS"),
         ("see `hexfit plan --help`", "see help(hexfit.plan)"),
         ("from `hexfit targets sm8650 --toml`", "from `hexfit targets sm8650 --toml`"),
         ("run: utility --context_binary MODEL.bin", "run: utility --context_binary MODEL.bin"),

@@ -74,6 +74,9 @@ def test_a_model_optimised_in_memory_names_no_temporary_file(tmp_path, monkeypat
     fast = hexfit.optimize(DECODER, context=32)
     assert str(tmp_path) not in str(fast) + page_of(fast)
     assert "Wrote" not in str(fast) + page_of(fast)
+    with pytest.raises(hexfit.BadInput, match="calibration") as refused:
+        hexfit.optimize(MLP, precision="w8a8", calibration={"another input": [1.0]})
+    assert str(tmp_path) not in str(refused.value)
 
 
 def test_a_sweeps_records_are_flat_and_agree_with_plans():

@@ -8,7 +8,6 @@
 #include <exception>
 #include <memory>
 #include <string>
-#include <string_view>
 #include <vector>
 
 namespace hexfit::python {
@@ -72,7 +71,7 @@ void unpack(PyObject* arguments, Objects&... objects) {
 }
 
 /// Bytes that need not be UTF-8 keep their odd ones as replacement characters.
-inline Object text(std::string_view bytes) {
+inline Object text(const std::string& bytes) {
   return owned(PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "replace"));
 }
 inline Object integer(std::int64_t value) { return owned(PyLong_FromLongLong(value)); }
