@@ -23,11 +23,6 @@ def output_of(*command: str | Path) -> str:
     return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
 
 
-def binutil(name: str) -> Path:
-    """The environment's, which has a longer name. The system need not have one."""
-    return Path(sys.prefix, "bin", f"{platform.machine()}-conda-linux-gnu-{name}")
-
-
 def environment_libraries(extension: Path) -> dict[str, Path]:
     """What the extension loads from the environment, directly or not, by the name that it is asked for."""
     found = {name: Path(path).resolve() for name, path in re.findall(r"(\S+) => (/.*) \(", output_of("ldd", extension))}
@@ -36,7 +31,7 @@ def environment_libraries(extension: Path) -> dict[str, Path]:
 
 def rename_unique_symbols(binaries: list[Path], scratch: Path) -> None:
     """The loader merges these across a whole process, and two C++ runtimes that share their locale state crash."""
-    listed = output_of(binutil("nm"), "--dynamic", "--without-symbol-versions", *binaries)
+    listed = output_of("nm", "--dynamic", "--without-symbol-versions", *binaries)
     names = sorted(set(re.findall(r" u (\S+)", listed)))
     (scratch / "renames").write_text("".join(f"{name} {name}.hexfit\n" for name in names))
     output_of("patchelf", "--rename-dynamic-symbols", scratch / "renames", *binaries)
@@ -47,11 +42,11 @@ def bundle_libraries(package: Path, scratch: Path) -> None:
     libraries = environment_libraries(extension)
     private = {name: f"libhexfit-{name.removeprefix('lib')}" for name in libraries}
     (package / "libs").mkdir()
-    output_of(binutil("strip"), "--strip-unneeded", extension)
+    output_of("strip", "--strip-unneeded", extension)
     search_paths = {extension: "$ORIGIN/libs"}
     for name, path in libraries.items():
         copy = package / "libs" / private[name]
-        output_of(binutil("strip"), "--strip-unneeded", "-o", copy, path)
+        output_of("strip", "--strip-unneeded", "-o", copy, path)
         output_of("patchelf", "--set-soname", private[name], copy)
         search_paths[copy] = "$ORIGIN"
     renames = [word for name in private for word in ("--replace-needed", name, private[name])]
@@ -63,7 +58,7 @@ def bundle_libraries(package: Path, scratch: Path) -> None:
 
 def platform_tag(package: Path) -> str:
     """Names the oldest glibc that has every symbol that the binaries use, so that pip refuses an older system."""
-    symbols = output_of(binutil("nm"), "--dynamic", "--undefined-only", *package.rglob("*.so*"))
+    symbols = output_of("nm", "--dynamic", "--undefined-only", *package.rglob("*.so*"))
     minor = max(map(int, re.findall(r"@GLIBC_2\.(\d+)", symbols)))
     return f"manylinux_2_{minor}_{platform.machine()}"
 
