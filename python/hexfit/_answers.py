@@ -116,6 +116,10 @@ class PlanRecord(Record):
 class Plan(PlanRecord, Answer):
     """A plan that a call gave, which has its text too."""
 
+    def _repr_html_(self) -> str:
+        note = "" if self._page else '<p>Its report is too large to show unasked; html="report.html" makes it.</p>'
+        return super()._repr_html_() + note
+
     def _summary(self) -> str:
         return _display.plan_line(self)
 

@@ -9,7 +9,7 @@ import hexfit
 import onnx
 import pytest
 import support
-from support import MODELS
+from support import MODELS, ROOT
 
 MLP, UNET, DECODER = MODELS / "mlp.onnx", MODELS / "unet.onnx", MODELS / "decoder_rope_gqa.onnx"
 
@@ -59,6 +59,15 @@ def test_a_result_keeps_its_page_without_its_model_and_through_pickle(tmp_path, 
     (tmp_path / "m.onnx").unlink()
     assert "m.onnx" in page_of(pickle.loads(pickle.dumps(plan)))
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_huge_page_is_made_only_if_it_is_asked_for(tmp_path):
+    model, options = ROOT / "examples" / "unet_512.onnx", {"vtcm": "512KiB", "effort": "quick", "no_forecast": True}
+    plan = hexfit.plan(model, largest_task=0, **options)
+    assert plan.tasks > 25_000
+    assert [tag for tag, _ in tags_of(plan._repr_html_())] == ["pre", "p"]
+    hexfit.plan(model, largest_task=0, html=tmp_path / "page.html", **options)
+    assert (tmp_path / "page.html").stat().st_size > 1 << 20
 
 
 def test_a_result_without_a_page_shows_its_text_as_text():

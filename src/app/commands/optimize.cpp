@@ -90,7 +90,8 @@ Reply optimize_model(const Call& call) {
   reply.json = optimized_json(result, path);
   reply.complete = reply.complete && (!result.before || result.before->complete() || result.is_repaired());
   if (!path) reply.files.clear();
-  if (page && (path || page->empty())) reply.files.emplace_back(*page, optimized_page(result, reply.text));
+  const bool makes_page = is_wanted(page, result.after) && (!result.before || is_wanted(page, *result.before));
+  if (makes_page && (path || page->empty())) reply.files.emplace_back(*page, optimized_page(result, reply.text));
   if (path) std::ranges::move(model_files(result.document, *path, std::move(shared)), std::back_inserter(reply.files));
   if (differs) {
     reply.unmet = Unmet("the result differs from the original, so nothing was written: " + result.comparison.failure,

@@ -65,11 +65,17 @@ Answer answer_call(const Call& call) {
   return answer(call.request());
 }
 
+bool is_wanted(const std::optional<std::string>& path, const Answer& answer) {
+  constexpr std::size_t kMostTasks = 25'000;
+  const std::size_t tasks = answer.plan.steps.size() + (answer.forecast ? answer.forecast->plan.steps.size() : 0);
+  return path && (!path->empty() || tasks <= kMostTasks);
+}
+
 Reply plan_reply(const Call& call, const Answer& answer) {
   const ScreenOptions screen{call.find("--verbose").has_value(), next_step(answer, call.settings)};
   Reply reply{first_screen(answer, screen), plan_json(answer), answer.complete(), failed_gate(answer, gates_of(call))};
   for (const PlanFile& file : plan_files()) {
-    if (const auto path = call.output(file.option.first_name()))
+    if (const auto path = call.output(file.option.first_name()); is_wanted(path, answer))
       reply.files.emplace_back(*path, file.contents(answer, reply.text));
   }
   return reply;

@@ -17,6 +17,10 @@ void check_plan_options(const Call& call);
 /// That, and then the call's answer.
 [[nodiscard]] Answer answer_call(const Call& call);
 
+/// Whether to make a file for this `Call::output`. A page that nobody named is left out if it would take many
+/// megabytes.
+[[nodiscard]] bool is_wanted(const std::optional<std::string>& path, const Answer& answer);
+
 /// The first screen, the JSON, the verdict of the gates, and the files asked for.
 [[nodiscard]] Reply plan_reply(const Call& call, const Answer& answer);
 
