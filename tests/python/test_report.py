@@ -194,7 +194,7 @@ def test_the_map_shows_spills_and_fills_and_names_their_tensors(page, colour, ve
     spots = places(page, "map", colour)[0]
     for spot in (spots[0], spots[-1]):  # In the strip above the map, and at an address.
         page.hover("#map canvas", *spot)
-        assert re.match(rf"{verb} of /\S+_output_0, [\d.]+ [KM]iB", tooltip(page)[0])
+        assert re.match(rf"{verb} of /\S+_output_0, [\d.]+\s[KM]iB", tooltip(page)[0])
     assert spots[-1][1] > 0.5
 
 

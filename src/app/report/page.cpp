@@ -74,8 +74,11 @@ Json page_side(const char* label, const Answer& answer) {
   Json side = Json::object({{"label", label}, {"headline", headline(answer)}});
   side["answer"] = plan_json(answer);
   side["broken"] = std::ranges::any_of(answer.warnings, shows_broken_scales);
-  if (const auto& forecast = answer.forecast)
+  side["answer"]["time"]["layers"] = Json();  // The plans have them, in less room.
+  if (const auto& forecast = answer.forecast) {
+    side["answer"]["forecast"]["time"]["layers"] = Json();
     side["forecast"] = page_data(forecast->plan, forecast->timing_input, forecast->estimate);
+  }
   side["own"] = page_data(answer.plan, timing_input(answer.plan, answer.model.caches), answer.estimate);
   return side;
 }

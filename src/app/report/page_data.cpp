@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <functional>
+#include <ranges>
 #include <unordered_map>
 
 #include "app/study/pressure.h"
@@ -42,8 +44,9 @@ Json packed_column(const Items& items, Field field = {}) {
   return column.text();
 }
 
-/// The limit keeps the differences in range, whatever speeds a target states.
-std::int64_t whole_nanoseconds(double ms) { return std::llround(std::fmin(ms * 1e6, 1e18)); }
+/// The limit keeps the differences in range, whatever sizes a model or speeds a target states.
+std::int64_t whole_count(double value) { return std::llround(std::fmin(value, 1e18)); }
+std::int64_t whole_nanoseconds(double ms) { return whole_count(ms * 1e6); }
 
 /// The rows of `Estimate::layers`.
 class LayerRows {
@@ -71,7 +74,7 @@ struct LayerWork {
   TensorId result{};  ///< Of its last task.
 };
 
-Json layer_records(const Plan& plan, const Estimate& estimate, const LayerRows& rows) {
+Json layer_columns(const Plan& plan, const Estimate& estimate, const LayerRows& rows) {
   std::vector<LayerWork> works(estimate.layers.size());
   for (const Task& task : plan.steps) {
     const Operator& op = *plan.graph[task.kernel].op;
@@ -81,35 +84,33 @@ Json layer_records(const Plan& plan, const Estimate& estimate, const LayerRows& 
     if (op.ends_chain(slice)) work.elements += static_cast<double>(slice.out.elements());
     work.result = task.kernel;
   }
-  Json::List records;
-  for (std::size_t i = 0; i < works.size(); ++i) {
-    const auto& [layer, op, time] = estimate.layers[i];
-    records.push_back(Json::object({{"name", printable(layer)},
-                                    {"op", printable(op)},
-                                    {"result", index(works[i].result)},
-                                    {"macs", works[i].macs},
-                                    {"elements", works[i].elements},
-                                    {"matrix", time.matrix},
-                                    {"vector", time.vector},
-                                    {"ddr", time.ddr},
-                                    {"link", time.link},
-                                    {"overhead", time.overhead}}));
-  }
-  return records;
+  const std::vector<LayerTime>& layers = estimate.layers;
+  const auto times = [&](double TimeShares::* cause) {
+    return packed_column(layers, [&](const LayerTime& layer) { return whole_nanoseconds(layer.time.*cause); });
+  };
+  return Json::object(
+      {{"name", Json::list(layers, [](const LayerTime& layer) { return printable(layer.layer); })},
+       {"op", Json::list(layers, [](const LayerTime& layer) { return printable(layer.op); })},
+       {"result", packed_column(works, &LayerWork::result)},
+       {"macs", packed_column(works, [](const LayerWork& work) { return whole_count(work.macs); })},
+       {"elements", packed_column(works, [](const LayerWork& work) { return whole_count(work.elements); })},
+       {"matrix", times(&TimeShares::matrix)},
+       {"vector", times(&TimeShares::vector)},
+       {"ddr", times(&TimeShares::ddr)},
+       {"link", times(&TimeShares::link)},
+       {"overhead", times(&TimeShares::overhead)}});
 }
 
-Json tensor_records(const Graph& graph, const LayerRows& rows) {
-  Json::List records;
-  for (std::size_t i = 0; i < graph.size(); ++i) {
-    const Tensor& tensor = graph.tensors[i];
-    const char* role = tensor.role == Role::kWeight ? "weight" : tensor.role == Role::kInput ? "input" : "result";
-    records.push_back(Json::object({{"name", printable(tensor.name)},
-                                    {"shape", to_string(tensor.shape)},
-                                    {"dtype", name(tensor.stored)},
-                                    {"role", role},
-                                    {"layer", rows.of(static_cast<TensorId>(i))}}));
-  }
-  return records;
+Json tensor_columns(const Graph& graph, const LayerRows& rows) {
+  const std::vector<Tensor>& all = graph.tensors;
+  const auto type = [](const Tensor& tensor) {
+    return to_string(tensor.shape).append(" ").append(name(tensor.stored));
+  };
+  const auto layer = [&](std::size_t i) { return rows.of(static_cast<TensorId>(i)); };
+  return Json::object({{"name", Json::list(all, [](const Tensor& tensor) { return printable(tensor.name); })},
+                       {"type", Json::list(all, type)},
+                       {"role", packed_column(all, &Tensor::role)},
+                       {"layer", packed_column(std::views::iota(std::size_t{0}, all.size()), layer)}});
 }
 
 Json stay_columns(const Plan& plan) {
@@ -175,8 +176,8 @@ Json page_data(const Plan& plan, const TimingInput& input, const Estimate& estim
   const Occupancy bytes = occupancy(plan);
   Json json = Json::object({{"vtcm", plan.machine.vtcm}, {"cores", plan.machine.cores}});
   json["roof"] = roof_record(input, prices, plan.machine.cores);
-  json["layers"] = layer_records(plan, estimate, rows);
-  json["tensors"] = tensor_records(plan.graph, rows);
+  json["layers"] = layer_columns(plan, estimate, rows);
+  json["tensors"] = tensor_columns(plan.graph, rows);
   json["steps"] = Json::object({{"kernel", packed_column(plan.steps, &Task::kernel)},
                                 {"edge", packed_column(step_edges(playback, plan.steps.size()), whole_nanoseconds)},
                                 {"held", packed_column(bytes.held)},

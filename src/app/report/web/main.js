@@ -11,8 +11,8 @@ const PICTURES = {
 };
 
 const report = JSON.parse(byId("data").textContent);
-const drawnSides = report.sides.filter((side) => side.own.layers.length > 0);
-const hasForecast = drawnSides.every((side) => side.forecast?.layers.length > 0);
+const drawnSides = report.sides.filter((side) => side.own.layers.name.length > 0);
+const hasForecast = drawnSides.every((side) => side.forecast?.layers.name.length > 0);
 let view = null;
 
 function addCell(id, side) {
@@ -26,23 +26,35 @@ function planOf(side, whose) {
 }
 
 function whoseSentence(whose, plans) {
-  const each = (text) => drawnSides.map((side, i) => `${text(side, plans[i])} ${side.label.toLowerCase()}`.trim()).join(" and ");
+  const each = (text) =>
+    drawnSides.map((side, i) => `${text(side, plans[i])} ${side.label.toLowerCase()}`.trim()).join(" and ");
   if (whose === "own") {
-    return `The pictures and the table show the best plan that hexfit found, which takes about ` +
-      `${each((side, plan) => formatMs(plan.duration))}. No device runs it: it shows what the chip could do.`;
+    return (
+      `The pictures and the table show the best plan that hexfit found, which takes about ` +
+      `${each((side, plan) => formatMs(plan.duration))}. No device runs it: it shows what the chip could do.`
+    );
   }
   const forecastSpill = ({ answer: { forecast } }) => forecast.traffic.spill + forecast.traffic.fill;
-  const base = "The pictures and the table show hexfit's imitation of the plan that Qualcomm's compiler will make. " +
+  const base =
+    "The pictures and the table show hexfit's imitation of the plan that Qualcomm's compiler will make. " +
     "The compiler's real addresses and order will differ.";
   if (!drawnSides.some((side, i) => forecastSpill(side) !== plans[i].spilled)) return base;
-  return `${base} Spills and fills on the map come to ${each((side, plan) => formatBytes(plan.spilled))}; the forecast, ` +
-    `fitted to the compiler's totals, expects ${each((side) => formatBytes(forecastSpill(side)))}.`;
+  return (
+    `${base} Spills and fills on the map come to ${each((side, plan) => formatBytes(plan.spilled))}; the forecast, ` +
+    `fitted to the compiler's totals, expects ${each((side) => formatBytes(forecastSpill(side)))}.`
+  );
 }
 
 function showLegends(plans) {
   const causes = Object.keys(CAUSES).filter((cause) => cause !== "link" || plans[0].cores > 1);
-  showLegend("layer-legend", causes.map((cause) => [COLOURS[cause], CAUSES[cause]]));
-  showLegend("roofline-legend", causes.map((cause) => [COLOURS[cause], `mostly ${CAUSES[cause]}`]));
+  showLegend(
+    "layer-legend",
+    causes.map((cause) => [COLOURS[cause], CAUSES[cause]]),
+  );
+  showLegend(
+    "roofline-legend",
+    causes.map((cause) => [COLOURS[cause], `mostly ${CAUSES[cause]}`]),
+  );
   showLegend("map-legend", MAP_LEGEND);
   showLegend("working-legend", WORKING_LEGEND);
 }

@@ -81,7 +81,7 @@ class MemoryMap extends TimePlot {
     const end = countUpTo(stays.start, this.view.time.to);
     for (let i = 0; i < end; ++i) {
       if (stays.layer[i] === this.chosen?.order) chosen.push(i);
-      const shades = STAY_SHADES[stays.kind[i] === TILE ? tensors[stays.tensor[i]].role : "temporary"];
+      const shades = STAY_SHADES[stays.kind[i] === TILE ? ROLES[tensors.role[stays.tensor[i]]] : "temporary"];
       this.#paintBox(i, stays.start[i], stays.end[i], shades[stays.tensor[i] % shades.length], false);
     }
     for (const i of chosen) this.#paintBox(i, stays.start[i], stays.end[i], COLOURS.chosen, true);
@@ -140,7 +140,15 @@ class WorkingSet extends TimePlot {
     }
     this.shadeChosen();
     const level = Math.round(y(vtcm)) + 0.5;
-    this.line([[this.left, level], [this.right, level]], COLOURS.ink, 1, [5, 3]);
+    this.line(
+      [
+        [this.left, level],
+        [this.right, level],
+      ],
+      COLOURS.ink,
+      1,
+      [5, 3],
+    );
     const label = `capacity, ${formatBytes(vtcm)}`;
     const width = this.pen.measureText(label).width + 8;
     this.box(this.right - width, level - 22, width, 15, "#ffffffe0");
@@ -164,6 +172,9 @@ class WorkingSet extends TimePlot {
     if (step < 0) return null;
     const { layer: rows, alive, held } = this.plan.steps;
     const layer = this.plan.layers[rows[step]];
-    return { layer, lines: [layer.name, `working set ${formatBytes(alive[step])}; on chip ${formatBytes(held[step])}`] };
+    return {
+      layer,
+      lines: [layer.name, `working set ${formatBytes(alive[step])}; on chip ${formatBytes(held[step])}`],
+    };
   }
 }

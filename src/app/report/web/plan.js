@@ -1,7 +1,8 @@
 // Unpacks what page_data.cpp writes of a plan. Times are in milliseconds. What a plan has very many of stays in
 // columns: `stays.address[i]` is the address of stay `i`.
 
-// As TransferKind and BufferKind in plan/plan.h.
+// As Role in ir/graph.h, and TransferKind and BufferKind in plan/plan.h.
+const ROLES = ["input", "weight", "result", "result"];
 const TRANSFERS = ["load", "gather", "fill", "store", "spill", "move"];
 const [LOAD, GATHER, FILL, STORE, SPILL, MOVE] = TRANSFERS.keys();
 const BUFFERS = ["tile", "partial sums", "scratch space", "gathered rows"];
@@ -38,9 +39,13 @@ function unpackColumn(text, unit = 1) {
   return values.slice(0, count);
 }
 
+const TIME_COLUMNS = new Set(["times", "edge", ...Object.keys(CAUSES)]);
+
+/** A column of text is a list already. Times come in nanoseconds. */
 function unpackColumns(columns) {
-  const unit = (name) => (name === "times" || name === "edge" ? 1e-6 : 1);
-  return Object.fromEntries(Object.entries(columns).map(([name, text]) => [name, unpackColumn(text, unit(name))]));
+  const unpacked = (name, column) =>
+    Array.isArray(column) ? column : unpackColumn(column, TIME_COLUMNS.has(name) ? 1e-6 : 1);
+  return Object.fromEntries(Object.entries(columns).map(([name, column]) => [name, unpacked(name, column)]));
 }
 
 /** How many of the rising `values` are at most `limit`. */
@@ -57,13 +62,15 @@ function countUpTo(values, limit) {
 class Plan {
   /** The forecast multiplies its plan's spills and fills by `spillScale`, and so do the layers' bytes here. */
   constructor(packed, spillScale) {
-    Object.assign(this, { vtcm: packed.vtcm, cores: packed.cores, roof: packed.roof, tensors: packed.tensors });
+    Object.assign(this, { vtcm: packed.vtcm, cores: packed.cores, roof: packed.roof });
+    this.tensors = unpackColumns(packed.tensors);
     this.steps = unpackColumns(packed.steps);
     this.stays = unpackColumns(packed.stays);
     this.transfers = unpackColumns(packed.transfers);
     this.tracks = Object.fromEntries(Object.entries(packed.tracks).map(([name, one]) => [name, unpackColumns(one)]));
     this.duration = this.steps.edge.at(-1);
-    this.layers = packed.layers.map((layer, order) => this.#layerFrom(layer, order));
+    const layers = unpackColumns(packed.layers);
+    this.layers = layers.name.map((_, order) => this.#layerFrom(layers, order));
     this.layerNamed = new Map(this.layers.map((layer) => [layer.name, layer]));
     this.#placeSteps();
     this.#placeStays();
@@ -77,22 +84,25 @@ class Plan {
 
   /** The layer that activity `i` of a track works for; none for the call itself. */
   layerOf(track, i) {
-    return this.layers[track.transfer[i] >= 0 ? this.transfers.layer[track.transfer[i]] : this.steps.layer[track.step[i]]];
+    return this.layers[
+      track.transfer[i] >= 0 ? this.transfers.layer[track.transfer[i]] : this.steps.layer[track.step[i]]
+    ];
   }
 
-  #layerFrom(record, order) {
-    const causes = Object.keys(CAUSES);
-    const cause = causes.reduce((most, next) => (record[next] > record[most] ? next : most));
-    const { shape, dtype } = this.tensors[record.result];
-    const totals = { start: Infinity, end: 0, moved: 0, spilled: 0, computing: 0 };
-    // Times are differences of moments, so equal ones differ in their last bits, and would sort at random.
-    const ms = Math.round(1e9 * sum(causes, (name) => record[name])) / 1e9;
-    return { ...record, ...totals, order, cause, ms, output: `${shape} ${dtype}` };
+  #layerFrom(columns, order) {
+    const layer = { order, start: Infinity, end: 0, moved: 0, spilled: 0, computing: 0, ms: 0, cause: "overhead" };
+    for (const name in columns) layer[name] = columns[name][order];
+    for (const cause in CAUSES) {
+      layer.ms += layer[cause];
+      if (layer[cause] > layer[layer.cause]) layer.cause = cause;
+    }
+    layer.output = this.tensors.type[layer.result];
+    return layer;
   }
 
   #placeSteps() {
     const { steps } = this;
-    steps.layer = steps.kernel.map((kernel) => this.tensors[kernel].layer);
+    steps.layer = steps.kernel.map((kernel) => this.tensors.layer[kernel]);
     steps.layer.forEach((row, step) => {
       const layer = this.layers[row];
       layer.start = Math.min(layer.start, steps.edge[step]);
@@ -106,7 +116,7 @@ class Plan {
     stays.start = stays.first.map((step) => steps.edge[step]);
     stays.end = stays.last.map((step) => steps.edge[step + 1]);
     stays.layer = stays.tensor.map((tensor, i) => {
-      const { layer } = this.tensors[tensor];
+      const layer = this.tensors.layer[tensor];
       return layer >= 0 ? layer : steps.layer[stays.last[i]];
     });
   }
@@ -162,12 +172,13 @@ function describeLayer(plan, layer) {
 }
 
 function describeStay(plan, stay) {
-  const { stays } = plan;
-  const tensor = plan.tensors[stays.tensor[stay]];
+  const { stays, tensors } = plan;
+  const tensor = stays.tensor[stay];
+  const role = ROLES[tensors.role[tensor]];
   const owner = plan.layers[stays.layer[stay]].name;
   return [
-    tensor.name,
-    `${tensor.shape} ${tensor.dtype}, ${tensor.role === "result" ? "result of" : `${tensor.role} for`} ${owner}`,
+    tensors.name[tensor],
+    `${tensors.type[tensor]}, ${role} ${role === "result" ? "of" : "for"} ${owner}`,
     `${BUFFERS[stays.kind[stay]]}: ${formatBytes(stays.bytes[stay])} at address ${formatCount(stays.address[stay])}, ` +
       `for ${formatMs(stays.end[stay] - stays.start[stay])}`,
   ];
@@ -176,6 +187,7 @@ function describeStay(plan, stay) {
 function describeTransfer(plan, transfer) {
   const { kind, stay, bytes, layer } = plan.transfers;
   const [name, ...rest] = describeStay(plan, stay[transfer]);
-  const reader = layer[transfer] === plan.stays.layer[stay[transfer]] ? [] : [`for ${plan.layers[layer[transfer]].name}`];
+  const reader =
+    layer[transfer] === plan.stays.layer[stay[transfer]] ? [] : [`for ${plan.layers[layer[transfer]].name}`];
   return [`${TRANSFERS[kind[transfer]]} of ${name}, ${formatBytes(bytes[transfer])}`, ...reader, ...rest];
 }

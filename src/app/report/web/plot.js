@@ -27,7 +27,7 @@ function showTooltip(lines, event) {
   tooltip.hidden = !lines;
   if (!lines) return;
   tooltip.replaceChildren(...lines.map((line) => element("p", {}, line)));
-  tooltip.style.left = "0";  // Or the window's edge would squeeze it while it is measured.
+  tooltip.style.left = "0"; // Or the window's edge would squeeze it while it is measured.
   const beside = (at, size, room) => `${Math.max(0, at + 14 + size < room ? at + 14 : at - 14 - size)}px`;
   tooltip.style.top = beside(event.clientY, tooltip.offsetHeight, innerHeight);
   tooltip.style.left = beside(event.clientX, tooltip.offsetWidth, document.documentElement.clientWidth);
@@ -90,9 +90,10 @@ class Plot {
     const width = Math.max(canvas.clientWidth, left + right + 40);
     Object.assign(this, { top, left, right: width - right, bottom: height - bottom });
     this.chosen = this.view.chosenIn(this.plan);
-    canvas.width = Math.round(width * devicePixelRatio);
-    canvas.height = Math.round(height * devicePixelRatio);
-    pen.scale(devicePixelRatio, devicePixelRatio);
+    const density = Math.ceil(devicePixelRatio); // A fraction would leave seams between bars one pixel wide.
+    canvas.width = width * density;
+    canvas.height = height * density;
+    pen.scale(density, density);
     Object.assign(pen, { font: FONT, textBaseline: "middle" });
     this.box(0, 0, width + 1, height + 1, "#fff");
     this.paint();
@@ -128,7 +129,13 @@ class Plot {
 
   /** With a `halo`, it stays legible over the picture. */
   text(text, x, y, { align = "left", colour = COLOURS.muted, halo = false } = {}) {
-    Object.assign(this.pen, { textAlign: align, fillStyle: colour, strokeStyle: "#fff", lineWidth: 3, lineJoin: "round" });
+    Object.assign(this.pen, {
+      textAlign: align,
+      fillStyle: colour,
+      strokeStyle: "#fff",
+      lineWidth: 3,
+      lineJoin: "round",
+    });
     if (halo) this.pen.strokeText(text, x, y);
     this.pen.fillText(text, x, y);
   }
@@ -195,7 +202,10 @@ class TimePlot extends Plot {
     this.x = linearScale(from, to, this.left, this.right);
     this.paintOverTime();
     const ticks = roundTicks(from, to, (this.right - this.left) / 80);
-    this.xAxis(this.x, ticks.map(([value, label]) => [value, `${label} ms`]));
+    this.xAxis(
+      this.x,
+      ticks.map(([value, label]) => [value, `${label} ms`]),
+    );
   }
 
   /** Calls `visit(first, end)` with the steps from `first` up to `end`, for each run of one layer in the window. */

@@ -1,7 +1,7 @@
 // Each layer's speed against its operations for each byte of main memory, under the chip's limits. Both axes are
 // logarithmic, and values here are their logarithms.
 
-const OFF_SCALE = 96;  // Pixels on the right, for layers that never touch main memory.
+const OFF_SCALE = 96; // Pixels on the right, for layers that never touch main memory.
 
 /** A layer's work and bytes may hide behind another's time. Its speed counts them all the same. */
 function rooflineDots(plan) {
@@ -32,9 +32,17 @@ class Roofline extends Plot {
     super(parent, view, plan, { label: "Roofline", height: 340, margins: [12, 24, 38, 128] });
     const [dots, roofs] = [view.plans.map(rooflineDots), view.plans.map(roofOf)];
     const [all, side] = [dots.flat(), view.plans.indexOf(plan)];
-    const peaks = roofs.flatMap((roof) => roof.peaks.map(({ speed }) => ({ speed, intensity: speed - roof.bandwidth })));
-    this.intensities = decades([...all, ...peaks].map((one) => one.intensity), 8);
-    this.speeds = decades([...all, ...peaks].map((one) => one.speed), 7);
+    const peaks = roofs.flatMap((roof) =>
+      roof.peaks.map(({ speed }) => ({ speed, intensity: speed - roof.bandwidth })),
+    );
+    this.intensities = decades(
+      [...all, ...peaks].map((one) => one.intensity),
+      8,
+    );
+    this.speeds = decades(
+      [...all, ...peaks].map((one) => one.speed),
+      7,
+    );
     this.slowest = greatest(all, (dot) => dot.layer.ms) || 1;
     this.dots = dots[side].sort((a, b) => b.layer.ms - a.layer.ms);
     this.roof = roofs[side];
@@ -55,7 +63,7 @@ class Roofline extends Plot {
     this.xAxis(this.x, ticks(this.intensities), "operations for each byte to or from main memory");
     this.text("no bytes", onChip, this.bottom + 13, { align: "center" });
     this.clipped(() => this.#paintRoof());
-    const painted = new Set();  // Repeated blocks put many layers on one spot.
+    const painted = new Set(); // Repeated blocks put many layers on one spot.
     for (const dot of this.dots) {
       dot.x = Number.isFinite(dot.intensity) ? Math.max(this.x(dot.intensity), this.left) : onChip;
       dot.y = Math.min(this.y(dot.speed), this.bottom);
@@ -79,7 +87,12 @@ class Roofline extends Plot {
     const style = { align: "right", colour: COLOURS.ink, halo: true };
     for (const { arithmetic, speed } of peaks) {
       this.line([point(speed - bandwidth), [this.right, this.y(speed)]], COLOURS.ink, 1.5);
-      this.text(`matrix unit, ${arithmetic}: ${formatLarge(10 ** speed)} a second`, this.right - 2, this.y(speed) - 18, style);
+      this.text(
+        `matrix unit, ${arithmetic}: ${formatLarge(10 ** speed)} a second`,
+        this.right - 2,
+        this.y(speed) - 18,
+        style,
+      );
     }
     const [x, y] = point(0.3 * Math.max(first, this.speeds[0] - bandwidth) + 0.7 * ridge);
     this.text(`main memory: ${formatLarge(10 ** bandwidth)}B/s`, x - 14, y - 12, style);
@@ -99,6 +112,9 @@ class Roofline extends Plot {
     if (near.length === 0) return null;
     const { layer, speed, intensity } = near.reduce((best, dot) => (distance(dot) < distance(best) ? dot : best));
     const bytes = layer.moved > 0 ? `${formatFigure(10 ** intensity)} for each byte` : "all on chip";
-    return { layer, lines: [...describeLayer(this.plan, layer), `${formatLarge(10 ** speed)} operations a second, ${bytes}`] };
+    return {
+      layer,
+      lines: [...describeLayer(this.plan, layer), `${formatLarge(10 ** speed)} operations a second, ${bytes}`],
+    };
   }
 }

@@ -11,7 +11,7 @@ const COLUMNS = [
   { title: "Share", value: (layer) => layer.ms, format: (ms, plan) => formatShare(ms, plan.duration) },
   { title: "Mostly", value: (layer) => CAUSES[layer.cause], rises: true },
   { title: "Main memory", value: (layer) => layer.moved, format: (bytes) => orDash(bytes, formatBytes) },
-  { title: "Spills and fills", value: (layer) => layer.spilled, format: (bytes) => orDash(bytes, formatBytes) },
+  { title: "Spills and\u00a0fills", value: (layer) => layer.spilled, format: (bytes) => orDash(bytes, formatBytes) },
   { title: "Multiply-adds", value: (layer) => layer.macs, format: (macs) => orDash(macs, formatLarge) },
   { title: "Result", value: (layer) => layer.output, rises: true },
 ];
@@ -78,7 +78,9 @@ class LayerTable {
 
   #row(layer) {
     const cells = COLUMNS.map(({ value, format }) =>
-      format ? element("td", { className: "number" }, format(value(layer), this.plan)) : element("td", {}, element("bdi", {}, value(layer))),
+      format
+        ? element("td", { className: "number" }, format(value(layer), this.plan))
+        : element("td", {}, element("bdi", {}, value(layer))),
     );
     const onclick = () => this.view.choose(layer.name);
     const onkeydown = (event) => void (event.key === "Enter" && onclick());

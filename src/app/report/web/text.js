@@ -39,7 +39,7 @@ function inUnits(value, base, units) {
   return `${value >= 9.95 ? formatCount(value) : Number(value.toFixed(1))}${units[unit]}`;
 }
 
-const formatBytes = (bytes) => inUnits(bytes, KIB, [" B", " KiB", " MiB", " GiB", " TiB"]);
+const formatBytes = (bytes) => inUnits(bytes, KIB, [" B", " KiB", " MiB", " GiB", " TiB"]).replace(" ", "\u00a0");
 const formatLarge = (count) => inUnits(count, 1000, ["", " k", " M", " G", " T", " P"]);
 
 /** With enough decimals to tell apart values that are `step` apart. */

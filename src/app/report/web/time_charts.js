@@ -23,7 +23,11 @@ class LayerChart extends Plot {
     for (const layer of this.columns.values()) this.#column(layer);
     if (this.chosen) this.#mark(this.chosen);
     const whole = roundTicks(0, layers.length, (this.right - this.left) / 70).filter(([at]) => at > 0 && at % 1 === 0);
-    this.xAxis(this.x, whole.map(([at]) => [at, formatCount(at)]), "layers, in the order in which they start");
+    this.xAxis(
+      this.x,
+      whole.map(([at]) => [at, formatCount(at)]),
+      "layers, in the order in which they start",
+    );
     const named = this.chosen ?? slowestOf(layers);
     this.nameLayer(named, this.x(named.order + 1), this.y(named.ms) - 10);
   }
@@ -71,7 +75,13 @@ function operatorTypes(plan) {
   const types = [...groups].map(([name, layers]) => typeOf(name, layers)).sort((a, b) => b.ms - a.ms);
   if (types.length <= MOST_TYPES) return types;
   const rest = types.splice(MOST_TYPES - 1);
-  return [...types, typeOf(`${rest.length} other types`, rest.flatMap((type) => type.layers))];
+  return [
+    ...types,
+    typeOf(
+      `${rest.length} other types`,
+      rest.flatMap((type) => type.layers),
+    ),
+  ];
 }
 
 class TypeChart extends Plot {

@@ -14,7 +14,10 @@ const LANE_HEIGHT = 21;
 class Timeline extends TimePlot {
   constructor(parent, view, plan) {
     const lanes = Object.keys(LANES).filter((name) => name !== "link" || plan.cores > 1);
-    super(parent, view, plan, { label: "Timeline of the chip's resources", height: LANE_PITCH * (lanes.length + 1) + 32 });
+    super(parent, view, plan, {
+      label: "Timeline of the chip's resources",
+      height: LANE_PITCH * (lanes.length + 1) + 32,
+    });
     this.lanes = lanes;
   }
 

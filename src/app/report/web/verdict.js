@@ -15,7 +15,8 @@ function runCard({ answer, broken }) {
   if (answer.deployable === "no") return card(question, "Not on the NPU", "The figures are as if it did.", "bad");
   if (broken) return card(question, "With wrong results", "Its scales show that quantising has broken it.", "bad");
   if (answer.deployable === "partly") return card(question, "Partly on the NPU", cpu, "poor");
-  if (!answer.complete) return card(question, "Incomplete answer", "The figures leave out what is named below.", "poor");
+  if (!answer.complete)
+    return card(question, "Incomplete answer", "The figures leave out what is named below.", "poor");
   return card(question, "All on the NPU", "Expected, by the rules of ONNX Runtime's QNN provider.", "good");
 }
 
@@ -24,17 +25,22 @@ function timeCard({ answer }) {
   const scope = answer.forecast && answer.deployable === "partly" ? "the NPU's parts only" : "NPU time only";
   const rate = answer.llm ? ` About ${formatFigure(answer.llm.tokens_per_s)} tokens/s.` : "";
   const detail = `${formatFigure(low)} to ${formatMs(high)}; ${scope}.${rate}`;
-  return card(answer.forecast ? "How fast, on a device?" : "How fast is hexfit's own plan?", `About ${formatMs(expected)}`, detail);
+  return card(
+    answer.forecast ? "How fast, on a device?" : "How fast is hexfit's own plan?",
+    `About ${formatMs(expected)}`,
+    detail,
+  );
 }
 
 function fitCard({ answer }) {
   const { verdict, traffic, time, borderline } = onDevice(answer);
   const question = `Does it fit the ${formatBytes(answer.target.vtcm_bytes)} on chip?`;
-  const doubt = borderline ? " A little more or less memory would change that." : "";
-  if (verdict === "fits") return card(question, "It fits", `Intermediate results stay on chip.${doubt}`, "good");
-  const cost = `${formatBytes(traffic.spill)} go to main memory and ${formatBytes(traffic.fill)} come back, ` +
+  const doubt = borderline ? ", narrowly" : "";
+  if (verdict === "fits") return card(question, `It fits${doubt}`, "Intermediate results stay on chip.", "good");
+  const cost =
+    `${formatBytes(traffic.spill)} go to main memory and ${formatBytes(traffic.fill)} come back, ` +
     `which costs about ${formatMs(time.spill_ms)}.`;
-  return card(question, "It spills", cost + doubt, "poor");
+  return card(question, `It spills${doubt}`, cost, "poor");
 }
 
 function causeCard({ answer }) {
@@ -85,8 +91,14 @@ function outcomeTitle(sides, rewrites) {
   if (rewrites.repaired) return ["Repaired: more of it runs on the NPU, so the two times cover different work"];
   if (sides.length === 1) return [`About ${formatMs(after)}; the original could not be planned`];
   if (Math.abs(after / before - 1) < 0.005) return [`About ${formatMs(after)}, as before`];
-  const change = after < before ? `${(before / after).toFixed(before < 1.5 * after ? 2 : 1)} times as fast` : `${formatShare(after - before, before)} slower`;
-  return [`From about ${formatMs(before)} to ${formatMs(after)}: `, element("span", { className: after < before ? "good" : "" }, change)];
+  const change =
+    after < before
+      ? `${(before / after).toFixed(before < 1.5 * after ? 2 : 1)} times as fast`
+      : `${formatShare(after - before, before)} slower`;
+  return [
+    `From about ${formatMs(before)} to ${formatMs(after)}: `,
+    element("span", { className: after < before ? "good" : "" }, change),
+  ];
 }
 
 /** What `optimize` did. */
@@ -94,11 +106,20 @@ function showOutcome(parent, sides, rewrites) {
   const number = (text) => element("td", { className: "number" }, text);
   const saving = (ms) => (Math.abs(ms) < 1e-4 ? "" : `${ms > 0 ? "−" : "+"}${formatMs(Math.abs(ms))}`);
   const rows = rewrites.applied.map(({ name, summary, count, saved_ms }) =>
-    element("tr", {}, number(`${formatCount(count)} ×`), element("td", {}, name), element("td", {}, summary), number(saving(saved_ms))),
+    element(
+      "tr",
+      {},
+      number(`${formatCount(count)} ×`),
+      element("td", {}, name),
+      element("td", {}, summary),
+      number(saving(saved_ms)),
+    ),
   );
   const ports = rewrites.io_changes
-    ? `Your program must change for ${countOf(rewrites.io_changes, "tensor")} among the inputs and outputs: see the text at the end.`
+    ? `Your program must change for ${rewrites.io_changes} of the inputs and outputs: see the text at the end.`
     : "Same inputs and outputs.";
   const hint = element("p", { className: "hint" }, rows.length > 0 ? ports : "No rewrite was applied.");
-  parent.append(element("section", {}, element("h2", {}, ...outcomeTitle(sides, rewrites)), hint, element("table", {}, ...rows)));
+  parent.append(
+    element("section", {}, element("h2", {}, ...outcomeTitle(sides, rewrites)), hint, element("table", {}, ...rows)),
+  );
 }

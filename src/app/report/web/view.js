@@ -39,8 +39,17 @@ class View extends EventTarget {
   constructor(plans) {
     super();
     this.plans = plans;
-    this.time = new Interval(Math.max(greatest(plans, (plan) => plan.duration), 1e-4), 1e-4);
-    this.addresses = new Interval(greatest(plans, (plan) => plan.vtcm), 16 * KIB);
+    this.time = new Interval(
+      Math.max(
+        greatest(plans, (plan) => plan.duration),
+        1e-4,
+      ),
+      1e-4,
+    );
+    // A small model would be a line at the foot of a map of all VTCM.
+    const top = ({ stays }) => stays.address.reduce((most, at, i) => Math.max(most, at + stays.bytes[i]), 16 * KIB);
+    const shown = greatest(plans, (plan) => Math.min(plan.vtcm, 1.25 * top(plan)));
+    this.addresses = new Interval(shown, 16 * KIB);
   }
 
   chosenIn(plan) {
