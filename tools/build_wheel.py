@@ -1,16 +1,20 @@
-"""Builds a Linux wheel in dist/ that carries the environment's shared libraries inside it.
+"""Builds a Linux wheel in the folder that is named, which carries the environment's shared libraries inside it.
 
 Each library gets a private name. Otherwise whichever of hexfit and onnx was imported first would choose the C++
 runtime and protobuf for both. auditwheel renames libraries too, but leaves out the C++ runtime, and ours is newer
 than most systems'.
 """
 
+import os
+import platform
 import re
 import shutil
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
+
+from scikit_build_core.build import build_wheel
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -38,6 +42,7 @@ def bundle_libraries(package: Path, scratch: Path) -> None:
     libraries = environment_libraries(extension)
     private = {name: f"libhexfit-{name.removeprefix('lib')}" for name in libraries}
     (package / "libs").mkdir()
+    output_of("strip", "--strip-unneeded", extension)
     search_paths = {extension: "$ORIGIN/libs"}
     for name, path in libraries.items():
         copy = package / "libs" / private[name]
@@ -51,16 +56,25 @@ def bundle_libraries(package: Path, scratch: Path) -> None:
     rename_unique_symbols(list(search_paths), scratch)
 
 
+def platform_tag(package: Path) -> str:
+    """Names the oldest glibc that has every symbol that the binaries use, so that pip refuses an older system."""
+    symbols = output_of("nm", "--dynamic", "--undefined-only", *package.rglob("*.so*"))
+    minor = max(map(int, re.findall(r"@GLIBC_2\.(\d+)", symbols)))
+    return f"manylinux_2_{minor}_{platform.machine()}"
+
+
 def main() -> None:
+    destination = Path(sys.argv[1]).resolve()
+    destination.mkdir(parents=True, exist_ok=True)
+    os.chdir(ROOT)
+    os.environ.setdefault("SKBUILD_BUILD_DIR", str(ROOT / "build" / "wheel"))
     with tempfile.TemporaryDirectory() as folder:
-        scratch = Path(folder)
-        pip = [sys.executable, "-m", "pip", "wheel", "--no-build-isolation", "--no-deps", "--no-index"]
-        subprocess.run([*pip, f"-Cbuild-dir={ROOT / 'build' / 'wheel'}", "-w", scratch, ROOT], check=True)
-        (plain,) = scratch.glob("*.whl")
-        shutil.unpack_archive(plain, scratch / "contents", "zip")
-        bundle_libraries(scratch / "contents" / "hexfit", scratch)
-        (ROOT / "dist").mkdir(exist_ok=True)
-        subprocess.run([sys.executable, "-m", "wheel", "pack", scratch / "contents", "-d", ROOT / "dist"], check=True)
+        scratch, contents = Path(folder), Path(folder, "contents")
+        shutil.unpack_archive(scratch / build_wheel(folder), contents, "zip")
+        bundle_libraries(contents / "hexfit", scratch)
+        (description,) = contents.glob("*.dist-info/WHEEL")
+        description.write_text(re.sub(r"\blinux_\w+", platform_tag(contents), description.read_text()))
+        subprocess.run([sys.executable, "-m", "wheel", "pack", contents, "-d", destination], check=True)
 
 
 if __name__ == "__main__":

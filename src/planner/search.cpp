@@ -94,7 +94,7 @@ Candidate in_best_order(TaskGraph tasks, Partition partition, const Memory& memo
     candidate.residency = placing::quick_residency(candidate.order.workload, memory);
     return candidate;
   };
-  constexpr const char* kOnDemand = "on demand, depth first";
+  constexpr const char* kOnDemand = "demand, depth first";
   const Orderer orderer = policy.methods.orderer;
   const Order order = orderer == Orderer::kOnDemand ? on_demand(dependencies) : priority_bfs(dependencies);
   Candidate best = simulate(order, orderer == Orderer::kOnDemand ? kOnDemand : "Priority BFS");

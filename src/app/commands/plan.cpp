@@ -12,15 +12,16 @@ namespace {
 
 struct PlanFile {
   Option option;
-  std::string (*contents)(const Answer& answer);
+  std::string (*contents)(const Answer& answer, const std::string& screen);
 };
 
 std::vector<PlanFile> plan_files() {
   return {
       {{"-o,--output", "PLAN.json", "Save the plan, for `check` and `diff`"},
-       [](const Answer& a) { return to_json(a.plan); }},
-      {{"--html", "FILE", "Write the answer as a page, with VTCM over time and what spills"}, answer_page},
-      {{"--trace", "FILE", "Write the simulated timeline, for ui.perfetto.dev"}, answer_trace},
+       [](const Answer& a, const std::string&) { return to_json(a.plan); }},
+      {{"--html", "FILE", "Write a report for a browser: time by layer, the map of VTCM, and more"}, answer_page},
+      {{"--trace", "FILE", "Write the simulated timeline, for ui.perfetto.dev"},
+       [](const Answer& a, const std::string&) { return answer_trace(a); }},
   };
 }
 
@@ -64,21 +65,31 @@ Answer answer_call(const Call& call) {
   return answer(call.request());
 }
 
+bool is_wanted(const std::optional<std::string>& path, const Answer& answer) {
+  constexpr std::size_t kMostTasks = 25'000;
+  const std::size_t tasks = answer.plan.steps.size() + (answer.forecast ? answer.forecast->plan.steps.size() : 0);
+  return path && (!path->empty() || tasks <= kMostTasks);
+}
+
 Reply plan_reply(const Call& call, const Answer& answer) {
-  Reply reply{first_screen(answer), plan_json(answer), answer.complete(), failed_gate(answer, gates_of(call))};
+  const ScreenOptions screen{call.find("--verbose").has_value(), next_step(answer, call.settings)};
+  Reply reply{first_screen(answer, screen), plan_json(answer), answer.complete(), failed_gate(answer, gates_of(call))};
   for (const PlanFile& file : plan_files()) {
-    if (const auto path = call.output(file.option.first_name())) reply.files.emplace_back(*path, file.contents(answer));
+    if (const auto path = call.output(file.option.first_name()); is_wanted(path, answer))
+      reply.files.emplace_back(*path, file.contents(answer, reply.text));
   }
   return reply;
 }
 
 Command plan_command() {
+  std::vector<Option> options = plan_options();
+  options.push_back({"--verbose", "", "Add hexfit's own plan, which no device runs, and every note"});
   return {.name = "plan",
-          .summary = "Does a model fit, what moves, and how long does it take?",
+          .summary = "Will a model run on the NPU, how fast, and where does the time go?",
           .examples = {"plan model.onnx --target \"Snapdragon 8 Gen 3\"",
                        "plan model.onnx --dim height=512 --dim width=512 --vtcm 4",
                        "plan config.json --context 4096 --precision w4a16 --kv-cache append"},
-          .options = plan_options(),
+          .options = options,
           .takes = Takes::kAllOptions,
           .run = [](const Call& call) { return plan_reply(call, answer_call(call)); }};
 }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <span>
 
 #include "base/interrupt.h"
 #include "base/parallel.h"
@@ -44,6 +45,32 @@ std::vector<std::vector<LoneNest>> all_lone_nests(const Graph& graph, const std:
     }
   });
   return nests;
+}
+
+/// Into how many pieces a kernel's loops cut an axis of its output.
+double pieces(const Kernel& kernel, const Member& member, int axis) {
+  for (const Loop& loop : std::span(member.loops).first(member.depth)) {
+    if (loop.axis == axis) return static_cast<double>(ceil_div(kernel.axes[axis].extent, loop.step));
+  }
+  return 1;
+}
+
+/// A tensor that is written by rows and read by columns has a tile for every pair of them. This counts those tiles,
+/// where they are so many that handling them would be most of the work.
+double slivers(const Kernel& writer, const Member& written, const Kernel& reader, const Member& read) {
+  if (writer.out_rank != reader.out_rank || written.depth == 0 || read.depth == 0) return 0;
+  double own = 1;
+  double other = 1;
+  double both = 1;
+  for (int axis = 0; axis < writer.out_rank; ++axis) {
+    const double by_writer = pieces(writer, written, axis);
+    const double by_reader = writer.axes[axis].extent == reader.axes[axis].extent ? pieces(reader, read, axis) : 1;
+    own *= by_writer;
+    other *= by_reader;
+    both *= std::max(by_writer, by_reader);
+  }
+  constexpr double kMany = 4096;
+  return std::max(0.0, both - own - other - kMany);
 }
 
 class PartitionSearch {
@@ -93,7 +120,8 @@ class PartitionSearch {
     for (int previous = 0; previous < std::ssize(states); ++previous) {
       const DpState& from = states_[start][previous];
       if (from.at_cut.cost + demand.tasks * prices_.task >= key(states[1].at_cut, 1)) continue;
-      const CostAtCut at_cut = cost_after_region(from.at_cut, demand, live, prices_);
+      CostAtCut at_cut = cost_after_region(from.at_cut, demand, live, prices_);
+      if (start > 0) at_cut.cost += prices_.task * slivers(at(start - 1), from.nest.member, at(sink), nest.member);
       for (std::size_t kind = 0; kind < states.size(); ++kind) {
         if (key(at_cut, kind) < key(states[kind].at_cut, kind)) {
           states[kind] = {

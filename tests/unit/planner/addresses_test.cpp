@@ -5,6 +5,7 @@
 
 #include "planner/address/backtrack.h"
 #include "planner/address/full_milp.h"
+#include "planner/brute_force.h"
 #include "planner/workloads.h"
 
 namespace hexfit::placing {
@@ -85,8 +86,8 @@ TEST(FullMilp, EqualsBruteForce) {
       if ((!least || cost < *least) && can_pack(spans, problem.pins, memory.capacity.count())) least = cost;
     }
 
-    Solver solver("");
-    const auto solution = solve_full_milp(problem, memory, 1000, {.nodes = 100'000, .gap = 0.5}, solver);
+    Solver solver;
+    const auto solution = solve_full_milp(problem, memory, {.nodes = 100'000, .gap = 0.5}, solver);
     ASSERT_EQ(solution.has_value(), least.has_value()) << "seed " << seed;
     if (!least) continue;
     EXPECT_EQ(solution->cost, *least) << "seed " << seed;
@@ -100,18 +101,74 @@ TEST(FullMilp, EqualsBruteForce) {
   EXPECT_GT(forced_by_addresses, 5);
 }
 
-TEST(Backtracking, CoordinatesCountPlanesRowsAndBlocks) {
-  const Memory memory{.capacity = Bytes{100 * kBlock}, .block = kBlock, .grid = {4, 8}};
-  EXPECT_EQ(coordinates_of((2 * 32 + 3 * 8 + 5) * kBlock, memory), (BlockCoordinates{2, 3, 5}));
-  EXPECT_EQ(address_of({2, 3, 5}, memory), (2 * 32 + 3 * 8 + 5) * kBlock);
+/// The addresses of spans that are used at their first and last steps.
+std::optional<std::vector<std::int64_t>> backtracked(const std::vector<Span>& spans, std::int64_t blocks, int nodes) {
+  testing::WorkloadBuilder builder;
+  for (const Span& span : spans) builder.buffer(Origin::kWeight, span.size / kBlock);
+  for (std::int32_t step = 0; step <= std::ranges::max(spans, {}, &Span::last).last; ++step) {
+    std::vector<std::int32_t> reads;
+    for (const Span& span : spans) {
+      if (step == span.first || step == span.last) reads.push_back(span.buffer);
+    }
+    builder.task(reads, {});
+  }
+  Occupancy occupancy(builder.workload, spans);
+  if (!allocate_longest_first(occupancy, {Bytes{blocks * kBlock}}, nodes, WhenStuck::kGiveUp)) return std::nullopt;
+  return occupancy.result().second.addresses;
 }
 
 TEST(Backtracking, RevisesAChoiceThatLeavesNoHole) {
   // Lowest first would put the second span in the middle of three blocks, and leave no two for the third.
   const std::vector<Span> spans{{0, 0, 5, kBlock}, {1, 4, 8, kBlock}, {2, 7, 8, 2 * kBlock}};
-  EXPECT_EQ(allocate_longest_first(spans, {Bytes{3 * kBlock}}, 100), (std::vector<std::int64_t>{0, 2 * kBlock, 0}));
-  EXPECT_FALSE(allocate_longest_first(spans, {Bytes{3 * kBlock}}, 6));
-  EXPECT_FALSE(allocate_longest_first(spans, {Bytes{2 * kBlock}}, 1000));
+  EXPECT_EQ(backtracked(spans, 3, 100), (std::vector<std::int64_t>{0, 2 * kBlock, 0}));
+  EXPECT_FALSE(backtracked(spans, 3, 1));
+  EXPECT_FALSE(backtracked(spans, 2, 1000));
+}
+
+TEST(MakeRoom, ClearsTheCheapestRunAndClosesUpWhatIsInUse) {
+  // In 8 blocks: a dear idle buffer, a hole, one in use, a cheap idle one, a hole, and a dear one in use.
+  std::vector<Occupant> occupants{{0, 0, 2, 50, true}, {1, 3, 1, 2, false}, {2, 4, 1, 1, true}, {3, 6, 2, 50, false}};
+  make_room_for({.span = 4, .size = 3}, occupants, 8);
+  std::vector<std::pair<int, std::int64_t>> found;
+  found.reserve(occupants.size());
+  for (const Occupant& one : occupants) found.emplace_back(one.span, one.address);
+  EXPECT_EQ(found, (std::vector<std::pair<int, std::int64_t>>{{0, 0}, {1, 2}, {4, 3}, {3, 6}}));
+}
+
+TEST(Placers, EachPlacesTightWorkloadsOnItsOwn) {
+  for (const auto& [placer, name] : {std::pair{Placer::kBacktrack, "backtracking"},
+                                     {Placer::kMilp, "the full MILP"},
+                                     {Placer::kPacker, "the packer"},
+                                     {Placer::kSweep, "a sweep"}}) {
+    int evicting = 0;
+    int moving = 0;
+    for (unsigned seed = 0; seed < (placer == Placer::kMilp ? 6 : 40); ++seed) {
+      SCOPED_TRACE(std::string(name) + ", seed " + std::to_string(seed));
+      const Workload workload = testing::random_workload(seed, 30 + 4 * seed, 3 + seed % 11, 4 + seed);
+      const Memory memory = testing::memory_for(workload, (seed % 4) / 8.0);
+      const Placement placement = testing::place(workload, memory, Effort::kQuick, placer);
+      EXPECT_EQ(testing::replay(workload, memory, placement), "");
+      EXPECT_NE(placement.placed_by.find(std::string("addresses by ") + name), std::string::npos);
+      EXPECT_EQ(placement.traffic.total() - placement.address_bytes, quick_residency(workload, memory).traffic.total());
+      evicting += placement.address_bytes > 0 ? 1 : 0;
+      moving += std::ranges::count(placement.transfers, TransferKind::kMove, &Transfer::kind) > 0 ? 1 : 0;
+    }
+    // The sweep gets past a fragmented step by moves, and the others by evictions.
+    EXPECT_EQ(moving > 0, placer == Placer::kSweep) << name;
+    EXPECT_EQ(evicting > 0, placer != Placer::kSweep) << name;
+  }
+}
+
+TEST(Placers, FullMilpOfAWholeWorkloadReachesTheBruteForceOptimum) {
+  for (unsigned seed = 0; seed < 12; ++seed) {
+    SCOPED_TRACE(seed);
+    const Workload workload = testing::random_workload(seed, 6, 5, 8);
+    const Memory memory = testing::memory_for(workload, 0.4);
+    const Placement placement = testing::place(workload, memory, Effort::kQuick, Placer::kMilp);
+    EXPECT_EQ(placement.placed_by, "evictions and addresses by the full MILP, whole");
+    EXPECT_EQ(testing::replay(workload, memory, placement), "");
+    EXPECT_EQ(placement.traffic.avoidable(), testing::least_avoidable_traffic(workload, memory.capacity.count()));
+  }
 }
 
 }  // namespace

@@ -120,8 +120,8 @@ TEST(Place, RandomWorkloadsReplayWithoutFault) {
     const Placement quick = checked(workload, memory, Effort::kQuick);
     const Placement normal = checked(workload, memory);
     EXPECT_EQ(quick.traffic, placing::quick_residency(workload, memory).traffic);
-    EXPECT_LE(normal.traffic.total() - normal.address_bytes, quick.traffic.total());
-    EXPECT_LE(200 * normal.address_bytes, normal.traffic.total());
+    EXPECT_LE(normal.traffic.total(), quick.traffic.total());
+    EXPECT_EQ(normal.address_bytes, 0);
     methods += quick.placed_by + normal.placed_by;
   }
   for (const char* method : {"rounded from the LP", "improved by MILP", "backtracking", "the packer on", "moving"}) {

@@ -12,7 +12,7 @@ namespace hexfit::placing {
 namespace {
 
 std::int64_t final_bound(const Cover& cover, std::size_t whole_choices) {
-  Solver solver("");
+  Solver solver;
   Relaxation relaxation(cover, whole_choices);
   for (int round = 0; round < 6; ++round) relaxation.refine(solver);
   return lagrangian_bound(cover, relaxation.solution().prices);

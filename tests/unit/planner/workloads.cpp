@@ -240,12 +240,12 @@ class Replay {
 
 }  // namespace
 
-Placement place(const Workload& workload, const Memory& memory, Effort effort) {
+Placement place(const Workload& workload, const Memory& memory, Effort effort, Placer placer) {
   using namespace placing;
-  Solver solver("");
-  const Residency residency =
-      improve_residency(workload, quick_residency(workload, memory), memory, {.effort = effort}, solver);
-  return write_placement(workload, residency, assign_addresses(workload, residency, memory, effort, solver));
+  Solver solver;
+  const Policy policy{.effort = effort, .methods = {.placer = placer}};
+  const Residency residency = improve_residency(workload, quick_residency(workload, memory), memory, policy, solver);
+  return write_placement(workload, residency, assign_addresses(workload, residency, memory, policy, solver));
 }
 
 std::string replay(const Workload& workload, const Memory& memory, const Placement& placement) {

@@ -26,7 +26,8 @@ Workload random_workload(unsigned seed, int tasks, int largest, int reach);
 Memory memory_for(const Workload& workload, double share);
 
 /// The stages from residency to transfers.
-Placement place(const Workload& workload, const Memory& memory, Effort effort = Effort::kNormal);
+Placement place(const Workload& workload, const Memory& memory, Effort effort = Effort::kNormal,
+                Placer placer = Placer::kAuto);
 
 /// Runs the placement by the rules of plan.h. Returns the first fault, or nothing.
 std::string replay(const Workload& workload, const Memory& memory, const Placement& placement);
