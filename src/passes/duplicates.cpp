@@ -28,11 +28,7 @@ class Duplicates {
 
  private:
   std::uint64_t checksum(const Rewriter& graph, TensorId id) {
-    std::uint64_t sum = mix(mix(0, graph[id].op->kind()), operands(graph, id));
-    for (const auto& [name, value] : graph.attributes(id).entries()) {
-      sum = std::visit([seed = mix(sum, name)](const auto& values) { return mix(seed, values); }, value);
-    }
-    return sum;
+    return mix(hash_of(graph[id].op->definition()), operands(graph, id));
   }
 
   bool same_step(const Rewriter& graph, TensorId a, TensorId b) {

@@ -16,12 +16,14 @@ struct Variant {
   double fineness = 1;
   double largest_task = 1;
   std::int64_t task_charge = 1;  ///< A factor.
+  double headroom = 0;
   bool fused_attention = true;
 };
 
-/// Smaller tiles hide their reads better, fewer tasks take less time to start, and a fused attention has its biases
-/// summed ahead, which can be larger than they are apart.
+/// Smaller tiles hide their reads better, free room spares moves on chip, fewer tasks take less time to start, and a
+/// fused attention has its biases summed ahead, which can be larger than they are apart.
 constexpr auto kVariants = std::to_array<Variant>({{.fineness = 5},
+                                                   {.headroom = 0.02},
                                                    {.largest_task = 0.5},
                                                    {.task_charge = 32},
                                                    {.fused_attention = false},
@@ -53,6 +55,7 @@ void outdo_forecast(Answer& answer, const Model& imported) {
     Policy policy = request.policy;
     policy.fineness *= variant.fineness;
     policy.largest_task = std::min(policy.largest_task, variant.largest_task);
+    policy.headroom = variant.headroom;
     policy.task_charge *= variant.task_charge;
     std::optional<Model> unfused;
     if (!variant.fused_attention) {

@@ -163,6 +163,8 @@ using OperatorPtr = std::shared_ptr<const Operator>;
 /// Throws BadInput for an unknown kind, or for attributes and shapes that make no sense.
 [[nodiscard]] OperatorPtr make_operator(std::string_view kind, Attributes attributes, std::vector<Dims> inputs);
 
+[[nodiscard]] std::uint64_t hash_of(const Operator::Definition& definition);
+
 /// The whole output from whole inputs.
 [[nodiscard]] Patch evaluate(const Operator& op, std::span<const Patch> inputs);
 

@@ -49,6 +49,12 @@ bool may_pack_whole(const PlacerInput& input, const Timeline& timeline) {
   return input.spans.size() == timeline.lives.size() || input.spans.size() <= most_tight_spans;
 }
 
+/// It is quicker than the packer where spans have few neighbours, and packs little that the packer does not.
+std::optional<Addressed> by_quick_backtracking(const PlacerInput& input) {
+  const std::int64_t longest = std::min<std::int64_t>(500'000, 5000 + 100 * std::ssize(input.spans));
+  return total_length(input.spans) <= longest ? by_backtracking(input, WhenStuck::kGiveUp) : std::nullopt;
+}
+
 }  // namespace
 
 Addressed assign_addresses(const Workload& workload, const Residency& residency, const Memory& memory,
@@ -61,9 +67,8 @@ Addressed assign_addresses(const Workload& workload, const Residency& residency,
   if (placer == Placer::kBacktrack) return by_backtracking(input, WhenStuck::kEvict).value();
   if (placer == Placer::kMilp) return by_full_milp(input, timeline, solver);
   if (placer != Placer::kSweep && may_pack_whole(input, timeline)) {
-    // Backtracking is quicker than the packer, and packs little that the packer does not.
     const bool quick = placer == Placer::kAuto && policy.effort == Effort::kQuick;
-    std::optional<Addressed> whole = quick ? by_backtracking(input, WhenStuck::kGiveUp) : by_packing_whole(input);
+    std::optional<Addressed> whole = quick ? by_quick_backtracking(input) : by_packing_whole(input);
     if (whole) return std::move(*whole);
   }
   if (placer == Placer::kPacker) return by_packing_windows(input);

@@ -130,12 +130,16 @@ Addressed by_full_milp(const PlacerInput& input, const Timeline& timeline, Solve
     if (std::optional<Addressed> whole = by_whole_milp(input, timeline, solver)) return std::move(*whole);
   }
   const bool thorough = input.effort == Effort::kMax;
-  // A search takes far longer than checking a start, so it is made only where this share of all traffic is at stake.
+  // A search takes far longer than checking a start. So it is made only where this share of all traffic is at stake,
+  // and the window is not too large.
   const double stake =
       (thorough ? 0.00005 : 0.0005) * static_cast<double>(count_traffic(input.workload, input.spans).total());
-  const Limits limits{.nodes = thorough ? 200 : 10, .gap = stake, .presolve = thorough};
+  const std::size_t most_searched = thorough ? 250 : 100;
   return by_windows(input, "the full MILP", thorough ? 12 : 6, [&](const auto& problem, const auto& start) {
-    return solve_full_milp(problem, input.memory, limits, solver, &start);
+    const bool searched = problem.spans.size() + problem.gaps.size() <= most_searched;
+    const double gap = searched ? stake : static_cast<double>(start.cost + 1);
+    return solve_full_milp(problem, input.memory, {.nodes = thorough ? 200 : 10, .gap = gap, .presolve = false}, solver,
+                           &start);
   });
 }
 

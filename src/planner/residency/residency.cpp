@@ -283,6 +283,17 @@ Residency choose(const Workload& workload, Timeline timeline, Bytes capacity, So
   return {std::move(timeline), {std::move(gaps), best.stage}, traffic};
 }
 
+/// What evictions may leave in VTCM. In a plan that keeps it full of small tiles for very many steps, most of those
+/// would move again and again, which costs more than a little traffic does.
+Bytes with_headroom(const Workload& workload, const Timeline& timeline, const Memory& memory, const Policy& policy) {
+  constexpr std::size_t kManyTasks = 50'000;
+  const double headroom = std::max(policy.headroom, workload.tasks() > kManyTasks ? 0.03 : 0);
+  if (headroom == 0) return memory.capacity;
+  const Evicted all(timeline.gaps.size(), 1);
+  const Bytes largest_task{peak_of(resident_spans(workload, timeline, all), workload.tasks())};
+  return std::max(largest_task, memory.times(1 - headroom).capacity);
+}
+
 }  // namespace
 
 Residency quick_residency(const Workload& workload, const Memory& memory) {
@@ -303,6 +314,8 @@ Residency improve_residency(const Workload& workload, Residency residency, const
   // A valid plan need not fetch anything ahead, so the floor comes from the timeline that does not.
   Timeline on_demand = make_timeline(workload, Bytes{0});
   const Cover cover = make_cover(workload, on_demand, memory.capacity).cover;
+  const Bytes filled = with_headroom(workload, on_demand, memory, policy);
+  if (filled < memory.capacity) residency = quick_residency(workload, {filled, memory.block});
   if (policy.effort == Effort::kQuick) {
     residency.floor = cover.choices.empty() ? 0 : fullest_row_bound(cover);
     return residency;
@@ -312,7 +325,7 @@ Residency improve_residency(const Workload& workload, Residency residency, const
     return ResidencySearch(problem, always, budget, solver).run();
   };
   in_parallel(
-      policy.threads, [&] { residency = choose(workload, std::move(residency.timeline), memory.capacity, search); },
+      policy.threads, [&] { residency = choose(workload, std::move(residency.timeline), filled, search); },
       [&] {
         Solver undumped;
         floor = ResidencySearch(cover, compulsory, budget, undumped).bound();
@@ -322,7 +335,7 @@ Residency improve_residency(const Workload& workload, Residency residency, const
     return static_cast<double>(residency.traffic.total()) > (1 + share) * static_cast<double>(other);
   };
   if (exceeds(compulsory + floor, kWidestGap)) {
-    Residency other = choose(workload, std::move(on_demand), memory.capacity, search);
+    Residency other = choose(workload, std::move(on_demand), filled, search);
     other.on_demand = true;
     const bool starts_to_spill = other.traffic.spill > 0 && residency.traffic.spill == 0;
     if (exceeds(other.traffic.total(), kPriceOfOverlap) && !starts_to_spill) residency = std::move(other);

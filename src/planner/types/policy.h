@@ -26,6 +26,7 @@ struct Policy {
   Methods methods;
 
   double usable_share = 1;  ///< Of the VTCM budget.
+  double headroom = 0;      ///< The share of that which evictions leave free, so that fewer buffers must move on chip.
 
   bool fuse_chains = true;     ///< Elementwise operators whose results feed only one such step join it.
   bool fuse_epilogues = true;  ///< An elementwise step joins the producer that only it reads.

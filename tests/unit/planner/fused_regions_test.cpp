@@ -47,11 +47,11 @@ TEST(FusedRegions, ThoseOfARepeatedLayerAreWhatWorkingThemOutAfreshGives) {
     const Graph graph = repeated_layers(seed);
     const std::vector<Kernel> kernels = summarize_kernels(graph);
     const Sequence sequence = depth_first_sequence(graph, kernels);
-    FusedRegions all(graph, kernels, sequence, kCapacity, kLongest);
+    FusedRegions all(graph, kernels, sequence, kCapacity, {.longest_region = kLongest});
     for (int sink = kLongest; sink < std::ssize(sequence); ++sink) {
       // Nothing repeats in a sequence as short as one region.
       const Sequence own(sequence.begin() + sink + 1 - kLongest, sequence.begin() + sink + 1);
-      FusedRegions afresh(graph, kernels, own, kCapacity, kLongest);
+      FusedRegions afresh(graph, kernels, own, kCapacity, {.longest_region = kLongest});
       for (const int depth : {1, 2}) {
         const int wanted = 2 + sink % kLongest;
         const Figures expected = figures_of(afresh, kLongest - 1, depth, wanted);
