@@ -43,6 +43,9 @@ def ratios(point: Point) -> list[float | None]:
         for row in point.network.recorded
         if (row["soc"], int(row["vtcm_mb"])) == (point.chip, point.vtcm)
     ]
+    if plan["deployable"] == "partly":
+        print(f"{point}: not compared with the forecast, which is for its NPU parts alone", flush=True)
+        return [None, None, ours / min(vendor) if vendor else None]
     time = plan["latency_ms"]["expected"] / forecast["latency_ms"]["expected"]
     return [ours / behind, time, ours / min(vendor) if vendor else None]
 

@@ -2,8 +2,10 @@
 
 import json
 
+import numpy as np
 import pytest
-from support import hexfit, hexfit_json
+from graphs import Builder
+from support import hexfit, hexfit_json, saved
 
 TINY = {
     "model_type": "llama", "vocab_size": 1000, "hidden_size": 128, "intermediate_size": 256, "num_hidden_layers": 2,
@@ -99,9 +101,15 @@ def test_a_nested_text_model_is_planned_without_the_other_towers(tmp_path):
     assert any("vision tower" in note for note in hexfit_json("inspect", written(tmp_path, nested))["notes"])
 
 
-@pytest.mark.parametrize("name", ["sliding_layer_first", "sliding_layer_second"])
-def test_context_binds_the_cache_that_does_not_slide(name, shared):
-    path = shared / "cases" / "inputs" / f"{name}.onnx"
+@pytest.mark.parametrize("lengths", [("past_sliding_length", "past_length"), ("past_length", "past_sliding_length")])
+def test_context_binds_the_cache_that_does_not_slide(lengths, tmp_path):
+    b = Builder()
+    row = b.op("Reshape", b.op("Gather", b.random(10, 32), b.input("input_ids", [1, 1], np.int64)), [1, 2, 1, 16])
+    for layer, length in enumerate(lengths):
+        for part in ("key", "value"):
+            b.op("Concat", b.input(f"past_key_values.{layer}.{part}", [1, 2, length, 16]), row, axis=2)
+            b.nodes[-1].output[0] = f"present.{layer}.{part}"
+    path = saved(b.model(*(node.output[0] for node in b.nodes[2:])), tmp_path)
     inputs = hexfit_json("inspect", path, "--context", 4096, "--dim", "past_sliding_length=127")["inputs"]
     assert sorted(port["shape"][2] for port in inputs if len(port["shape"]) == 4) == [127, 127, 4095, 4095]
 

@@ -162,7 +162,7 @@ def test_a_full_disk_leaves_every_old_file_and_no_new_one(call, outputs):
 
 def test_a_full_disk_leaves_no_problem_cut_short():
     call = "plan IN --vtcm 96KiB --no-forecast --dump-mps mps"
-    assert_one_message(finished(call, MODELS / "unet.onnx", preexec_fn=with_room(100)), "has room")
+    assert_one_message(finished(call, MODELS / "unet.onnx", preexec_fn=with_room(100)), "File too large")
     assert list(Path("mps").iterdir()) == []
 
 

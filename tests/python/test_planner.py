@@ -128,3 +128,11 @@ def test_relax_casts_the_tensor_that_spills_and_shows_its_error(tmp_path):
 def test_precision_for_protects_a_tensor_from_relax(tmp_path):
     options = ["--precision", "relax", "--vtcm", "384KiB", "--precision-for", "Conv0=keep"]
     assert "Relu1_out" not in [cast["tensor"] for cast in plan(skip_over_a_barrier(64), tmp_path, *options)["casts"]]
+
+
+def test_a_wide_concatenation_is_planned_with_a_task_for_each_part(tmp_path):
+    b = Builder()
+    x = b.input("x", [1, 64])
+    answer = plan(b.model(b.op("Concat", *(b.op("Add", x, b.random(1, 64)) for _ in range(500)), axis=0)), tmp_path)
+    assert 500 < answer["tasks"] < 550
+    assert total(answer) == answer["bounds"]["compulsory_bytes"]

@@ -17,19 +17,21 @@ struct Variant {
   double largest_task = 1;
   std::int64_t task_charge = 1;  ///< A factor.
   double headroom = 0;
+  double region_share = 1;
   bool fused_attention = true;
 };
 
-/// Smaller tiles hide their reads better, free room spares moves on chip, fewer tasks take less time to start, and a
-/// fused attention has its biases summed ahead, which can be larger than they are apart.
+/// Smaller tiles hide their reads better, free room lets reads start early and spares moves, fewer tasks take less time
+/// to start, and a fused attention has its biases summed ahead, which can be larger than they are apart.
 constexpr auto kVariants = std::to_array<Variant>({{.fineness = 5},
                                                    {.headroom = 0.02},
                                                    {.largest_task = 0.5},
-                                                   {.task_charge = 32},
+                                                   {.fineness = 0.25, .task_charge = 256},
+                                                   {.region_share = 0.7},
                                                    {.fused_attention = false},
                                                    {.largest_task = 0.25},
                                                    {.fineness = 5, .largest_task = 0.25},
-                                                   {.largest_task = 0.125}});
+                                                   {.region_share = 0.5}});
 
 std::int64_t through_ddr(const Plan& plan) { return plan.traffic.read_total() + plan.traffic.write_total(); }
 
@@ -55,6 +57,7 @@ void outdo_forecast(Answer& answer, const Model& imported) {
     Policy policy = request.policy;
     policy.fineness *= variant.fineness;
     policy.largest_task = std::min(policy.largest_task, variant.largest_task);
+    policy.region_share = variant.region_share;
     policy.headroom = variant.headroom;
     policy.task_charge *= variant.task_charge;
     std::optional<Model> unfused;

@@ -214,7 +214,7 @@ class PartitionSearch {
 Partition partition(const Kernels& kernels, const Attempt& attempt, const Memory& memory, const Policy& policy) {
   const StageClock clock(Stage::kPartition);
   const auto budget = static_cast<double>(memory.capacity.count());
-  const Prices prices{.assumed_room = budget * attempt.room,
+  const Prices prices{.assumed_room = budget * attempt.room * policy.region_share,
                       .task = static_cast<double>(policy.task_charge),
                       .eviction = attempt.eviction,
                       .largest_task = policy.largest_task > 0 ? policy.largest_task * budget : budget,

@@ -117,7 +117,9 @@ Solution Solver::solve(const LinearProgram& program, std::string_view name, cons
   throw_if_interrupted();
   Solution solution = read_solution(highs.get(), program.costs.size(), integer);
   if (keeps_problems_) {
-    problems_.push_back({std::string(name), to_mps(program, name), solution.optimal});
+    // HiGHS calls a solution optimal once it is within the gap that it was allowed. The costs are whole bytes.
+    const bool proven = solution.optimal && (!integer || solution.objective - solution.bound < 1);
+    problems_.push_back({std::string(name), to_mps(program, name), proven});
     if (!solution.values.empty()) problems_.back().objective = solution.objective;
   }
   return solution;

@@ -38,6 +38,7 @@ struct Policy {
 
   bool search = true;       ///< Otherwise one partition, Priority BFS and furthest-next-use eviction.
   int longest_region = 48;  ///< In kernels; 1 runs layer by layer.
+  double region_share = 1;  ///< Of the room, what regions count on. The rest can hold reads that start early.
   int region_loops = 2;     ///< Axes along which a region of several kernels may be cut.
   double largest_task = 1;  ///< The share of VTCM above which a task's operands are cut further, where they can be.
   double fineness = 1;      ///< Divides the most that one task should take from DDR.
