@@ -27,7 +27,7 @@ This page is generated: `./dev python tools/operator_table.py build/release/hexf
 ## On the NPU
 
 These are the rules of [operators.toml](../src/qualcomm/support/operators.toml), for {release}, as of {as_of}.
-[deployment.md](deployment.md) says how they are applied, and how often they are right.
+[deployment.md](deployment.md) says how they are applied, and [accuracy.md](accuracy.md) how often they are right.
 
 ### Types and ranks
 
@@ -50,7 +50,8 @@ The first that applies to a node counts. "CPU" is a fallback, and "fails" means 
 ## In hexfit
 
 `hexfit operators` lists the ONNX operators that hexfit can plan. Any other makes the answer incomplete (exit code 3),
-and is named. How they are tested, what they assume and how to add one is in [adding-an-operator.md](adding-an-operator.md).
+and is named. [models.md](models.md#what-is-assumed-of-some-operators) says what is assumed of some, and
+[contributing.md](contributing.md#adding-an-operator) how to add one.
 """
 
 

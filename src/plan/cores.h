@@ -1,4 +1,4 @@
-// How several cores share the tasks and tiles of a plan. docs/cores.md gives the rules.
+// How several cores share the tasks and tiles of a plan. docs/planner.md gives the rules.
 #pragma once
 
 #include <cstdint>

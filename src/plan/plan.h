@@ -1,4 +1,4 @@
-// A plan: what runs at each step, where every buffer lies, and what moves. docs/plans.md gives the rules.
+// A plan: what runs at each step, where every buffer lies, and what moves. docs/checking.md gives the rules.
 #pragma once
 
 #include <cstdint>

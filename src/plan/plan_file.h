@@ -1,4 +1,4 @@
-// A plan as a JSON file. docs/plans.md describes the format.
+// A plan as a JSON file. docs/files.md describes the format.
 #pragma once
 
 #include <string>

@@ -1,4 +1,4 @@
-// The sizes of buffers and transfers. docs/plans.md states the same rules, and the checker has its own copy of them.
+// The sizes of buffers and transfers. docs/checking.md states the same rules, and the checker has its own copy of them.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,4 @@
-// Prices a plan on its target. docs/latency.md describes the model.
+// Prices a plan on its target. docs/timing.md describes the model.
 #pragma once
 
 #include <cstdint>

@@ -1,5 +1,5 @@
 // Forms that Qualcomm's compiler leaves to a slow kernel. The forecast's graph marks them, and each has a price for
-// every element. docs/latency.md gives the evidence.
+// every element. docs/accuracy.md gives the evidence.
 #pragma once
 
 #include <array>

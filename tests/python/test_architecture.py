@@ -8,7 +8,7 @@ from support import ROOT
 SRC = ROOT / "src"
 SOURCES = sorted(path for path in SRC.rglob("*") if path.suffix in (".h", ".cpp"))
 PAGE = (ROOT / "docs" / "architecture.md").read_text()
-TREE = PAGE[PAGE.index("## The tree") : PAGE.index("## Where to add")]
+TREE = PAGE[PAGE.index("## The tree") : PAGE.index("## Threads")]
 LISTED = {
     folder: re.findall(r"`([\w/]+)`", below)
     for folder, below in re.findall(r"^\| `([\w/]+)` \|[^|]*\|([^|]*)\|$", TREE, re.MULTILINE)

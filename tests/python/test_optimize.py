@@ -216,9 +216,9 @@ def test_the_real_compiler_finds_the_result_quicker(tmp_path):
 
 
 def test_each_rewrite_has_a_test_and_its_evidence_in_the_docs():
-    page = (ROOT / "docs" / "rewrites.md").read_text()
+    pages = [(ROOT / "docs" / name).read_text() for name in ("rewrites.md", "performance.md")]
     for name in rewrite_names(changing_io=True):
-        assert f"`{name}`" in page
+        assert all(f"| `{name}` " in page for page in pages)
         assert (ROOT / "tests" / "python" / "rewrites" / f"test_{name.replace('-', '_')}.py").exists()
 
 

@@ -1,4 +1,4 @@
-// An answer as the JSON of `plan --json`. docs/commands.md lists the fields.
+// An answer as the JSON of `plan --json`. docs/json.md lists the fields.
 #pragma once
 
 #include <vector>

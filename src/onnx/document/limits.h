@@ -1,4 +1,4 @@
-// What a model file may hold. docs/limits.md lists these for users.
+// What a model file may hold. docs/files.md lists these for users.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,4 @@
-// The checker's own arithmetic of grids, shares and sizes, written from docs/plans.md and docs/cores.md. It repeats
+// The checker's own arithmetic of grids, shares and sizes, from docs/checking.md and docs/planner.md. It repeats
 // the planner's on purpose: a mistake in a shared copy would pass both sides.
 #pragma once
 

@@ -1,4 +1,4 @@
-// Proves that what a plan takes for free needs no copy. docs/plans.md gives the rules.
+// Proves that what a plan takes for free needs no copy. docs/checking.md gives the rules.
 #include <fmt/format.h>
 
 #include <algorithm>

@@ -1,4 +1,4 @@
-// docs/forecast.md lists the evidence for each step and for each slow form.
+// docs/accuracy.md lists the evidence for each step and for each slow form.
 #include "qualcomm/forecast/vendor_graph.h"
 
 #include <algorithm>

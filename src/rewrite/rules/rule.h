@@ -1,5 +1,5 @@
 // What a rewrite is. To add one, write a file here that returns its Rewrite, give it a row in rewrite/table.cpp, a test
-// in tests/python/rewrites, and its evidence in docs/rewrites.md. remove_no_ops.cpp is a short one to copy.
+// in tests/python/rewrites, and its evidence in docs/performance.md. remove_no_ops.cpp is a short one to copy.
 #pragma once
 
 #include <functional>
@@ -32,7 +32,7 @@ enum class Choice : std::uint8_t {
 };
 
 /// For a rewrite that changes how the compiler tiles a whole transformer: the ratio of times by its estimate, over that
-/// by the forecast. It only helps to choose, and enters no time that is shown. docs/optimize.md has the pairs.
+/// by the forecast. It only helps to choose, and enters no time that is shown. docs/performance.md has the pairs.
 struct Bias {
   double in_float = 1;
   double quantized = 1;
