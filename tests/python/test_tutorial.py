@@ -54,6 +54,11 @@ def test_the_stand_ins_compile(walked):
     for command, _ in commands(PAGE):
         if "--compile" in command:
             assert not shell(command, walked[0], PYTHON).startswith("error:")
+    shell(
+        """python -c 'from on_npu import session; assert "QNNExecutionProvider" in session.get_providers()'""",
+        walked[0],
+        PYTHON,
+    )
 
 
 @pytest.mark.skipif(
