@@ -1,6 +1,6 @@
 """Each planning method beside `auto`: traffic, time on the chip and planning time, with the bound.
 
-Usage: ./dev bench methods [--sizes 8] [--each] [WORD...]   (test models whose path holds one of the words)
+Usage: ./dev bench methods [--sizes 8] [--stages placer] [--each] [WORD...]   (test models whose path holds one of the words)
 
 A row names one method and leaves the other stages at `auto`. Ratios are to `auto`, as geometric means over the models.
 A method wins a model if no other of its stage moves less, and it moves less or is 0.5% quicker than each.
@@ -20,7 +20,6 @@ STAGES = {
     "--order": ("priority-bfs", "on-demand"),
     "--placer": ("sweep", "packer", "backtrack", "milp"),
 }
-METHODS = ["auto", *(f"{option} {name}" for option, names in STAGES.items() for name in names)]
 
 
 @dataclass(frozen=True)
@@ -45,7 +44,7 @@ def plan(words: list[str], method: str) -> Result:
 
 
 def wins(method: str, results: Results) -> bool:
-    rivals = [other for other in METHODS if other != method and other.split()[0] == method.split()[0]]
+    rivals = [other for other in results if other != method and other.split()[0] == method.split()[0]]
     return all(results[method].beats(results[other]) for other in rivals)
 
 
@@ -66,9 +65,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("words", nargs="*")
     parser.add_argument("--sizes", default="8")
+    parser.add_argument("--stages", default="partition,order,placer")
     parser.add_argument("--each", action="store_true", help="also print every plan")
     parser.add_argument("--jobs", type=int, default=2)
     arguments = parser.parse_args()
+    stages = [f"--{stage}" for stage in arguments.stages.split(",")]
+    methods = ["auto", *(f"{stage} {name}" for stage in stages for name in STAGES[stage])]
     points = {
         f"{row['file']} at {size} MiB": [*model_words(row), "--vtcm", size]
         for row in listed_models(arguments.words)
@@ -76,7 +78,7 @@ def main() -> None:
     }
 
     def plan_all(name: str) -> Results:
-        results = {method: plan(points[name], method) for method in METHODS}
+        results = {method: plan(points[name], method) for method in methods}
         if arguments.each:
             print(name, *(f"\n  {method:22}{result}" for method, result in results.items()), flush=True)
         return results
@@ -86,7 +88,7 @@ def main() -> None:
     print(f"{len(models)} plans by each method\n")
     print("| method | traffic | its range | traffic / bound | time on the chip | CPU s in all | longest | wins |")
     print("| --- |" + " --: |" * 7)
-    print(*(table_row(method, models) for method in METHODS), sep="\n")
+    print(*(table_row(method, models) for method in methods), sep="\n")
     missed = [
         f"{name}: {method} moves {result.traffic / results['auto'].traffic:.3f} of auto's"
         for name, results in zip(points, models, strict=True)

@@ -1,8 +1,7 @@
 #include "planner/search.h"
 
 #include <algorithm>
-#include <deque>
-#include <optional>
+#include <limits>
 
 #include "base/parallel.h"
 #include "base/stage_clock.h"
@@ -25,64 +24,94 @@ bool beats(const Candidate& a, const Candidate& b, const Policy& policy) {
   return !wins_by_fitting(b.traffic(), a.traffic()) && score(a) < score(b);
 }
 
-/// What to try once the first candidate has moved something twice. New orders of the kernels join `sequences`.
-std::vector<Attempt> further_attempts(const Kernels& kernels, const Candidate& first, bool thorough, bool reorders,
-                                      std::deque<Sequence>& sequences) {
-  const Sequence& usual = sequences[0];
-  std::vector<Attempt> attempts{{&usual, 0.83}, {&usual, 1.04}};
-  if (thorough) {
-    for (const double room : {0.6, 0.7, 0.77, 0.87, 0.9, 0.98, 1.0, 1.1}) attempts.push_back({&usual, room});
+/// The best of some attempts, all with the regions of one method.
+class AttemptSearch {
+ public:
+  using Make = std::function<Planned<Candidate>(const Attempt&)>;
+
+  /// Makes the first attempt.
+  AttemptSearch(const Sequence& sequence, const Stretches* only, const Policy& policy, const Make& make)
+      : usual_{.sequence = &sequence, .room = kFirstRoom, .only = only}, policy_(policy), make_(make), best_(make(usual_)) {}
+
+  [[nodiscard]] Planned<Candidate>& best() { return best_; }
+  [[nodiscard]] bool is_settled() const {
+    return !best_ || policy_.effort == Effort::kQuick || best_->traffic().avoidable() == 0;
   }
-  // A tile is evicted whole, so a few large ones overshoot what must leave.
-  constexpr std::size_t kFewTasks = 1000;
-  if (thorough || first.order.steps.size() < kFewTasks) {
-    attempts.push_back({.sequence = &usual, .room = kFirstRoom, .piece = 1.0 / 96});
+
+  /// With more and less room, with other pieces and prices, and in another order of the kernels if one is given.
+  void widen(const Sequence* other) {
+    const bool thorough = policy_.effort == Effort::kMax;
+    std::vector<Attempt> attempts{with_room(0.83), with_room(1.04)};
+    if (thorough) {
+      for (const double room : {0.6, 0.7, 0.77, 0.87, 0.9, 0.98, 1.0, 1.1}) attempts.push_back(with_room(room));
+    }
+    // A tile is evicted whole, so a few large ones overshoot what must leave.
+    constexpr std::size_t kFewTasks = 1000;
+    if (thorough || best_->order.steps.size() < kFewTasks) attempts.emplace_back(usual_).piece = 1.0 / 96;
+    if (other != nullptr && *other != *usual_.sequence) attempts.emplace_back(usual_).sequence = other;
+    try_also(attempts);
+
+    constexpr std::int64_t kNearlyFits = 25;  // Traffic for each spilled byte.
+    constexpr double kDearEviction = 16;
+    const Traffic& traffic = best_->traffic();
+    if (traffic.spill == 0 || !(thorough || kNearlyFits * traffic.spill < traffic.total())) return;
+    attempts = {with_room(0.97), with_room(0.8)};
+    for (Attempt& attempt : attempts) attempt.eviction = kDearEviction;
+    try_also(attempts);
   }
-  if (!reorders) return attempts;
-  for (Sequence other : {through_minimum_cuts(kernels.graph, kernels.summaries, usual, first.partition.regions),
-                         least_peak_sequence(kernels.graph, kernels.summaries, usual, thorough ? 1024 : 64)}) {
-    if (std::ranges::find(sequences, other) != sequences.end()) continue;
-    attempts.push_back({&sequences.emplace_back(std::move(other)), kFirstRoom});
+
+ private:
+  [[nodiscard]] Attempt with_room(double room) const {
+    Attempt attempt = usual_;
+    attempt.room = room;
+    return attempt;
   }
-  return attempts;
-}
+
+  void try_also(const std::vector<Attempt>& attempts) {
+    std::vector<Planned<Candidate>> results(attempts.size());
+    parallel_for(attempts.size(), policy_.threads, [&](std::size_t i) { results[i] = make_(attempts[i]); });
+    for (Planned<Candidate>& result : results) {
+      if (result && beats(*result, *best_, policy_)) best_ = std::move(result);
+    }
+  }
+
+  Attempt usual_;
+  const Policy& policy_;
+  const Make& make_;
+  Planned<Candidate> best_;
+};
 
 }  // namespace
 
 Planned<Candidate> least_traffic(const Kernels& kernels, const Policy& policy,
-                                 const std::function<Planned<Candidate>(const Attempt&)>& make_as_told) {
+                                 const std::function<Planned<Candidate>(const Attempt&)>& make) {
   const StageClock clock(Stage::kPartition);
-  std::deque<Sequence> sequences{depth_first_sequence(kernels.graph, kernels.summaries)};
-  std::optional<CutTree> tree;
-  if (policy.methods.partitioner == Partitioner::kMinCut) {
-    tree = recursive_minimum_cuts(kernels.graph, kernels.summaries, sequences[0]);
-    sequences[0] = tree->sequence;
-  }
-  const auto make = [&](Attempt attempt) {
-    if (tree) attempt.only = &tree->stretches;
-    return make_as_told(attempt);
+  const Sequence usual = depth_first_sequence(kernels.graph, kernels.summaries);
+  // Further attempts are worth making if the first moves at most `most_bytes`.
+  const auto by_minimum_cuts = [&](double most_bytes) {
+    const CutTree tree = recursive_minimum_cuts(kernels.graph, kernels.summaries, usual);
+    AttemptSearch search(tree.sequence, &tree.stretches, policy, make);
+    if (!search.is_settled() && static_cast<double>(search.best()->traffic().total()) <= most_bytes) search.widen(nullptr);
+    return std::move(search.best());
   };
-  Planned<Candidate> best = make({&sequences[0], kFirstRoom});
-  if (!best || policy.effort == Effort::kQuick || best->traffic().avoidable() == 0) return best;
+  const Partitioner partitioner = policy.methods.partitioner;
+  if (partitioner == Partitioner::kMinCut) return by_minimum_cuts(std::numeric_limits<double>::infinity());
 
-  const auto try_also = [&](const std::vector<Attempt>& attempts) {
-    std::vector<Planned<Candidate>> results(attempts.size());
-    parallel_for(attempts.size(), policy.threads, [&](std::size_t i) { results[i] = make(attempts[i]); });
-    for (Planned<Candidate>& result : results) {
-      if (result && beats(*result, *best, policy)) best = std::move(result);
-    }
-  };
-  const bool thorough = policy.effort == Effort::kMax;
-  try_also(further_attempts(kernels, *best, thorough, !tree, sequences));
-
-  constexpr std::int64_t kNearlyFits = 25;  // Traffic for each spilled byte.
-  constexpr double kDearEviction = 16;
-  if (const Traffic& traffic = best->traffic();
-      traffic.spill > 0 && (thorough || kNearlyFits * traffic.spill < traffic.total())) {
-    try_also({{.sequence = &sequences[0], .room = 0.97, .eviction = kDearEviction},
-              {.sequence = &sequences[0], .room = 0.8, .eviction = kDearEviction}});
+  AttemptSearch search(usual, nullptr, policy, make);
+  Planned<Candidate>& best = search.best();
+  if (search.is_settled()) return std::move(best);
+  const int beam = policy.effort == Effort::kMax ? 1024 : 64;
+  const Sequence least_peak = least_peak_sequence(kernels.graph, kernels.summaries, usual, beam);
+  search.widen(&least_peak);
+  // Minimum cuts offer fewer regions, but prices are estimates, and now and then one of theirs is the better.
+  const auto total = static_cast<double>(best->traffic().total());
+  constexpr double kNegligible = 0.01;
+  constexpr double kWithinReach = 1.15;
+  if (partitioner == Partitioner::kAuto && static_cast<double>(best->traffic().avoidable()) > kNegligible * total) {
+    Planned<Candidate> other = by_minimum_cuts(kWithinReach * total);
+    if (other && beats(*other, *best, policy)) return other;
   }
-  return best;
+  return std::move(best);
 }
 
 Candidate in_best_order(TaskGraph tasks, Partition partition, const Memory& memory, const Policy& policy) {

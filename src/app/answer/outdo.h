@@ -6,7 +6,7 @@
 
 namespace hexfit {
 
-/// May replace the answer's plan and its estimate. It has a forecast and a deployment.
+/// May replace the answer's plan and its estimate. It has its deployment.
 void outdo_forecast(Answer& answer, const Model& imported);
 
 }  // namespace hexfit

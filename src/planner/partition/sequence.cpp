@@ -1,7 +1,6 @@
 #include "planner/partition/sequence.h"
 
 #include <algorithm>
-#include <array>
 #include <map>
 #include <numeric>
 #include <ranges>
@@ -180,22 +179,6 @@ CutTree recursive_minimum_cuts(const Graph& graph, const std::vector<Kernel>& ke
     uncut.emplace_back(border, end);
   }
   return tree;
-}
-
-Sequence through_minimum_cuts(const Graph& graph, const std::vector<Kernel>& kernels, Sequence sequence,
-                              const std::vector<Region>& regions) {
-  StretchCutter cutter(graph, kernels, sequence);
-  const auto largest = [&](int begin, int end) {
-    const auto bytes = [&](int kernel) { return kernels[kernel].bytes; };
-    return std::array{std::ranges::max(std::span(sequence).subspan(begin, end - begin), {}, bytes)};
-  };
-  for (int begin = 0, i = 0; i + 1 < std::ssize(regions); ++i) {
-    const int border = begin + static_cast<int>(regions[i].members.size());
-    const int end = border + static_cast<int>(regions[i + 1].members.size());
-    cutter.reorder(begin, cutter.cut(begin, end, largest(begin, border), largest(border, end)));
-    begin = border;
-  }
-  return sequence;
 }
 
 }  // namespace hexfit

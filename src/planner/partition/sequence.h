@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "planner/partition/kernels.h"
-#include "planner/partition/region.h"
 
 namespace hexfit {
 
@@ -30,10 +29,5 @@ struct CutTree {
 
 /// Cuts the graph where the fewest bytes cross, then each side in the same way, down to single kernels.
 [[nodiscard]] CutTree recursive_minimum_cuts(const Graph& graph, const std::vector<Kernel>& kernels, Sequence sequence);
-
-/// Reorders each two neighbouring regions of `sequence` so that the minimum cut between their largest kernels is a
-/// cut of the sequence, and so can become their border.
-[[nodiscard]] Sequence through_minimum_cuts(const Graph& graph, const std::vector<Kernel>& kernels, Sequence sequence,
-                                            const std::vector<Region>& regions);
 
 }  // namespace hexfit
