@@ -17,7 +17,7 @@ Planned<Candidate> best_candidate(const Kernels& kernels, const Machine& machine
       Partition regions = partition(kernels, attempt, memory, rules);
       Planned<TaskGraph> tasks = tile(kernels, regions, memory, rules);
       if (!tasks) return tl::unexpected(tasks.error());
-      return in_best_order(std::move(*tasks), std::move(regions), memory, rules);
+      return in_order(std::move(*tasks), std::move(regions), memory, rules);
     });
   };
   if (machine.cores > 1) return share_among_cores(kernels, machine, policy, search);

@@ -31,7 +31,10 @@ class AttemptSearch {
 
   /// Makes the first attempt.
   AttemptSearch(const Sequence& sequence, const Stretches* only, const Policy& policy, const Make& make)
-      : usual_{.sequence = &sequence, .room = kFirstRoom, .only = only}, policy_(policy), make_(make), best_(make(usual_)) {}
+      : usual_{.sequence = &sequence, .room = kFirstRoom, .only = only},
+        policy_(policy),
+        make_(make),
+        best_(make(usual_)) {}
 
   [[nodiscard]] Planned<Candidate>& best() { return best_; }
   [[nodiscard]] bool is_settled() const {
@@ -41,6 +44,11 @@ class AttemptSearch {
   /// With more and less room, with other pieces and prices, and in another order of the kernels if one is given.
   void widen(const Sequence* other) {
     const bool thorough = policy_.effort == Effort::kMax;
+    // Regions of two loops take most of the search's time, and what needed none at first seldom gains by one.
+    const auto has_two = [](const Region& region) {
+      return region.members.size() > 1 && region.members.back().depth > 1;
+    };
+    if (!thorough && std::ranges::none_of(best_->partition.regions, has_two)) usual_.region_loops = 1;
     std::vector<Attempt> attempts{with_room(0.83), with_room(1.04)};
     if (thorough) {
       for (const double room : {0.6, 0.7, 0.77, 0.87, 0.9, 0.98, 1.0, 1.1}) attempts.push_back(with_room(room));
@@ -91,7 +99,8 @@ Planned<Candidate> least_traffic(const Kernels& kernels, const Policy& policy,
   const auto by_minimum_cuts = [&](double most_bytes) {
     const CutTree tree = recursive_minimum_cuts(kernels.graph, kernels.summaries, usual);
     AttemptSearch search(tree.sequence, &tree.stretches, policy, make);
-    if (!search.is_settled() && static_cast<double>(search.best()->traffic().total()) <= most_bytes) search.widen(nullptr);
+    if (!search.is_settled() && static_cast<double>(search.best()->traffic().total()) <= most_bytes)
+      search.widen(nullptr);
     return std::move(search.best());
   };
   const Partitioner partitioner = policy.methods.partitioner;
@@ -114,27 +123,15 @@ Planned<Candidate> least_traffic(const Kernels& kernels, const Policy& policy,
   return std::move(best);
 }
 
-Candidate in_best_order(TaskGraph tasks, Partition partition, const Memory& memory, const Policy& policy) {
+Candidate in_order(TaskGraph tasks, Partition partition, const Memory& memory, const Policy& policy) {
   const StageClock clock(Stage::kOrder);
   const Dependencies dependencies = find_dependencies(tasks, partition.regions);
-  const auto simulate = [&](const Order& order, const char* method) {
-    Candidate candidate{.order = put_in_order(tasks, order)};
-    candidate.order.method = method;
-    candidate.residency = placing::quick_residency(candidate.order.workload, memory);
-    return candidate;
-  };
-  constexpr const char* kOnDemand = "demand, depth first";
-  const Orderer orderer = policy.methods.orderer;
-  const Order order = orderer == Orderer::kOnDemand ? on_demand(dependencies) : priority_bfs(dependencies);
-  Candidate best = simulate(order, orderer == Orderer::kOnDemand ? kOnDemand : "Priority BFS");
-  if (orderer == Orderer::kAuto && policy.search && best.traffic().avoidable() > 0) {
-    if (const Order other = on_demand(dependencies); other != order) {
-      if (Candidate second = simulate(other, kOnDemand); beats(second, best, policy)) best = std::move(second);
-    }
-  }
-  best.tilings = std::move(tasks.tilings);
-  best.partition = std::move(partition);
-  return best;
+  // The two orders move the same bytes on nearly every model, so `auto` tries only one.
+  const bool lazy = policy.methods.orderer == Orderer::kOnDemand;
+  OrderedTasks order = put_in_order(tasks, lazy ? on_demand(dependencies) : priority_bfs(dependencies));
+  order.method = lazy ? "demand, depth first" : "Priority BFS";
+  placing::Residency residency = placing::quick_residency(order.workload, memory);
+  return {std::move(partition), std::move(tasks.tilings), std::move(order), std::move(residency)};
 }
 
 }  // namespace hexfit

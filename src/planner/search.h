@@ -25,8 +25,8 @@ struct Candidate {
 [[nodiscard]] Planned<Candidate> least_traffic(const Kernels& kernels, const Policy& policy,
                                                const std::function<Planned<Candidate>(const Attempt&)>& make);
 
-/// Priority BFS, or the order on demand where that moves less.
-[[nodiscard]] Candidate in_best_order(TaskGraph tasks, Partition partition, const Memory& memory, const Policy& policy);
+/// Orders the tasks, and simulates eviction on them.
+[[nodiscard]] Candidate in_order(TaskGraph tasks, Partition partition, const Memory& memory, const Policy& policy);
 
 using OneCoreSearch = std::function<Planned<Candidate>(const Memory&, const Policy&)>;
 

@@ -113,6 +113,8 @@ class ReadHoister {
   [[nodiscard]] std::int64_t size(std::size_t stay) const { return facts_[stay].size; }
 
  private:
+  using Range = std::pair<std::int64_t, std::int64_t>;
+
   struct Facts {
     std::int64_t size = 0;
     std::int32_t in_ddr_from = 0;  ///< A buffer's stay ends only once its store or spill has been awaited.
@@ -146,9 +148,21 @@ class ReadHoister {
     if (hope.step == own.step) return own;
     // Stays that are still to be entered bar their bytes. So do those that begin just after this one, as it may be
     // the source of a move, which keeps its bytes until its turn.
-    FreeSince open = free_;
+    barred_.clear();
     for (std::size_t i = step_begin_; i < stays_.size() && stays_[i].first <= stays_[id].last + 1; ++i) {
-      if (i >= entered_ || facts_[i].undecided) open.set(stays_[i].address, facts_[i].size, FreeSince::kNever);
+      if (i >= entered_ || facts_[i].undecided)
+        barred_.emplace_back(stays_[i].address, stays_[i].address + facts_[i].size);
+    }
+    const auto bars_hope = [&](const Range& range) {
+      return range.first < hope.address + facts_[id].size && hope.address < range.second;
+    };
+    if (std::ranges::none_of(barred_, bars_hope)) return hope;
+    std::ranges::sort(barred_, {}, &Range::first);
+    FreeSince open = free_;
+    for (auto range = barred_.begin(); range != barred_.end();) {
+      auto [begin, end] = *range;
+      for (; range != barred_.end() && range->first <= end; ++range) end = std::max(end, range->second);
+      open.set(begin, end - begin, FreeSince::kNever);
     }
     return open.soonest(facts_[id].size, own);
   }
@@ -161,6 +175,7 @@ class ReadHoister {
   std::vector<Facts> facts_;
   std::int64_t most_early_;
   FreeSince free_;
+  std::vector<Range> barred_;
   std::size_t entered_ = 0;
   std::size_t step_begin_ = 0;                               // The first stay of the present step.
   std::int32_t start_ = 0;                                   // Of the latest read.

@@ -80,6 +80,7 @@ class PartitionSearch {
       : kernels_(kernels),
         sequence_(*attempt.sequence),
         only_(attempt.only),
+        region_loops_(std::min(policy.region_loops, attempt.region_loops)),
         prices_(prices),
         policy_(policy),
         model_(graph),
@@ -94,7 +95,7 @@ class PartitionSearch {
     for (int sink = 0; sink < std::ssize(sequence_); ++sink) {
       throw_if_interrupted();
       try_alone(sink);
-      for (int depth = 1; depth <= std::min(policy_.region_loops, 2); ++depth) try_fused(sink, depth);
+      for (int depth = 1; depth <= region_loops_; ++depth) try_fused(sink, depth);
       drop_repeats(states_[sink + 1]);
     }
     return trace_back();
@@ -200,6 +201,7 @@ class PartitionSearch {
   const std::vector<Kernel>& kernels_;
   const Sequence& sequence_;
   const Stretches* only_;
+  int region_loops_;
   const Prices& prices_;
   const Policy& policy_;
   DemandModel model_;

@@ -22,6 +22,7 @@ struct Attempt {
   double room = 1;         ///< The share of VTCM that it counts on.
   double eviction = 2;     ///< The traffic that it expects for each computed byte that leaves.
   double piece = 1.0 / 8;  ///< Of the room: the most that one task should take from DDR.
+  int region_loops = 2;    ///< The most in a region of several kernels.
   /// If given, the only stretches of the sequence that may be regions, beside single kernels.
   const Stretches* only = nullptr;
 };
