@@ -24,7 +24,6 @@ dependencies:
   - zlib=1.3  # Protobuf's CMake package looks for it.
   # The Python package and its wheel; libonnx needs Python 3.11
   - python=3.11
-  - nanobind=2.12
   - numpy=2.4
   - patchelf=0.19
   - pip=26
@@ -34,7 +33,6 @@ dependencies:
   - clang-22=22.1  # For the builtin headers that clang-tidy needs.
   - clang-tools=22.1
   - gtest=1.18
-  - highspy=1.15
   - huggingface_hub=1.32
   - mypy=2.3
   - onnx=1.22
@@ -42,6 +40,7 @@ dependencies:
   - pytest=9.1
   - pytest-xdist=3.8
   - ruff=0.16
+  - scip=10.0  # A second solver, for the problems that --dump-mps writes.
   # Fits and their plots
   - matplotlib-base=3.11
   - scipy=1.17
