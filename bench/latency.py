@@ -1,9 +1,8 @@
 """Calibrates the built-in targets on published timings, and scores them with each family of networks left out.
 
-Usage: ./dev bench latency [--write] [fit] [llm] [plans]   (default: fit and llm)
+Usage: ./dev bench latency [--write] [fit] [llm]   (default: fit and llm)
   fit    the errors of `hexfit calibrate`; --write replaces targets/fitted/latency.toml and the plot
   llm    token rates under the built-in targets; --write replaces targets/fitted/decoders.toml
-  plans  the time of our best plan over the forecast's, for every model
 """
 
 import argparse
@@ -235,23 +234,12 @@ def score_decoders(folder: Path, write: bool) -> None:
         )
 
 
-def score_plans() -> None:
-    ratios = {}
-    for row in read_rows(MODELS / "manifest.csv"):
-        answer = hexfit("plan", *model_words(row))
-        ratios[row["file"]] = answer["latency_ms"]["expected"] / answer["forecast"]["latency_ms"]["expected"]
-        print(f"{row['file']}: {ratios[row['file']]:.3f}", flush=True)
-    values = list(ratios.values())
-    print(f"Our time over the forecast's: median {np.median(values):.2f}, most {max(values):.3f}", end="; ")
-    print(f"{sum(value > 1.05 for value in values)} of {len(values)} over 1.05")
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--write", action="store_true")
     parser.add_argument("parts", nargs="*", default=["fit", "llm"])
     arguments = parser.parse_args()
-    if unknown := set(arguments.parts) - {"fit", "llm", "plans"}:
+    if unknown := set(arguments.parts) - {"fit", "llm"}:
         parser.error(f"there is no part called {unknown.pop()}")
     if not HUB.is_dir():
         print(f"skipped: the timings are not in {HUB}")
@@ -261,8 +249,6 @@ def main() -> None:
             score_fit(Path(folder), arguments.write)
         if "llm" in arguments.parts:
             score_decoders(Path(folder), arguments.write)
-    if "plans" in arguments.parts:
-        score_plans()
 
 
 if __name__ == "__main__":

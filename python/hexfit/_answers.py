@@ -1,6 +1,7 @@
 """The commands' JSON as objects, and their failures as exceptions."""
 
 import functools
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -45,7 +46,9 @@ class Answer(Record):
         return _display.framed(self._page) if self._page else _display.preformatted(self.text)
 
     def _reword(self, old: str, new: str) -> None:
-        self.text, self._page = self.text.replace(old, new), self._page.replace(old, new)
+        """The text may have been wrapped at any space of `old`."""
+        words = re.compile(r"\s+".join(map(re.escape, old.split(" "))))
+        self.text, self._page = (new.join(words.split(text)) for text in (self.text, self._page))
 
 
 class ForecastTraffic(Record):

@@ -3,7 +3,7 @@
 import numpy as np
 import onnx
 import pytest
-from graphs import random_graph
+from graphs import Builder, random_graph
 from onnx import helper
 from support import MODELS, assert_close, assert_runs_like_onnxruntime, hexfit, hexfit_json, run_hexfit, saved
 from transformers_support import Parts, ints
@@ -208,3 +208,10 @@ def test_an_lstms_state_after_no_steps(direction, lengths, initial, tmp_path):
     inputs = [b.input("x", [3, 2, 5]), b.random(ways, 16, 5), b.random(ways, 16, 4), "", np.int32(lengths), *states]
     outputs = b.many("LSTM", inputs, ["y", "last_h", "last_c"], hidden_size=4, direction=direction)
     assert_runs_like_onnxruntime(b.untyped(*outputs), tmp_path)
+
+
+def test_a_node_that_depends_on_the_data_gets_that_warning_alone(tmp_path):
+    b = Builder()
+    kept = b.op("NonMaxSuppression", b.input("boxes", [1, 8, 4]), b.input("scores", [1, 1, 8]), [3], np.float32([0.5]))
+    warnings = hexfit_json("inspect", saved(b.model(kept), tmp_path), code=3)["warnings"]
+    assert [warning["code"] for warning in warnings] == ["data_dependent"]

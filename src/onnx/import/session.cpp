@@ -181,7 +181,9 @@ void Session::translate(const file::Node& node, const std::vector<Value>& inputs
     for (int i = 0; i < context.output_count(); ++i) {
       if (const std::optional<TensorId> output = context.outputs()[i]) set_result(i, Value::of(*output));
     }
-    if (const std::vector<std::string> unread = unread_parts(context); !unread.empty()) {
+    // A node that only has a stand-in reads little, and is named already.
+    const bool is_named = !model_->missing.empty() && model_->missing.back().node == scope_->full_name(node.name);
+    if (const std::vector<std::string> unread = unread_parts(context); !unread.empty() && !is_named) {
       report(node, "unread",
              fmt::format("hexfit does not read {}, which may change its result", fmt::join(unread, " or ")),
              "export the model without it, as an older opset may; or plan around the node with --from and --to");
