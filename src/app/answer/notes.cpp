@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "app/answer/kv_cache.h"
 #include "base/ranges.h"
 #include "base/text.h"
 #include "qualcomm/quantize/risks.h"
@@ -13,23 +14,6 @@ namespace hexfit {
 namespace {
 
 constexpr double kNotableUntimedShare = 0.2;
-
-/// The bytes of old rows that the caches' outputs hold again.
-std::int64_t rewritten_cache_bytes(const Answer& answer) {
-  const Graph& graph = answer.plan.graph;
-  const Model& model = answer.model;
-  std::int64_t bytes = 0;
-  for (const KvCache& cache : model.caches) {
-    std::int64_t old_elements = cache.past_elements;
-    if (cache.present_elements == cache.past_elements && model.context > 0) {  // A cache of fixed length.
-      old_elements -= cache.past_elements / model.context * model.chunk;
-    }
-    for (const Output& output : graph.outputs) {
-      if (output.name == cache.present) bytes += packed_bytes(graph[output.tensor].stored, old_elements);
-    }
-  }
-  return bytes;
-}
 
 std::vector<std::string> chip_notes(const Request& request, const Target& target) {
   std::vector<std::string> notes;
@@ -97,7 +81,7 @@ bool is_less_sure(const Answer& answer) {
 std::vector<std::string> notes_for(const Answer& answer) {
   std::vector<std::string> notes = question_notes(answer);
   const Request& request = answer.request;
-  const std::int64_t rewritten = request.simplify.append_kv_cache ? 0 : rewritten_cache_bytes(answer);
+  const std::int64_t rewritten = rewritten_cache_bytes(answer);
   if (rewritten > 0) {
     notes.push_back(
         fmt::format("As exported, each call rewrites the whole KV cache; --kv-cache append would save {} of writes.",

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "app/answer/kv_cache.h"
 #include "app/report/plan_json.h"
 #include "app/report/terminal.h"
 #include "app/report/time_report.h"
@@ -16,7 +17,7 @@ namespace {
 std::string milliseconds(const Estimate& estimate) { return format_figure(estimate.latency.expected) + " ms"; }
 
 LlmFigures figures_of(const Answer& answer) {
-  return llm_figures(answer.model, answer.device_estimate().latency.expected, answer.request.simplify.append_kv_cache);
+  return llm_figures(answer.model, answer.device_estimate().latency.expected, gives_only_new_rows(answer));
 }
 
 Json budget_json(const Forecast& forecast) {

@@ -7,6 +7,8 @@
 #include <map>
 #include <set>
 
+#include "app/answer/kv_cache.h"
+
 namespace hexfit {
 namespace {
 
@@ -53,7 +55,7 @@ void add_precision_changes(const Answer& now, std::vector<Change>& changes) {
 }
 
 void add_decoder_changes(const Answer& now, std::vector<Change>& changes) {
-  if (!now.model.caches.empty() && !now.request.simplify.append_kv_cache) {
+  if (!now.model.caches.empty() && !gives_only_new_rows(now)) {
     changes.push_back({ChangeKind::kCacheUpdate, {{"--kv-cache", "append"}}, "write only the cache's new rows"});
   }
   if (!now.model.caches.empty() && now.request.precision.kv_bits != 8) {

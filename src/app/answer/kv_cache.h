@@ -1,0 +1,16 @@
+// What a call does with a decoder's KV cache: it gives back all of it, or only its new rows.
+#pragma once
+
+#include <cstdint>
+
+#include "app/answer/answer.h"
+
+namespace hexfit {
+
+/// Whether the caller must append to the caches, be it by the file's own form or by --kv-cache append.
+[[nodiscard]] bool gives_only_new_rows(const Answer& answer);
+
+/// The bytes of old rows that the caches' outputs hold again.
+[[nodiscard]] std::int64_t rewritten_cache_bytes(const Answer& answer);
+
+}  // namespace hexfit
