@@ -91,8 +91,9 @@ std::vector<Warning> fp16_overflows(const Model& imported) {
                           fmt::format("the constant {:.3g} overflows fp16, whose range ends at {}, so it may become "
                                       "infinite and give NaN",
                                       *value, highest(DType::kFloat16)),
-                          fmt::format("if it is a mask, {} is a safe value; otherwise rescale that step",
-                                      std::copysign(kSafeValue, *value))});
+                          fmt::format("if it is a mask, {} is a safe value{}; otherwise rescale that step",
+                                      std::copysign(kSafeValue, *value),
+                                      *value < 0 ? ", which `hexfit optimize` gives that of a softmax" : "")});
       break;
     }
   }

@@ -1,6 +1,8 @@
 // A mask of -inf makes a row that is masked whole into NaN, so exporters guard each softmax with IsNaN and Where. With
-// a finite mask the guard can go, and a quantiser can find a scale for the scores.
+// a finite mask the guard can go, and a quantiser can find a scale for the scores. Without a guard, a
+// mask that is finite in float32 but not in float16 is still mended.
 #include <cmath>
+#include <map>
 
 #include "base/ranges.h"
 #include "onnx/write/fold_constants.h"
@@ -19,22 +21,34 @@ constexpr double kMaskAt16Bits = -100;
 constexpr double kMaskAt8Bits = -32;
 constexpr int kMostMaskSteps = 8;
 
-/// A constant with its masking values set to `floor`. Smaller ones are biases, and stay. Null if its values are absent.
-Value constant_with_floor(Editor& edit, Value mask, double floor) {
+/// Which masks are raised to kFloatMask.
+enum class Raised : std::uint8_t {
+  kAll,          ///< A guard is to go, so none may be missed.
+  kOverflowing,  ///< Only constants that float16 would make infinite. What cannot be seen stays.
+};
+
+bool is_raised(double value, Raised which) {
+  return which == Raised::kAll ? value <= kFloatMask : std::isfinite(value) && value < -highest(DType::kFloat16);
+}
+
+/// A constant with its masking values raised. Smaller ones are biases, and stay. Null if its values are absent.
+Value constant_with_floor(Editor& edit, Value mask, Raised which) {
   if (!mask->constant || !mask->constant->available() || mask->elements() > kMostFoldedElements) return nullptr;
   const std::shared_ptr<const Patch> old = mask->constant->load();
   const std::vector<double> values =
-      mapped(old->values, [&](double value) { return value <= kFloatMask ? floor : value; });
+      mapped(old->values, [&](double value) { return is_raised(value, which) ? kFloatMask : value; });
   return values == old->values ? mask : edit.constant(mask->shape, mask->type, values);
 }
 
 /// `mask` with that done to each constant in it. Null if what it may hold cannot be seen.
-Value with_floor(Editor& edit, Value mask, double floor, int depth = 0) {
-  if (mask->fixed) return constant_with_floor(edit, mask, floor);
+Value with_floor(Editor& edit, Value mask, Raised which, int depth = 0) {
+  if (mask->fixed) return constant_with_floor(edit, mask, which);
   if (depth == kMostMaskSteps) return nullptr;
   std::vector<Value> operands = mask->node->inputs;
   const auto raise = [&](int index) {
-    return (operands[index] = with_floor(edit, operands[index], floor, depth + 1)) != nullptr;
+    const Value raised = with_floor(edit, operands[index], which, depth + 1);
+    if (raised != nullptr) operands[index] = raised;
+    return raised != nullptr || which == Raised::kOverflowing;
   };
   const auto is_flag = [](Value value) { return value->is("Cast") && !is_float(value->input(0)->type); };
   const auto is_inverted_flag = [&](Value value) { return value->is("Sub") && uniform_value(value->input(0)) == 1; };
@@ -66,9 +80,10 @@ class MaskRule {
       edit.claim(value, value);  // The guard is the approximation, which the claim about the mask covers.
       return edit.current(softmax);
     }
-    if ((!value->is("Softmax") && !value->is("LogSoftmax")) || value->rounding || !(to_quantize_ || has_guard(value)))
-      return nullptr;
-    const Value scores = to_quantize_ ? limiter_.limited(edit, value->input(0), fill_) : masked(edit, value->input(0));
+    if ((!value->is("Softmax") && !value->is("LogSoftmax")) || value->rounding) return nullptr;
+    const Raised which = has_guard(value) ? Raised::kAll : Raised::kOverflowing;
+    const Value scores =
+        to_quantize_ ? limiter_.limited(edit, value->input(0), fill_) : masked(edit, value->input(0), which);
     if (scores == value->input(0)) return nullptr;
     edit.claim(value, value);  // Each mask has its own claim.
     softmaxes.insert(value);
@@ -108,33 +123,34 @@ class MaskRule {
   }
 
   /// Layers share a mask, so each is made finite once.
-  Value finite(Editor& edit, Value mask) {
-    Value& known = masks_[mask];
-    if (known == nullptr) known = with_floor(edit, mask, kFloatMask);
+  Value finite(Editor& edit, Value mask, Raised which) {
+    Value& known = masks_[{mask, which}];
+    if (known == nullptr) known = with_floor(edit, mask, which);
+    if (which == Raised::kOverflowing && (known == nullptr || known == mask)) return known = mask;
     if (known == nullptr) known = edit.binary("Max", mask, kFloatMask);
     edit.claim(edit.op("Sigmoid", {mask}, mask->shape), edit.op("Sigmoid", {known}, mask->shape));
     return known;
   }
 
-  Value masked(Editor& edit, Value scores) {
+  Value masked(Editor& edit, Value scores, Raised which) {
     if (is_product(scores)) return scores;
     if (is_reshape(scores)) {
-      const Value inner = masked(edit, scores->input(0));
+      const Value inner = masked(edit, scores->input(0), which);
       return inner == scores->input(0) ? scores : edit.reshape(inner, scores->shape);
     }
     // Any other step may hide a mask, so the scores themselves get the floor.
-    if (!scores->is("Add") && !scores->is("Where")) return finite(edit, scores);
+    if (!scores->is("Add") && !scores->is("Where")) return finite(edit, scores, which);
     std::vector<Value> operands = scores->node->inputs;
     const int first = scores->is("Where") ? 1 : 0;
     for (int i = first; i < first + 2; ++i)
-      operands[i] = holds_scores(operands[i]) ? masked(edit, operands[i]) : finite(edit, operands[i]);
+      operands[i] = holds_scores(operands[i]) ? masked(edit, operands[i], which) : finite(edit, operands[i], which);
     return operands == scores->node->inputs ? scores : edit.like(scores, operands, scores->shape);
   }
 
   bool to_quantize_;
   double fill_;
   MaskLimiter limiter_;
-  std::unordered_map<Value, Value> masks_;
+  std::map<std::pair<Value, Raised>, Value> masks_;
 };
 
 Network with_finite_masks(const Network& network, const Context& context) {

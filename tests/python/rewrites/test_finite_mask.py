@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from blocks import Blocks, F, decoder, padded_inputs
 from optimizing import assert_no_match, optimized, rewritten
-from support import hexfit, run_onnxruntime, saved
+from support import hexfit, hexfit_json, run_onnxruntime, saved
 
 
 def test_the_guard_goes_and_padding_is_still_unseen(tmp_path):
@@ -19,7 +19,7 @@ def test_a_mask_that_is_an_input_is_clamped(tmp_path):
     assert (result.ops["IsNaN"], result.ops["Max"]) == (0, 1)
 
 
-def test_without_a_guard_the_mask_changes_only_for_a_quantiser(tmp_path):
+def test_without_a_guard_an_infinite_mask_changes_only_for_a_quantiser(tmp_path):
     model = decoder()
     inputs = padded_inputs(model, tmp_path)
     assert_no_match(model, tmp_path, "finite-mask", inputs=inputs)
@@ -55,3 +55,36 @@ def test_a_large_bias_is_no_mask(tmp_path):
     b = Blocks()
     model = b.model(b.op("Softmax", b.op("Add", b.linear(b.input("x", [1, 4]), 4, 5, bias=False), b.random(5) - 200)))
     assert optimized(model, tmp_path, "--only", "finite-mask", "--precision", "w8a8").applied == {}
+
+
+def flags_times(b, low):
+    flags = b.op("Cast", b.reshape(b.input("mask", [1, 4], np.int64), 1, 1, 1, 4), to=1)
+    return b.op("Mul", b.op("Sub", F(1), flags), F(low))
+
+
+MASKS = {
+    "chosen": lambda b, low: b.mask(4, low),
+    "product": flags_times,
+    "beside a bias": lambda b, low: b.op("Add", b.input("bias", [1, 2, 4, 4]), b.mask(4, low)),
+    "and causal": lambda b, low: b.op("Add", b.mask(4, low), np.triu(np.full([4, 4], low, F), 1)),
+}
+
+
+def attention(mask, low):
+    b = Blocks()
+    return b.model(b.attend(*(b.input(name, [1, 2, 4, 8]) for name in "qkv"), MASKS[mask](b, low)))
+
+
+@pytest.mark.parametrize("low", [np.finfo(F).min, -1e9])
+@pytest.mark.parametrize("mask", MASKS)
+def test_a_mask_that_overflows_fp16_is_mended_unasked(tmp_path, mask, low):
+    model = attention(mask, low)
+    (warning, *_) = hexfit_json("plan", saved(model, tmp_path))["warnings"]
+    assert (warning["code"], "hexfit optimize" in warning["fix"]) == ("fp16_overflow", True)
+    result = optimized(model, tmp_path, inputs=padded_inputs(model, tmp_path))
+    assert (result.applied["finite-mask"], result.ops["Max"], result.answer["after"]["warnings"]) == (1, 0, [])
+
+
+def test_a_mask_that_fp16_holds_stays(tmp_path):
+    model = attention("chosen", -60000)
+    assert_no_match(model, tmp_path, "finite-mask", inputs=padded_inputs(model, tmp_path))
