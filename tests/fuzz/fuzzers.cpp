@@ -183,8 +183,8 @@ void read_log(const std::string& bytes) {
   }
   const Compiled vendor{.graphs = (text.starts_with('{') ? parse_context_info : parse_compile_log)(text, "vendor")};
   if (vendor.graphs.empty()) throw BadInput("it has no summary");
-  (void)comparison_text(ours, vendor);
-  (void)comparison_json(ours, vendor).dump();
+  (void)comparison_text(ours, vendor, std::nullopt);
+  (void)comparison_json(ours, vendor, std::nullopt).dump();
 }
 
 /// A lone array is put into an archive, since no mutant of an archive gets past its checksums.

@@ -197,3 +197,18 @@ def test_the_real_compiler_spills_nothing_of_a_small_decoder():
     assert answer["vendor"]["spill"] == answer["vendor"]["spill_fill_buffer_bytes"] == 0
     assert answer["vendor"]["read_total"] > 0
     assert answer["vendor"]["estimate"]["expected_ms"] > 0
+
+
+@pytest.mark.parametrize("chip", ["sa8775p", "sm8650"])
+def test_the_estimate_has_a_forecast_for_the_same_chip_beside_it(tmp_path, chip):
+    model = MODELS / "unet.onnx"
+    call = fake_compile(tmp_path, model, "--target", chip, "--vtcm", 2)
+    alike = hexfit_json("plan", model, "--target", "sa8775p", "--vtcm", 2)["forecast"]["latency_ms"]
+    assert hexfit_json(*call)["vendor"]["forecast_ms"] == alike
+    rows = [line for line in hexfit(*call).stdout.splitlines() if "hexfit's forecast  " in line]
+    assert [row.endswith("on SA8775P") for row in rows] == [True] + [False] * (chip != "sa8775p")
+
+
+def test_a_failure_that_was_expected_gets_the_fix_of_its_cause(tmp_path):
+    call = fake_compile(tmp_path, MODELS / "mlp.onnx", "--target", "qcs6490", log="", error="no fp16")
+    assert "fix: quantise the model" in hexfit(*call, code=1).stderr

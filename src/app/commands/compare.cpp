@@ -75,11 +75,27 @@ bool is_disproved(const Warning& warning, const Answer& ours, const Compiled& ve
   return !vendor.cpu_ops.contains(node->op_type.substr(node->op_type.rfind('.') + 1));
 }
 
-Unmet failure_of(const Compiled& vendor) {
-  return Unmet("Qualcomm's compiler failed: " + vendor.failure,
-               vendor.status == CompileStatus::kDoesNotFit
-                   ? "make that node's operands smaller, or pass a larger --vtcm if the chip has more"
-                   : "see the warnings above; if the weights are absent, try with the real ones");
+Unmet failure_of(const Answer& ours, const Compiled& vendor) {
+  const std::string message = "Qualcomm's compiler failed: " + vendor.failure;
+  if (vendor.status == CompileStatus::kDoesNotFit)
+    return Unmet(message, "make that node's operands smaller, or pass a larger --vtcm if the chip has more");
+  const std::optional<Warning>& cause = ours.deployment.cause;
+  if (ours.deployment.verdict == Deployable::kNo && cause && !cause->fix.empty()) return Unmet(message, cause->fix);
+  return Unmet(message, "see the warnings above; if the weights are absent, try with the real ones");
+}
+
+/// The compiler's estimate may be for a relative of the chip, and only a forecast for that relative compares with it.
+std::optional<Latency> forecast_beside(const Compiled& vendor, const Answer& ours, const Model* imported) {
+  if (!vendor.estimate || !ours.forecast || imported == nullptr) return std::nullopt;
+  const Machine& asked = ours.plan.machine;
+  if (vendor.estimate->chip.chip.soc_model == asked.target.chip.soc_model) return ours.forecast->estimate.latency;
+  Request request = ours.request;
+  request.outlook = false;
+  try {
+    return forecast_for(request, *imported, {vendor.estimate->chip, asked.vtcm}).at_budget.estimate.latency;
+  } catch (const Unmet&) {
+    return std::nullopt;  // The figures for the chip that was asked for still stand.
+  }
 }
 
 Profile read_profile(const std::string& path, const std::optional<Setting>& graph) {
@@ -117,6 +133,7 @@ Reply compare(const Call& call) {
   Compiled vendor = compiles
                         ? compile_with_vendor(request.model, model.simplified, machine, compile_options(call, request))
                         : Compiled{.graphs = read_files(log, info)};
+  const std::shared_ptr<const Model> imported = model.imported;
   Answer ours = answer(request, std::move(model));
   if (compiles && !vendor.failed()) {
     std::erase_if(ours.warnings, [&](const Warning& warning) { return is_disproved(warning, ours, vendor); });
@@ -124,14 +141,15 @@ Reply compare(const Call& call) {
   if (const auto chosen = call.find("--graph"); chosen && !vendor.graphs.empty()) {
     vendor.graphs = {vendor.graphs[parse_integer(*chosen, 1, std::ssize(vendor.graphs)) - 1]};
   }
-  Reply reply{comparison_text(ours, vendor), comparison_json(ours, vendor), ours.complete()};
+  const std::optional<Latency> alike = forecast_beside(vendor, ours, imported.get());
+  Reply reply{comparison_text(ours, vendor, alike), comparison_json(ours, vendor, alike), ours.complete()};
   reply.json["measured"] = Json();
   if (profile) {
     const Measured measured = match_profile(ours, std::move(*profile));
     reply.text += "\n" + measured_text(ours, measured);
     reply.json["measured"] = measured_json(ours, measured);
   }
-  if (vendor.failed()) reply.unmet = failure_of(vendor);
+  if (vendor.failed()) reply.unmet = failure_of(ours, vendor);
   return reply;
 }
 

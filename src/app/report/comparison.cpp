@@ -88,7 +88,7 @@ std::string outcome_sentence(const Compiled& vendor) {
                      on_cpu.empty() ? "" : ". Left to the CPU: ", fmt::join(on_cpu, ", "));
 }
 
-std::string time_lines(const Answer& answer, const Compiled& vendor) {
+std::string time_lines(const Answer& answer, const Compiled& vendor, const std::optional<Latency>& alike) {
   if (!vendor.estimate) return {};
   const auto row = [](const std::string& whose, double low, double expected, double high, const Target& chip) {
     return std::vector{whose, format_figure(expected) + " ms",
@@ -97,7 +97,10 @@ std::string time_lines(const Answer& answer, const Compiled& vendor) {
   const VendorEstimate& theirs = *vendor.estimate;
   const Target& asked = answer.plan.machine.target;
   Rows rows{row("The compiler's own estimate", theirs.low_ms, theirs.expected_ms, theirs.high_ms, theirs.chip)};
-  if (theirs.chip.chip.soc_model != asked.chip.soc_model) rows[0].back() += ", the nearest chip that has one";
+  if (theirs.chip.chip.soc_model != asked.chip.soc_model) {
+    rows[0].back() += ", the nearest chip that has one";
+    if (alike) rows.push_back(row("hexfit's forecast", alike->low, alike->expected, alike->high, theirs.chip));
+  }
   const Latency& ours = answer.device_estimate().latency;
   rows.push_back(
       row(answer.forecast ? "hexfit's forecast" : "Best plan hexfit found", ours.low, ours.expected, ours.high, asked));
@@ -122,7 +125,7 @@ Json figures_json(const VendorGraph& graph) {
 
 }  // namespace
 
-std::string comparison_text(const Answer& answer, const Compiled& vendor) {
+std::string comparison_text(const Answer& answer, const Compiled& vendor, const std::optional<Latency>& alike) {
   const std::string opening = (vendor.status ? paragraph(outcome_sentence(vendor)) + "\n" : "") + headline(answer);
   const std::string remarks = warning_lines("Incomplete", answer.model.missing) +
                               warning_lines("Warning", answer.warnings) + note_lines(vendor_notes(answer, vendor));
@@ -133,8 +136,8 @@ std::string comparison_text(const Answer& answer, const Compiled& vendor) {
                       {"written", "all that it writes there: outputs and spills"},
                       {"buffer", "the room in main memory that spills pass through: a size, not traffic"},
                       {"-", "not in this source"}};
-  return opening + "\n" + time_lines(answer, vendor) + table(figure_rows(answer, vendor.graphs), "lrrrrr") + "\n" +
-         table(meanings) + "\n" +
+  return opening + "\n" + time_lines(answer, vendor, alike) + table(figure_rows(answer, vendor.graphs), "lrrrrr") +
+         "\n" + table(meanings) + "\n" +
          paragraph(
              "A buffer of 0 means no spills, not that the weights stay on chip: they are read from main memory in "
              "every run. The compiler's figures are its own totals, not readings from a device.") +
@@ -162,8 +165,11 @@ Json vendor_json(const Answer& answer, const Compiled& vendor) {
   return json;
 }
 
-Json comparison_json(const Answer& answer, const Compiled& vendor) {
-  return Json::object({{"plan", plan_json(answer)}, {"vendor", vendor_json(answer, vendor)}});
+Json comparison_json(const Answer& answer, const Compiled& vendor, const std::optional<Latency>& alike) {
+  Json json = vendor_json(answer, vendor);
+  if (alike)
+    json["forecast_ms"] = Json::object({{"low", alike->low}, {"expected", alike->expected}, {"high", alike->high}});
+  return Json::object({{"plan", plan_json(answer)}, {"vendor", json}});
 }
 
 }  // namespace hexfit

@@ -33,9 +33,10 @@ struct Advice {
 [[nodiscard]] std::string advice_text(const Answer& now, const Advice& advice);
 [[nodiscard]] Json advice_json(const Answer& now, const Advice& advice);
 
-/// Qualcomm's compiler's own figures beside ours.
-[[nodiscard]] std::string comparison_text(const Answer& answer, const Compiled& vendor);
-[[nodiscard]] Json comparison_json(const Answer& answer, const Compiled& vendor);
+/// Qualcomm's compiler's own figures beside ours. `alike` is our forecast for the chip that its estimate is for.
+[[nodiscard]] std::string comparison_text(const Answer& answer, const Compiled& vendor,
+                                          const std::optional<Latency>& alike);
+[[nodiscard]] Json comparison_json(const Answer& answer, const Compiled& vendor, const std::optional<Latency>& alike);
 /// The member `vendor` of that.
 [[nodiscard]] Json vendor_json(const Answer& answer, const Compiled& vendor);
 
