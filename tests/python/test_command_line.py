@@ -35,6 +35,7 @@ def assert_refused(*args, saying):
         (["plan", __file__], "ONNX"),
         (["plan", MODELS], str(MODELS)),
         (["plan", MLP, MLP], "unexpected word"),
+        (["plan", MLP, UNET], "each model a call of its own"),
         (["plan", MLP, "--vtmc", "4"], "did you mean --vtcm"),
         (["plan", MLP, "--vtcm"], "--vtcm needs a value"),
         (["plan", MLP, "--vtcm=", "4"], 'unexpected word "4"'),

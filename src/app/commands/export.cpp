@@ -20,12 +20,15 @@ void refuse_what_ifs(const Request& request, const Machine& machine) {
                          std::any_of(precision.exceptions.begin(), precision.exceptions.end(),
                                      [](const auto& exception) { return is_what_if(exception.second); });
   if (quantises || precision.kv_bits || !request.import.encodings.empty()) {
-    throw BadInput("export cannot take a what-if precision, --kv-bits or encodings: hexfit does not quantise",
-                   "quantise the model first, with AIMET or onnxruntime.quantization, and export that file");
+    throw BadInput(
+        "export cannot take a what-if precision, --kv-bits or encodings: it does not quantise",
+        "quantise the model first, with `hexfit optimize --precision w8a16 --calibration DATA.npz` or another "
+        "quantiser, and export that file");
   }
   if (request.simplify.append_kv_cache) {
-    throw BadInput("export cannot take --kv-cache append, which is a what-if",
-                   "export the model from its framework so that it returns only a cache's new rows");
+    throw BadInput(
+        "export cannot take --kv-cache append, which is a what-if",
+        "`hexfit optimize --allow-io cache` writes a file that returns only a cache's new rows; export that");
   }
   vendor_vtcm_mb(machine);
 }

@@ -67,7 +67,10 @@ BadInput unexpected(const std::vector<std::string>& extras, const Command& comma
                     fmt::format("did you mean {}? `hexfit {} --help` lists them", nearest(name, names), command.name));
   }
   return BadInput(fmt::format("unexpected word \"{}\"", extras[0]),
-                  "put a value with spaces in quotes, and repeat an option for each value");
+                  extras[0].ends_with(".onnx")
+                      ? "give each model a call of its own; the times of models that take turns on the NPU add up. "
+                        "`hexfit diff` compares two, and -o names a file to write"
+                      : "put a value with spaces in quotes, and repeat an option for each value");
 }
 
 /// CLI11 would take the next word as the value of `--vtcm=`, and keep the `=` of `-o=FILE`.

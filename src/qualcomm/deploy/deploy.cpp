@@ -128,7 +128,7 @@ void note_squares(const Model& model, const SourceIndex& index, Deployment& resu
   if (norms.empty() || !computes_in_fp16(model)) return;
   result.notes.push_back(fmt::format(
       "Norms that are written out square their inputs ({} here, the first at {}), which is infinite in fp16 "
-      "from 256 up. If outputs are NaN, export them as norm operators.",
+      "from 256 up. If outputs are NaN, make them norm operators: `hexfit optimize --only fuse-norms`.",
       norms.size(), printable(norms[0]->name)));
 }
 
