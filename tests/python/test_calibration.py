@@ -9,6 +9,7 @@ import time
 import numpy as np
 import onnx
 import pytest
+from blocks import Blocks
 from graphs import Builder
 from optimizing import changed
 from support import BINARY, hexfit, hexfit_json, run_onnxruntime, saved
@@ -150,3 +151,20 @@ def test_the_compiler_gets_the_quantised_file(tmp_path):
     call = words(tmp_path)[:-1]
     vendor = hexfit_json(*call, os.environ["HEXFIT_PYTHON"], "--target", "qcs6490", "--compile")["vendor"]
     assert vendor["after"]["status"] == "whole" != vendor["before"]["status"]  # The chip has no float.
+
+
+def test_a_decoders_many_caches_do_not_hide_its_logits(tmp_path):
+    b, caches, shapes = Blocks(), [], {"x": [1, 2, 1, 8]}
+    x = b.input("x", shapes["x"])
+    for layer in range(4):
+        names = {f"{kind}{layer}": [1, 2, 7, 8] for kind in "kv"}
+        caches += [b.op("Concat", b.input(*past), b.linear(x, 8, 8), axis=2) for past in names.items()]
+        x, shapes = b.attend(x, *caches[-2:]), shapes | names
+    model = b.model(b.op("Sigmoid", x), *caches)
+    samples = {
+        name: np.random.default_rng(1).standard_normal((16, *shape), np.float32) for name, shape in shapes.items()
+    }
+    text = hexfit(*words(tmp_path, model, samples, "w8a16")).stdout
+    shown = [line.split()[0] for line in text.splitlines() if " dB" in line and "  cosine " in line]
+    assert (shown[0], len(shown)) == (model.graph.output[0].name, 6)
+    assert "only the worst of its 8 caches" in " ".join(text.split())

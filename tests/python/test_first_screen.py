@@ -99,3 +99,29 @@ def test_a_term_is_explained_on_the_screen_that_uses_it(command, model):
     }
     assert [term for term, meaning in meanings.items() if term in text and meaning not in text] == []
     assert not re.search("unconfigured|borderline|fitted|alive|tightest|what-if|DDR|spill \\+ fill", text)
+
+
+@pytest.mark.parametrize("command", ["plan", "explain"])
+@pytest.mark.parametrize(("name", "meaning"), [("scale", "neighbouring values"), ("rank", "number of axes")])
+def test_a_layer_that_is_named_like_a_term_does_not_bring_it_up(command, name, meaning):
+    model = onnx.parser.parse_model(f"""<ir_version: 9, opset_import: ["": 18]>
+        g (float[64,64] x) => (float[64,64] y) <float k = {{70000.0}}> {{ [{name}] y = Mul(x, k) }}""")
+    onnx.save(model, "named.onnx")
+    text = screen(command, "named.onnx")
+    assert f" {name} " in text
+    assert meaning not in text
+
+
+@pytest.mark.parametrize(("chunk", "verb"), [(1, "generates"), (16, "reads prompts at")])
+def test_optimize_gives_the_tokens_a_second_of_a_decoder(chunk, verb):
+    call = ["optimize", *DECODER, "--chunk", chunk, "--dry-run"]
+    rate = re.search(f"It {verb} about ([0-9,]+) tokens/s", screen(*call))[1]
+    ms = hexfit_json(*call)["after"]["forecast"]["latency_ms"]["expected"]
+    assert int(rate.replace(",", "")) == round(1000 * chunk / ms)
+    assert "tokens/s" not in screen("optimize", "it's mine.onnx", "--dry-run")
+
+
+def test_optimize_names_a_type_only_where_it_changes():
+    call = ["optimize", *DECODER, "--dry-run", "--allow-io", "all", "--only"]
+    assert "of axis 2 " in screen(*call, "new-cache-rows")
+    assert "of axis 2, as float16" in screen(*call, "new-cache-rows,float16-io")

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
@@ -128,6 +129,18 @@ def test_a_decoder_sweep_is_one_table_of_rates_and_memory():
     text = hexfit("sweep", DECODER, "--context", "256,512", "--chunk", "1,32", *QUICK).stdout
     assert all(title in text for title in ("tokens/s", "KV cache", "parts"))
     assert text.count(" ms ") == 2 * 4
+    time, prompt = (float(ms.replace(",", "")) for ms in re.findall(r"(\S+) ms ", text)[:2])
+    assert prompt == pytest.approx(256 * time, rel=0.1)
+
+
+def test_a_sweep_without_spills_says_that_it_fits():
+    assert "It fits at every context" in hexfit("sweep", DECODER, "--context", "16,32", *QUICK).stdout
+
+
+def test_advise_says_that_a_fixed_size_kept_it_from_trying_smaller_inputs(model):
+    missed = hexfit("advise", model, "--max-latency", 0.001, *QUICK, code=1).stdout
+    assert "fixes x at 1x3x256x256" in " ".join(missed.split())
+    assert "smaller input" not in hexfit("advise", model, "--max-latency", 1000, *QUICK).stdout
 
 
 def test_diff_fails_only_on_growth_past_the_limit(model, tmp_path):

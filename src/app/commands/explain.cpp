@@ -20,7 +20,8 @@ Reply explain_model(const Call& call) {
   }
   explanation.json["plan"] = plan_json(result);
   text += warning_lines("Incomplete", result.model.missing);
-  return {text + term_lines(text) + "\nEstimated, not measured.\n", std::move(explanation.json), result.complete()};
+  return {text + term_lines(text, result.model) + "\nEstimated, not measured.\n", std::move(explanation.json),
+          result.complete()};
 }
 
 }  // namespace

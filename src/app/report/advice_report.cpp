@@ -19,7 +19,20 @@ namespace {
 
 std::string typed(const Change& change) { return fmt::format("{}", fmt::join(words(change.settings), " ")); }
 
-std::vector<std::string> advice_notes(const Answer& now, const std::vector<Trial>& trials) {
+/// The largest input, if it is an image or a signal and no smaller one could be planned.
+const Port* input_of_fixed_size(const Answer& now, const std::vector<Trial>& trials) {
+  constexpr std::int64_t kLongAxis = 128;
+  const auto is_resized = [](const Trial& trial) { return trial.change.kind == ChangeKind::kInputSize; };
+  if (now.model.context > 0 || now.model.inputs.empty() || std::ranges::any_of(trials, is_resized)) return nullptr;
+  if (!now.request.import.dims.empty() || !now.request.import.shapes.empty()) return nullptr;
+  const Port& largest =
+      *std::ranges::max_element(now.model.inputs, {}, [](const Port& port) { return port.shape.product(); });
+  const auto is_long = [](std::int64_t extent) { return extent >= kLongAxis; };
+  return largest.shape.size() >= 3 && std::ranges::any_of(largest.shape, is_long) ? &largest : nullptr;
+}
+
+std::vector<std::string> advice_notes(const Answer& now, const Advice& found) {
+  const std::vector<Trial>& trials = found.trials;
   std::vector<std::string> notes;
   if (is_refused(now)) notes.emplace_back("This chip has no fp16, so the model has to be quantised to run at all.");
   if (const auto setting = vtcm_mb_advice(now)) notes.push_back(*setting + " `hexfit export` writes the settings.");
@@ -36,6 +49,12 @@ std::vector<std::string> advice_notes(const Answer& now, const std::vector<Trial
     if (trial.helps || trial.speedup * kWorthwhile <= 1) continue;
     notes.push_back(fmt::format("With {} each call is longer, but a prompt is read {:.2f} times as fast.",
                                 typed(trial.change), trial.speedup));
+  }
+  if (const Port* input = found.most_ms && !found.least ? input_of_fixed_size(now, trials) : nullptr) {
+    notes.push_back(
+        fmt::format("A smaller input was not tried, since the file fixes {} at {}. Export it with its long axes "
+                    "symbolic and give them with --dim, and advise tries smaller sizes too.",
+                    input->name, to_string(input->shape)));
   }
   return notes;
 }
@@ -112,8 +131,9 @@ std::string advice_text(const Answer& now, const Advice& found) {
       (rows.size() == 2 && found.rewrites.empty() ? "None of the changes tried makes it faster.\n" : "") +
       (useless.empty() ? "" : paragraph(fmt::format("No quicker: {}.", fmt::join(useless, "; ")), 2)) +
       warning_lines("Incomplete", now.model.missing) + warning_lines("Warning", advice_warnings(now, trials)) +
-      note_lines(advice_notes(now, trials));
-  return body + term_lines(body) + "\nEstimated, not measured. For more on a row, add its options to `hexfit plan`.\n";
+      note_lines(advice_notes(now, found));
+  return body + term_lines(body, now.model) +
+         "\nEstimated, not measured. For more on a row, add its options to `hexfit plan`.\n";
 }
 
 Json advice_json(const Answer& now, const Advice& found) {
@@ -139,7 +159,7 @@ Json advice_json(const Answer& now, const Advice& found) {
         least ? Json::object({{"change", least->what}, {"command", least->command}, {"latency_ms", least->ms}})
               : Json()},
        {"warnings", warnings_json(now.model, advice_warnings(now, trials))},
-       {"notes", Json::list(advice_notes(now, trials))}});
+       {"notes", Json::list(advice_notes(now, found))}});
 }
 
 }  // namespace hexfit

@@ -153,14 +153,14 @@ std::string first_screen(const Answer& answer, const ScreenOptions& options) {
         headline(answer) + "\n" +
         paragraph("Incomplete: hexfit could work out no part of it, so there is no time and no verdict.") +
         remark_lines(answer, options.verbose);
-    return body + term_lines(body) + "\n" + closing_lines("", options.next);
+    return body + term_lines(body, answer.model) + "\n" + closing_lines("", options.next);
   }
   // Relaxed precision is a choice of our own planner's.
   const bool shows_own_plan = options.verbose || answer.judged_forecast() == nullptr || !answer.plan.casts.empty();
   const std::string body = headline(answer) + "\n" + verdict_lines(answer) + slowest_lines(answer.device_estimate()) +
                            (shows_own_plan ? "\n" + own_plan_lines(answer) : "") + remark_lines(answer, shows_own_plan);
   const std::optional<std::string> setting = vtcm_mb_advice(answer);
-  return body + term_lines(body) + "\n" + (setting ? paragraph(*setting) : "") +
+  return body + term_lines(body, answer.model) + "\n" + (setting ? paragraph(*setting) : "") +
          closing_lines(is_less_sure(answer) && !shows_own_plan
                            ? "Estimated, not measured, and less sure than usual (--verbose says why)."
                            : "Estimated, not measured.",

@@ -7,6 +7,7 @@
 #include "app/report/screens.h"
 #include "app/report/terminal.h"
 #include "app/report/terms.h"
+#include "base/ranges.h"
 #include "base/text.h"
 
 namespace hexfit {
@@ -64,6 +65,20 @@ std::string outcome_of(const Optimized& result, const std::optional<std::string>
                      check_phrase(result.comparison), result.quantization ? " before quantising" : "");
 }
 
+std::string rate_lines(const Optimized& result, const Model& original) {
+  if (original.context == 0 || !result.comparison.failure.empty()) return "";
+  const auto rate = [&](const Answer& answer) {
+    return llm_figures(original, answer.device_estimate().latency.expected, false).tokens_per_s;
+  };
+  const double after = rate(result.after);
+  const double before = result.before && !result.is_repaired() ? rate(*result.before) : after;
+  const std::string change = format_figure(after) == format_figure(before)
+                                 ? ""
+                                 : fmt::format(", {} from {}", after > before ? "up" : "down", format_figure(before));
+  return paragraph(fmt::format("It {} about {} tokens/s{}.", original.chunk == 1 ? "generates" : "reads prompts at",
+                               format_figure(after), change));
+}
+
 std::string applied_lines(const Optimized& result) {
   Rows rows;
   for (const auto& [rewrite, count, saved_ms] : result.applied) {
@@ -81,32 +96,35 @@ std::string applied_lines(const Optimized& result) {
          (reasons.empty() ? "" : paragraph(fmt::format("Left out: {}.", fmt::join(reasons, "; ")), 2));
 }
 
-std::string change_phrase(const rewrite::IoChange& change) {
+std::string change_phrase(const rewrite::IoChange& change, const Model& original) {
   std::vector<std::string> steps;
   if (change.slice)
     steps.push_back(
         fmt::format("only {} to {} of axis {}", change.slice->start, change.slice->stop, change.slice->axis));
   if (change.perm) steps.push_back(fmt::format("transposed by {}", fmt::join(*change.perm, ",")));
-  steps.push_back(fmt::format("as {}", name(change.type)));
+  const Port* port = find_by(original.inputs, change.name, &Port::name);
+  if (port == nullptr) port = find_by(original.outputs, change.name, &Port::name);
+  if (steps.empty() || port == nullptr || port->type != change.type)
+    steps.push_back(fmt::format("as {}", name(change.type)));
   return fmt::format("{}", fmt::join(steps, ", "));
 }
 
 /// Tensors that change alike share a line.
-std::string io_lines(const std::vector<rewrite::IoChange>& changes) {
+std::string io_lines(const std::vector<rewrite::IoChange>& changes, const Model& original) {
   std::map<std::string, std::vector<std::string>> names;
-  for (const rewrite::IoChange& change : changes) names[change_phrase(change)].push_back(change.name);
+  for (const rewrite::IoChange& change : changes) names[change_phrase(change, original)].push_back(change.name);
   Rows rows;
   for (const auto& [phrase, all] : names)
     rows.push_back({all.size() == 1 ? all[0] : fmt::format("{} and {} more", all[0], all.size() - 1), phrase});
   return rows.empty() ? "" : "Your program must change for these; --json lists each one:\n" + table(rows);
 }
 
-std::string offer_lines(const IoOffer& offer) {
+std::string offer_lines(const IoOffer& offer, const Model& original) {
   const std::vector<rewrite::IoChange>& changes = offer.form.network.io_changes;
-  return paragraph(
-      fmt::format("With --allow-io {} it would take about {} ms, but {} of its inputs and outputs would change{}.",
-                  io_kinds_text(offer.kinds), format_figure(offer.form.ms), changes.size(),
-                  changes.empty() ? "" : fmt::format(" ({}: {})", changes[0].name, change_phrase(changes[0]))));
+  return paragraph(fmt::format(
+      "With --allow-io {} it would take about {} ms, but {} of its inputs and outputs would change{}.",
+      io_kinds_text(offer.kinds), format_figure(offer.form.ms), changes.size(),
+      changes.empty() ? "" : fmt::format(" ({}: {})", changes[0].name, change_phrase(changes[0], original))));
 }
 
 std::string vendor_phrase(const Compiled& compiled) {
@@ -124,13 +142,22 @@ std::string vendor_lines(const Confirmation& vendor) {
                                vendor_phrase(vendor.after), vendor_phrase(vendor.before)));
 }
 
-/// The worst few outputs.
-std::string quantization_lines(const Calibrated& quantization) {
+/// The worst few outputs. A decoder's many caches come last, or they would hide its logits.
+std::string quantization_lines(const Calibrated& quantization, const Model& model) {
   constexpr std::size_t kMostShown = 6;
   const Accuracy& accuracy = quantization.accuracy;
+  const auto is_cache = [&](const OutputAccuracy& one) {
+    return find_by(model.caches, one.name, &KvCache::present) != nullptr;
+  };
   std::vector<OutputAccuracy> outputs = accuracy.outputs;
-  std::ranges::stable_sort(outputs, {}, &OutputAccuracy::sqnr_db);
+  std::ranges::stable_sort(outputs, {},
+                           [&](const OutputAccuracy& one) { return std::pair(is_cache(one), one.sqnr_db); });
   outputs.resize(std::min(outputs.size(), kMostShown));
+  const auto caches = std::ranges::count_if(accuracy.outputs, is_cache);
+  const std::string which = outputs.size() == accuracy.outputs.size() ? ""
+                            : is_cache(outputs.back())
+                                ? fmt::format(", with only the worst of its {} caches", caches)
+                                : fmt::format(", the worst of {} outputs", std::ssize(accuracy.outputs) - caches);
   const Rows rows = mapped(outputs, [](const OutputAccuracy& one) {
     return std::vector{printable(one.name), fmt::format("cosine {:.4f}", one.cosine),
                        fmt::format("SQNR {:.1f} dB", one.sqnr_db),
@@ -139,10 +166,7 @@ std::string quantization_lines(const Calibrated& quantization) {
   return paragraph(
              fmt::format("Quantised to {} by ONNX Runtime, with scales from {}. Against the original, on {} more{}:",
                          name(quantization.precision), count_of(accuracy.samples - accuracy.held_back, "sample"),
-                         accuracy.held_back,
-                         outputs.size() < accuracy.outputs.size()
-                             ? fmt::format(", the worst of {} outputs", accuracy.outputs.size())
-                             : "")) +
+                         accuracy.held_back, which)) +
          table(rows) + "\n" + warning_lines("Warning", quantization.warnings());
 }
 
@@ -169,15 +193,17 @@ Json quantization_json(const Calibrated& quantization, const Model& model) {
 
 std::string optimized_text(const Optimized& result, const std::optional<std::string>& file,
                            const std::string& command) {
+  const Model& original = (result.before ? *result.before : result.after).model;
   std::string text = headline(result.before ? *result.before : result.after) + "\n" + repair_lines(result) +
-                     paragraph(outcome_of(result, file)) + "\n" + applied_lines(result) + io_lines(result.io_changes);
-  if (result.io_offer) text += offer_lines(*result.io_offer);
-  if (result.quantization) text += quantization_lines(*result.quantization);
+                     paragraph(outcome_of(result, file)) + rate_lines(result, original) + "\n" + applied_lines(result) +
+                     io_lines(result.io_changes, original);
+  if (result.io_offer) text += offer_lines(*result.io_offer, original);
+  if (result.quantization) text += quantization_lines(*result.quantization, original);
   if (result.vendor) text += vendor_lines(*result.vendor);
   text += warning_lines("Incomplete", result.after.model.missing) + warning_lines("Warning", result.after.warnings) +
           note_lines(result.notes);
   if (text.ends_with("\n\n")) text.pop_back();
-  text += term_lines(text);
+  text += term_lines(text, result.after.model);
   const bool can_confirm = !result.vendor && (!result.applied.empty() || result.quantization) &&
                            !is_what_if(result.after.request.precision.precision);
   return can_confirm ? text + fmt::format("\nConfirm with Qualcomm's compiler:  {} --compile\n", printable(command))

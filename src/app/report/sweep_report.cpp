@@ -52,7 +52,7 @@ std::vector<std::string> figure_cells(const SweepPoint& point, bool decoder) {
                                  format_bytes(figures.traffic)};
   if (decoder) {
     cells.insert(cells.end(),
-                 {format_figure(value("llm.tokens_per_s")), format_figure(value("llm.ttft_ms")) + " ms",
+                 {format_figure(value("llm.tokens_per_s")), format_figure(value("llm.ttft_full_ms")) + " ms",
                   bytes("llm.kv_bytes"), bytes("llm.ddr_bytes"), cell(member(point.plan, "llm.min_parts"))});
   }
   cells.push_back(cell(member(point.plan, "complete")) == "true" ? cell(member(point.plan, "deployable"))
@@ -80,7 +80,7 @@ std::string onset_lines(const SweepGrid& sweep, const std::vector<SweepPoint>& p
     text += paragraph((name.empty() ? "It " : "With " + name + " it ") +
                       (onset ? fmt::format("starts to spill at {} {}, mostly {}.", axis.title, axis.labels[*onset],
                                            points[first + *onset].top_layer)
-                             : fmt::format("spills at no {} that was planned.", axis.title)));
+                             : fmt::format("fits at every {} that was planned.", axis.title)));
   }
   return text;
 }
@@ -102,7 +102,7 @@ std::string sweep_text(const SweepGrid& sweep, const std::vector<SweepPoint>& po
   const bool decoder = any_has(points, "llm.tokens_per_s");
   Rows rows{mapped(sweep.axes, &SweepAxis::title)};
   rows[0].insert(rows[0].end(), {"time", "spill + fill", "DDR traffic"});
-  if (decoder) rows[0].insert(rows[0].end(), {"tokens/s", "first token", "KV cache", "DDR memory", "parts"});
+  if (decoder) rows[0].insert(rows[0].end(), {"tokens/s", "full prompt", "KV cache", "DDR memory", "parts"});
   const std::string alignment(rows[0].size(), 'r');
   rows[0].emplace_back("deployable");
   std::string errors;

@@ -1,6 +1,7 @@
 #include "app/report/terms.h"
 
 #include <array>
+#include <set>
 
 #include "app/report/terminal.h"
 #include "base/text.h"
@@ -51,6 +52,40 @@ constexpr auto kGlossary = std::to_array<Gloss>({
     {"NaN guard", "nodes that replace the NaN which a wholly masked row gives"},
 });
 
+/// Only those that could pass for a term: most have slashes, dots or underscores in them.
+std::set<std::string_view> plain_names(const Model& model) {
+  std::set<std::string_view> names;
+  const auto add = [&](std::string_view name) {
+    if (!name.empty() && name.find_first_of("/._") == std::string_view::npos) names.insert(name);
+  };
+  for (const SourceNode& node : model.source) add(node.name);
+  for (const Tensor& tensor : model.graph.tensors) {
+    add(tensor.name);
+    add(tensor.layer);
+  }
+  return names;
+}
+
+/// Screens give a name as a cell of a table, or after "at".
+bool stands_as_name(std::string_view before, std::string_view after) {
+  if (before.ends_with("  ") && (after.starts_with("  ") || after.starts_with('\n') || after.starts_with(" (")))
+    return true;
+  const std::string_view words = before.substr(0, before.find_last_not_of(" \n") + 1);
+  return words.ends_with("(at") || words.ends_with(" at");
+}
+
+std::string without_names(std::string screen, const Model& model) {
+  for (const std::string_view name : plain_names(model)) {
+    for (std::size_t at = screen.find(name); at != std::string::npos; at = screen.find(name, at + 1)) {
+      const std::string_view before = std::string_view(screen).substr(0, at);
+      const std::string_view after = std::string_view(screen).substr(at + name.size());
+      const bool ends = after.find_first_of(" \n.,:)") == 0;
+      if (ends && stands_as_name(before, after)) screen.replace(at, name.size(), name.size(), '_');
+    }
+  }
+  return screen;
+}
+
 /// On one line, with single spaces.
 std::string unwrapped(std::string_view screen) {
   std::string text;
@@ -82,8 +117,8 @@ bool needs(std::string_view text, const Gloss& term) {
 
 }  // namespace
 
-std::string term_lines(std::string_view screen) {
-  const std::string text = unwrapped(screen);
+std::string term_lines(std::string_view screen, const Model& model) {
+  const std::string text = unwrapped(without_names(std::string(screen), model));
   Rows rows;
   for (const Gloss& term : kGlossary) {
     if (needs(text, term)) rows.push_back({std::string(term.name), std::string(term.meaning)});
