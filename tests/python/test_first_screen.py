@@ -125,3 +125,9 @@ def test_optimize_names_a_type_only_where_it_changes():
     call = ["optimize", *DECODER, "--dry-run", "--allow-io", "all", "--only"]
     assert "of axis 2 " in screen(*call, "new-cache-rows")
     assert "of axis 2, as float16" in screen(*call, "new-cache-rows,float16-io")
+
+
+def test_the_cache_of_an_encoder_is_named_beside_the_decoders(shared):
+    model = shared / "stock" / "whisper_tiny_decoder_with_past_optimum.onnx"
+    screen = hexfit("plan", model, "--context", 200, "--dim", "encoder_sequence_length=1500").stdout
+    assert "cross-attention, hold 18 MiB more" in " ".join(screen.split())  # 8 x 6 x 1,500 x 64 floats

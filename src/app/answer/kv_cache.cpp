@@ -48,4 +48,15 @@ std::int64_t rewritten_cache_bytes(const Answer& answer) {
   return bytes;
 }
 
+std::int64_t fixed_cache_bytes(const Model& model) {
+  std::int64_t bytes = 0;
+  for (const Tensor& tensor : model.graph.tensors) {
+    const bool is_past = tensor.role == Role::kInput && tensor.shape.size() > 2 && tensor.name.starts_with("past");
+    if (is_past && find_by(model.caches, tensor.name, &KvCache::past) == nullptr) {
+      bytes += packed_bytes(tensor.stored, tensor.shape.product());
+    }
+  }
+  return bytes;
+}
+
 }  // namespace hexfit

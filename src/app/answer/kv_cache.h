@@ -13,4 +13,7 @@ namespace hexfit {
 /// The bytes of old rows that the caches' outputs hold again.
 [[nodiscard]] std::int64_t rewritten_cache_bytes(const Answer& answer);
 
+/// Of the keys and values that a call takes and does not extend, such as an encoder's for cross-attention.
+[[nodiscard]] std::int64_t fixed_cache_bytes(const Model& model);
+
 }  // namespace hexfit

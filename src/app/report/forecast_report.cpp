@@ -74,8 +74,11 @@ std::optional<std::string> vtcm_mb_advice(const Answer& answer) {
 std::string llm_lines(const Answer& answer) {
   if (answer.model.context == 0) return {};
   const LlmFigures llm = figures_of(answer);
-  const std::string cache =
+  std::string cache =
       fmt::format("The KV cache (earlier tokens' keys and values) holds {}.", format_bytes(llm.kv_bytes));
+  if (const std::int64_t fixed = fixed_cache_bytes(answer.model); fixed > 0) {
+    cache += fmt::format(" Past inputs that do not grow, as for cross-attention, hold {} more.", format_bytes(fixed));
+  }
   if (answer.model.chunk == 1) {
     return paragraph(fmt::format("It generates about {} tokens/s. {}", format_figure(llm.tokens_per_s), cache));
   }
