@@ -115,7 +115,8 @@ Table parse_table(std::string text, const std::string& source) {
   };
   table.other_titles = others([&](std::size_t column) { return csv.title(column); });
   while (csv.next()) {
-    table.other_cells.push_back(others([&](std::size_t column) { return csv.text(column); }));
+    if (!table.other_titles.empty())
+      table.other_cells.push_back(others([&](std::size_t column) { return csv.text(column); }));
     table.buffers.push_back(parse_buffer(csv, columns));
     table.ids.push_back(csv.text(columns.id));
     table.hints.push_back(std::max<std::int64_t>(integer_if_given(csv, columns.hint).value_or(-1), -1));
@@ -124,6 +125,7 @@ Table parse_table(std::string text, const std::string& source) {
 }
 
 std::string format_table(const Table& table, std::span<const std::int64_t> offsets, bool keep_others) {
+  keep_others &= !table.other_titles.empty();
   const bool alignments = std::ranges::any_of(table.buffers, [](const Buffer& b) { return b.alignment != 1; });
   const bool hints = std::ranges::any_of(table.hints, [](std::int64_t hint) { return hint >= 0; });
   const bool gaps = std::ranges::any_of(table.buffers, [](const Buffer& b) { return !b.gaps.empty(); });
@@ -135,7 +137,7 @@ std::string format_table(const Table& table, std::span<const std::int64_t> offse
     if (alignments) text += fmt::format("{},", buffer.alignment);
     if (hints) text += fmt::format("{},", table.hints[row]);
     if (gaps) text += gaps_cell(buffer) + ',';
-    text += fmt::format("{}{}\n", offsets[row], keep_others ? table.other_cells[row] : "");
+    text += fmt::format("{}{}\n", offsets[row], keep_others ? std::string_view(table.other_cells[row]) : "");
   }
   return text;
 }

@@ -16,7 +16,7 @@ struct Table {
   std::vector<std::int64_t> hints;  ///< Only echoed; -1 for none.
   std::vector<std::string> ignored_columns;
   std::string other_titles;              ///< Of those columns, each after a comma.
-  std::vector<std::string> other_cells;  ///< The same for each row.
+  std::vector<std::string> other_cells;  ///< The same for each row, if there are any such columns.
 };
 
 /// Throws BadInput with `source` and the line number.
