@@ -18,7 +18,7 @@ import numpy as np
 import onnx
 from fitting import FITTED, plot
 from numpy.typing import NDArray
-from running import MODELS, SHARED, Row, hexfit, model_words, read_rows, whole_compiles
+from running import MODELS, SHARED, Row, hexfit, read_rows, whole_compiles
 from scipy.optimize import nnls
 from scipy.stats import spearmanr
 

@@ -196,6 +196,17 @@ Optimized optimize(const Request& request, const OptimizeOptions& options) {
       compare_models(original, import_to_compare(asked), form.network, inputs, assumed);
   if (!comparison) comparison = compare_subgraphs(optimizer.search().replayed(form.recipe));
   if (!comparison->whole && optimizer.opened().flattened) comparison->partial = true;
+  // An approximate rewrite that nobody asked for must not cost the others, where the model's own values defeat it.
+  const auto approximate =
+      std::ranges::find(form.recipe, rewrite::Exactness::kApproximate, &rewrite::Rewrite::exactness);
+  if (!comparison->failure.empty() && approximate != form.recipe.end() && !options.choice.only && !options.inputs &&
+      !is_what_if(request.precision.precision)) {
+    OptimizeOptions without = options;
+    without.choice.skip.push_back(*approximate);
+    Optimized result = optimize(request, without);
+    result.skipped.push_back({*approximate, "with it, " + comparison->failure});
+    return result;
+  }
 
   Request given = optimizer.request();
   std::optional<Calibrated> quantization;

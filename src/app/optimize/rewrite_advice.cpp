@@ -6,6 +6,7 @@
 
 #include "app/study/variants.h"
 #include "base/ranges.h"
+#include "rewrite/network/operand_types.h"
 
 namespace hexfit {
 namespace {
@@ -19,15 +20,24 @@ std::string optimize_command(const Settings& settings, const Settings& more) {
   return typed_command("optimize", followed_by(followed_by(settings, more), {{"-o", "fast.onnx"}}));
 }
 
+/// Null for a model that cannot be rewritten. The other advice still holds for it.
+std::unique_ptr<Optimizer> optimizer_for(const Request& request, const Answer& now) {
+  try {
+    return can_be_rewritten(request, now) ? std::make_unique<Optimizer>(request, RewriteChoice{}) : nullptr;
+  } catch (const rewrite::IllTyped&) {
+    return nullptr;
+  }
+}
+
 /// For the changes that cost accuracy, where they are not enough alone.
 std::optional<LeastChange> with_rewrites_too(const Settings& settings, const Answer& now,
                                              const std::vector<Trial>& trials, double most_ms) {
   for (const Trial& trial : trials | std::views::reverse) {
     const Request request = parse_request(now.request.model, followed_by(settings, trial.change.settings));
-    if (!trial.helps || !can_be_rewritten(request, now) ||
-        (trial.change.kind != ChangeKind::kPrecision && &trial != trials.data()))
-      continue;
-    const double ms = Optimizer(request, {}).best().ms;
+    if (!trial.helps || (trial.change.kind != ChangeKind::kPrecision && &trial != trials.data())) continue;
+    const std::unique_ptr<Optimizer> optimizer = optimizer_for(request, now);
+    if (!optimizer) continue;
+    const double ms = optimizer->best().ms;
     if (ms <= most_ms)
       return LeastChange{fmt::format("{}, and rewrite it", trial.change.what),
                          trial.command.empty() ? optimize_command(settings, trial.change.settings) : trial.command, ms};
@@ -38,8 +48,9 @@ std::optional<LeastChange> with_rewrites_too(const Settings& settings, const Ans
 }  // namespace
 
 std::vector<RewriteAdvice> advise_rewrites(const Settings& settings, const Answer& now) {
-  if (!can_be_rewritten(now.request, now)) return {};
-  Optimizer optimizer(now.request, {});
+  const std::unique_ptr<Optimizer> opened = optimizer_for(now.request, now);
+  if (!opened) return {};
+  Optimizer& optimizer = *opened;
   const double before = optimizer.search().form({}).ms;
   std::vector<RewriteAdvice> advice;
   const auto add = [&](std::string_view name, std::string_view what, const rewrite::Form& form,

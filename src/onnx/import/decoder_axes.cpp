@@ -58,7 +58,7 @@ DecoderAxes decoder_axes(const std::vector<file::ValueInfo>& inputs, const std::
     return std::tuple(dim(at).value >= 0, says("encoder") || says("cross"),
                       says("slid") || says("window") || says("local"), contains(bound_apart, dim(at).name));
   };
-  const file::Dim length = dim(std::ranges::min(axes.past, {}, doubt));
+  const file::Dim& length = dim(std::ranges::min(axes.past, {}, doubt));
   std::erase_if(axes.past, [&](InputAxis at) { return dim(at).name != length.name || dim(at).value != length.value; });
   return axes;
 }

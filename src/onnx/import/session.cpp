@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <array>
 #include <utility>
 
 #include "base/interrupt.h"
@@ -17,6 +18,24 @@ namespace {
 
 /// A file that does not import a domain is read by its newest rules.
 constexpr int kNewestOpset = 1000;
+
+/// Past a gap, a node's own translator may never see it. But the rules of deployment count on these operands.
+void require_operands(const file::Node& node) {
+  constexpr auto kOfNone = std::to_array<std::string_view>(
+      {"Constant", "Loop", "Optional", "OptionalHasElement", "RandomNormal", "RandomUniform", "SequenceEmpty"});
+  constexpr auto kOfTwo = std::to_array<std::string_view>(
+      {"Add", "Conv", "ConvTranspose", "DequantizeLinear", "Div", "MatMul", "Mul", "QuantizeLinear", "Sub"});
+  const std::size_t count = contains(kOfTwo, node.op_type)                            ? 2
+                            : node.domain.empty() && !contains(kOfNone, node.op_type) ? 1
+                                                                                      : 0;
+  for (std::size_t i = 0; i < count; ++i) {
+    if (i < node.inputs.size() && !node.inputs[i].empty()) continue;
+    throw BadInput(fmt::format("its input {} is missing", i), "export the model again");
+  }
+  const bool has_one_result = count == 2 || node.op_type == "Relu" || node.op_type == "Clip";
+  if (has_one_result && (node.outputs.empty() || node.outputs[0].empty()))
+    throw BadInput("its output is missing", "export the model again");
+}
 
 /// Gives a variable a value until the end of the block.
 template <typename T>
@@ -147,6 +166,7 @@ void Session::import_resolved(const file::Node& node) {
     return;
   }
 
+  if (built_in) require_operands(node);
   const std::size_t gaps = model_->missing.size();
   const Value* unsized = find_by(inputs, Value::Kind::kUnsized, &Value::kind);
   if (!built_in) {

@@ -53,8 +53,10 @@ class Backtracker {
     if (ids.empty()) return true;
     const std::int32_t id = ids.front();
     const auto fits_at = [&](std::int64_t address) {
+      if (nodes <= 0) return false;
+      --nodes;
       occupancy_.set_address(id, address);
-      if (nodes-- > 0 && place(ids.subspan(1), nodes)) return true;
+      if (place(ids.subspan(1), nodes)) return true;
       occupancy_.set_address(id, kUnplaced);
       return false;
     };

@@ -10,7 +10,7 @@
 
 namespace hexfit::placing {
 
-Occupancy::Occupancy(const Workload& workload, std::vector<Span> spans)
+Occupancy::Occupancy(const Workload& workload, const std::vector<Span>& spans)
     : workload_(workload), spans_of_(workload.buffers.size()), buckets_(workload.tasks() / kBucketSteps + 1) {
   for (const Span& span : spans) add(span, kUnplaced);
   std::vector<std::vector<std::int32_t>> uses(workload.buffers.size());

@@ -21,7 +21,7 @@ inline constexpr std::int64_t kUnplaced = -1;
 class Occupancy {
  public:
   /// No span has an address yet.
-  Occupancy(const Workload& workload, std::vector<Span> spans);
+  Occupancy(const Workload& workload, const std::vector<Span>& spans);
 
   [[nodiscard]] std::int32_t size() const { return static_cast<std::int32_t>(spans_.size()); }
   [[nodiscard]] const Span& span(std::int32_t id) const { return spans_[id]; }

@@ -128,6 +128,8 @@ std::optional<Rejection> float_convolution(const Node& node, const Machine& mach
                        filters[0],
                        filters[1]};
   if (std::ssize(conv.strides) != conv.kernel.size()) return std::nullopt;
+  if (filters.product() == 0 || image->shape().product() == 0 || std::ranges::min(conv.strides) < 1)
+    return std::nullopt;
   if (std::optional<Rejection> found = deep_kernel(conv, machine)) return found;
   return long_row(node, conv, machine);
 }

@@ -118,8 +118,14 @@ std::optional<double> error_of(const Network& network, const Subgraph& subgraph)
         const double size = input.name.starts_with("weight") ? 0.1 : 1;
         return random_patch(input, part, -size, size);
       };
-      const std::vector<Patch> results = Evaluation(model.graph, {box, box}).run(random, false);
-      return difference(results[0], results[1], subgraph.claim.before->type);
+      const auto gap = [&](bool rounding) {
+        const std::vector<Patch> results = Evaluation(model.graph, {box, box}).run(random, rounding);
+        return difference(results[0], results[1], subgraph.claim.before->type);
+      };
+      // Codes that a rewrite reads as numbers are always rounded, so then the other side must round too.
+      const double unrounded = gap(false);
+      const bool differs = unrounded > tolerance(network, subgraph.claim.before->type);
+      return differs && subgraph.claim.before->fixed ? std::min(unrounded, gap(true)) : unrounded;
     };
     try {
       error = std::max(error, run(1));

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "onnx/write/flatten.h"
 #include "onnx/write/fold_constants.h"
+#include "rewrite/network/operand_types.h"
 
 namespace hexfit::rewrite {
 namespace {
@@ -114,6 +115,7 @@ Opened open_model(const ModelSource& source, const ImportOptions& options, const
       .notes = conditions_of(flat, options),
       .rests_on_assumptions = flat.rests_on_assumptions,
       .flattened = !flat.counts.empty()};
+  require_valid_types(opened.network);
   const bool is_whole = options.from.empty() && options.to.empty();
   for (const auto& [rewrite, opening] : chosen) {
     // Binding makes every weight a constant. That counts as a repair if the model needed one.

@@ -76,6 +76,7 @@ void Editor::change_output(Value value, const IoChange& change, Value result) {
 }
 
 void Editor::visit(Value value, const Rule& rule) {
+  if (value->node->degenerate) return;
   site_ = value;
   rounding_ = value->rounding;
   stem_ = value->node->name;

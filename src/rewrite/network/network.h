@@ -88,8 +88,9 @@ struct Node {
   std::vector<Tensor> outputs;
   /// Ascends in running order. A pass's new nodes follow the node that they replace, and count up in `second`.
   std::pair<int, int> order;
-  bool made = false;    ///< By a rewrite.
-  bool opaque = false;  ///< It has subgraphs, or a shape that is unknown or empty.
+  bool made = false;        ///< By a rewrite.
+  bool opaque = false;      ///< It has subgraphs, or a shape that is unknown or empty, or is degenerate.
+  bool degenerate = false;  ///< No rule is even offered it; degenerate.h says why.
 };
 
 inline bool Tensor::is(std::string_view kind) const { return node->op->type == kind && !node->opaque; }

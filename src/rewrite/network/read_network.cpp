@@ -6,6 +6,7 @@
 #include "ir/constants.h"
 #include "onnx/document/topology.h"
 #include "onnx/write/fold_constants.h"
+#include "rewrite/network/degenerate.h"
 #include "rewrite/network/network.h"
 
 namespace hexfit::rewrite {
@@ -97,6 +98,8 @@ class NetworkReader {
             node.outputs, [&](const Tensor& out) { return readers_.contains(out.name) && is_unusable(&out); });
     const bool fixed = !draws_random_numbers(origin.op_type) &&
                        std::ranges::all_of(node.inputs, [](Value in) { return in == nullptr || in->fixed; });
+    node.degenerate = (!fixed || is_coding(origin, "DequantizeLinear")) && is_degenerate(node);
+    node.opaque = node.opaque || node.degenerate;
     for (Tensor& output : node.outputs) {
       output.fixed = fixed && model_.constants.contains(output.name);
       if (output.fixed) output.constant = model_.constants.at(output.name);
