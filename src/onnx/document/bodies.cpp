@@ -42,6 +42,7 @@ void resolve_references(onnx::NodeProto& node, const onnx::NodeProto& caller, co
       continue;
     }
     const onnx::AttributeProto* given = attribute_named(caller.attribute(), attribute.ref_attr_name());
+    if (given != nullptr && !given->ref_attr_name().empty()) given = nullptr;  // The caller has none to refer to.
     if (given == nullptr) given = attribute_named(function.attribute_proto(), attribute.ref_attr_name());
     if (given == nullptr) {
       node.mutable_attribute()->DeleteSubrange(i, 1);

@@ -26,7 +26,7 @@ bool has_extreme_numbers(const Node& node) {
   const std::string& type = node.op->type;
   const bool takes_any = contains(kTakeAnyNumber, type);
   const bool takes_masks = contains(kTakeMasks, type);
-  const bool divides = type == "Div" || type == "Mod";
+  const bool divides = type == "Div" || type == "Mod" || type == "QuantizeLinear";
   const auto is_extreme = [&](double value) {
     return std::isnan(value) || (!takes_any && (value >= kLargest || (!takes_masks && value <= -kLargest)));
   };
@@ -40,11 +40,13 @@ bool has_extreme_numbers(const Node& node) {
         (divides && i == 1 && std::ranges::any_of(known->values, is_tiny)))
       return true;
   }
-  for (const auto& [name, value] : node.op->attributes.entries()) {
-    const auto* reals = std::get_if<Attributes::Reals>(&value);
+  for (const Attributes::Entry& entry : node.op->attributes.entries()) {
+    const auto* reals = std::get_if<Attributes::Reals>(&entry.second);
     if (reals == nullptr) continue;
-    if (std::ranges::any_of(*reals, is_extreme) || (type == "Celu" && std::ranges::any_of(*reals, is_tiny)))
-      return true;
+    const auto vanishes = [&](double one) {
+      return entry.first != "epsilon" && is_tiny(one) && (one != 0 || type == "Celu");
+    };
+    if (std::ranges::any_of(*reals, is_extreme) || std::ranges::any_of(*reals, vanishes)) return true;
   }
   return false;
 }

@@ -83,6 +83,7 @@ void Editor::visit(Value value, const Rule& rule) {
   claimed_ = false;
   Value result = rule(*this, value);
   if (result == nullptr || result == value) return;
+  if (value->is_output && result->type != value->type) return;  // The file declares another type than it computes.
   if (result->shape != value->shape || result->type != value->type) {
     throw Bug(fmt::format("a rewrite of {} gives {} for {}", value->node->op->type, to_string(result->shape),
                           to_string(value->shape)));

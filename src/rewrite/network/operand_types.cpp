@@ -73,6 +73,7 @@ Value ill_typed_operand(const Node& node) {
     const bool shares_type = (of_floats && i < 3) || contains(kOfOneType, type) || (type == "Where" && i > 0);
     if (shares_type && first == nullptr) first = operand;
     if (shares_type && (operand->type != first->type || (of_floats && !is_float(operand->type)))) return operand;
+    if (type.ends_with("GridSample") && i == 1 && !is_float(operand->type)) return operand;
     if (type == "Where" && i == 0 && operand->type != DType::kBool) return operand;
     // Only since opset 23 may a scale be an integer, and then only for integers.
     if (is_coding && i == 1 && !is_float(operand->type) && (type != "QuantizeLinear" || is_float(node.inputs[0]->type)))

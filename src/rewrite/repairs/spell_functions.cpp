@@ -174,6 +174,7 @@ Value by_identity(Editor& edit, Value value, const Context& context) {
   if (found == identities().end() || (!is_float(value->type) && !value->is("Clip"))) return nullptr;
   Formula f(edit, value, context);
   if (f.is_quantized() && value->is("Mod")) return nullptr;  // A rounded quotient would step at the wrong places.
+  if (value->is("Mod") && value->attributes().integer("fmod", 0) == 0) return nullptr;  // It has the divisor's sign.
   return f.result(found->second(f.of(value->input(0)), value));
 }
 
