@@ -77,10 +77,12 @@ std::string onset_lines(const SweepGrid& sweep, const std::vector<SweepPoint>& p
     if (std::ranges::none_of(series, [](const SweepPoint& point) { return point.figures.has_value(); })) continue;
     const std::optional<std::size_t> onset = onset_of(sweep, points, first);
     const std::string name = sweep.series_name(first);
-    text += paragraph((name.empty() ? "It " : "With " + name + " it ") +
-                      (onset ? fmt::format("starts to spill at {} {}, mostly {}.", axis.title, axis.labels[*onset],
-                                           points[first + *onset].top_layer)
-                             : fmt::format("fits at every {} that was planned.", axis.title)));
+    const bool whole = missing_in(points).empty();
+    const std::string subject = name.empty() ? (whole ? "It " : "What could be sized ")
+                                             : "With " + name + (whole ? " it " : ", what could be sized ");
+    text += paragraph(subject + (onset ? fmt::format("starts to spill at {} {}, mostly {}.", axis.title,
+                                                     axis.labels[*onset], points[first + *onset].top_layer)
+                                       : fmt::format("fits at every {} that was planned.", axis.title)));
   }
   return text;
 }

@@ -22,7 +22,7 @@ constexpr int kNewestOpset = 1000;
 /// Past a gap, a node's own translator may never see it. But the rules of deployment count on these operands.
 void require_operands(const file::Node& node) {
   constexpr auto kOfNone = std::to_array<std::string_view>(
-      {"Constant", "Loop", "Optional", "OptionalHasElement", "RandomNormal", "RandomUniform", "SequenceEmpty"});
+      {"Constant", "Loop", "Optional", "OptionalHasElement", "RandomNormal", "RandomUniform", "Scan", "SequenceEmpty"});
   constexpr auto kOfTwo = std::to_array<std::string_view>(
       {"Add", "Conv", "ConvTranspose", "DequantizeLinear", "Div", "MatMul", "Mul", "QuantizeLinear", "Sub"});
   const std::size_t count = contains(kOfTwo, node.op_type)                            ? 2

@@ -11,6 +11,7 @@
 #include "rewrite/compare/difference.h"
 #include "rewrite/compare/evaluate.h"
 #include "rewrite/network/editor.h"
+#include "rewrite/network/operators.h"
 
 namespace hexfit::rewrite {
 namespace {
@@ -33,6 +34,17 @@ struct Subgraph {
   }
 };
 
+/// Floats that can only be 0 or 1, as a mask is before it is scaled. Random ones would be no stand-in for them.
+bool holds_flags(Value value) {
+  while (is_float(value->type) && !value->fixed) {
+    const bool inverts = value->is("Sub") && uniform_value(value->input(0)) == 1;
+    if (value->is("Cast") && !is_float(value->input(0)->type)) return true;
+    if (!inverts && !value->is("Cast") && !is_reshape(value) && !value->is("Expand")) break;
+    value = value->input(inverts ? 1 : 0);
+  }
+  return false;
+}
+
 Subgraph subgraph_of(const Edits& edits, const Claim& claim) {
   constexpr int kBoth = 3;
   Subgraph subgraph{&edits, claim};
@@ -49,7 +61,7 @@ Subgraph subgraph_of(const Edits& edits, const Claim& claim) {
     subgraph.elements += static_cast<double>(value->elements());
     const bool is_invented = value->is(kInitializer) && !value->node->made &&
                              (!value->constant->available() || value->elements() > kMostRealWeights);
-    if (is_invented || value->is(kInput) || (entry.mapped() == kBoth && !value->fixed) ||
+    if (is_invented || value->is(kInput) || (entry.mapped() == kBoth && !value->fixed && !holds_flags(value)) ||
         (value->node->opaque && value != claim.before)) {
       subgraph.leaves.push_back(value);
       continue;

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "base/ranges.h"
+#include "rewrite/network/operand_types.h"
 #include "rewrite/network/operators.h"
 
 namespace hexfit::rewrite {
@@ -74,15 +75,24 @@ bool has_unlike_operands(const Node& node) {
                                                 {"com.microsoft.SkipLayerNormalization", "01234"},
                                                 {"com.microsoft.SkipSimplifiedLayerNormalization", "0123"}});
   const Reals* row = find_by(kReals, node.op->type, &Reals::type);
-  const Value first = node.inputs.empty() ? nullptr : node.inputs[0];
-  return row != nullptr && first != nullptr && std::ranges::any_of(row->operands, [&](char digit) {
-           const Value operand = digit - '0' < std::ssize(node.inputs) ? node.inputs[digit - '0'] : nullptr;
-           return operand != nullptr && (!is_float(operand->type) || operand->type != first->type);
-         });
+  if (row == nullptr || node.inputs.empty() || node.inputs[0] == nullptr) return false;
+  constexpr std::array kOthers{DType::kBool, DType::kUInt8, DType::kInt32, DType::kInt64};  // Masks, codes and lengths.
+  for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+    if (node.inputs[i] == nullptr) continue;
+    const DType type = node.inputs[i]->type;
+    const bool is_real = contains(row->operands, static_cast<char>('0' + i));
+    const bool is_usual =
+        is_real ? is_float(type) && type == node.inputs[0]->type
+                : contains(kOthers, type) || (is_float(type) && !node.op->type.ends_with("QueryAttention"));
+    if (!is_usual) return true;
+  }
+  return false;
 }
 
 }  // namespace
 
-bool is_degenerate(const Node& node) { return has_extreme_numbers(node) || has_unlike_operands(node); }
+bool is_degenerate(const Node& node) {
+  return lacks_its_floats(node) || has_extreme_numbers(node) || has_unlike_operands(node);
+}
 
 }  // namespace hexfit::rewrite

@@ -61,6 +61,20 @@ constexpr auto kOfNarrowTypes = std::to_array<std::string_view>(
 
 bool is_narrow(DType type) { return bits(type) < (is_float(type) ? 16 : 8); }
 
+/// A sampler's grid, and the scales of the operators that carry their own.
+bool must_be_float(std::string_view type, std::size_t operand) {
+  if (type.ends_with("GridSample")) return operand == 1;
+  if (type.ends_with("GatherBlockQuantized") || type.ends_with("MatMulNBits")) return operand == 2;
+  if (type == "QLinearConv" || type == "QLinearMatMul" || type.ends_with("QLinearAdd") ||
+      type.ends_with("QLinearMul")) {
+    return operand == 1 || operand == 4 || operand == 6;
+  }
+  if (type.ends_with("QGemm")) return operand == 1 || operand == 4 || operand == 7;
+  if (type.ends_with("QLinearConcat")) return operand % 3 == 0;
+  return type.starts_with("com.microsoft.QLinear") && !type.ends_with("Where") && !type.ends_with("Conv") &&
+         (operand == 1 || operand == 3);
+}
+
 /// The first operand that is at fault, or null.
 Value ill_typed_operand(const Node& node) {
   const std::string& type = node.op->type;
@@ -72,8 +86,8 @@ Value ill_typed_operand(const Node& node) {
     if (operand == nullptr || !operand->sized) continue;
     const bool shares_type = (of_floats && i < 3) || contains(kOfOneType, type) || (type == "Where" && i > 0);
     if (shares_type && first == nullptr) first = operand;
-    if (shares_type && (operand->type != first->type || (of_floats && !is_float(operand->type)))) return operand;
-    if (type.ends_with("GridSample") && i == 1 && !is_float(operand->type)) return operand;
+    if (shares_type && operand->type != first->type) return operand;
+    if (must_be_float(type, i) && !is_float(operand->type)) return operand;
     if (type == "Where" && i == 0 && operand->type != DType::kBool) return operand;
     // Only since opset 23 may a scale be an integer, and then only for integers.
     if (is_coding && i == 1 && !is_float(operand->type) && (type != "QuantizeLinear" || is_float(node.inputs[0]->type)))
@@ -87,9 +101,15 @@ Value ill_typed_operand(const Node& node) {
 
 }  // namespace
 
+bool lacks_its_floats(const Node& node) {
+  return contains(kOfFloats, node.op->type) && !node.inputs.empty() && node.inputs[0] != nullptr &&
+         !is_float(node.inputs[0]->type);
+}
+
 void require_valid_types(const Network& network) {
   for (const Node& node : *network.nodes) {
-    const Value operand = node.op->type.starts_with("hexfit.") || node.opaque ? nullptr : ill_typed_operand(node);
+    const Value operand =
+        node.op->type.starts_with("hexfit.") || (node.opaque && !node.degenerate) ? nullptr : ill_typed_operand(node);
     if (operand == nullptr) continue;
     throw IllTyped(printable(fmt::format("node \"{}\" ({}): ONNX does not allow its operand \"{}\" to be {} here",
                                          node.name, node.op->type, operand->name, name(operand->type))),

@@ -12,6 +12,9 @@ class IllTyped : public BadInput {
   using BadInput::BadInput;
 };
 
+/// Whether an operator of floats is given integers. Some tools write quantised layers so, against the standard.
+[[nodiscard]] bool lacks_its_floats(const Node& node);
+
 /// Throws IllTyped for the first node whose operands have types that ONNX does not allow it.
 void require_valid_types(const Network& network);
 
