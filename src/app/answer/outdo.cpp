@@ -11,6 +11,7 @@ namespace {
 constexpr double kMostSlower = 1.02;
 constexpr double kNearlyAsLittle = 1.01;  ///< A plan that outdoes the forecast with this much traffic ends the search.
 constexpr std::size_t kMostTasks = 30'000;  ///< A larger plan is made again only if it moves too much.
+constexpr std::size_t kFewTasks = 5000;
 
 struct Variant {
   Policy policy;
@@ -18,10 +19,10 @@ struct Variant {
 };
 
 constexpr auto kChanges = std::to_array<void (*)(Variant&)>({
-    // Smaller tiles hide their reads better.
-    [](Variant& v) { v.policy.fineness *= 5; },
     // Free room spares moves on chip, and lets reads start early.
     [](Variant& v) { v.policy.headroom += 0.02; },
+    // Smaller tiles hide their reads better.
+    [](Variant& v) { v.policy.fineness *= 5; },
     [](Variant& v) { v.policy.largest_task /= 2; },
     [](Variant& v) { v.policy.region_share *= 0.7; },
     // A fused attention has its biases summed ahead, which can be larger than they are apart.
@@ -83,13 +84,16 @@ void outdo_forecast(Answer& answer, const Model& imported) {
 
   // Each change alone, and if that is not enough, each together with the best of them.
   Variant best{policy};
-  for (int round = 0; round < 2 && !rank().outdoes() && (round == 0 || rank() < first); ++round) {
+  const int rounds = answer.plan.steps.size() <= kFewTasks ? 2 : 1;
+  for (int round = 0; round < rounds && !rank().outdoes() && (round == 0 || rank() < first); ++round) {
     const Variant base = best;
     for (const auto change : kChanges) {
       Variant variant = base;
       change(variant);
       if (try_variant(variant, imported, forecast, answer)) best = variant;
-      if (rank().outdoes() && rank().bytes <= kNearlyAsLittle * first.bytes) break;
+      // Looking on for less traffic is worth the time only with a small plan.
+      const bool is_small = answer.plan.steps.size() <= kFewTasks;
+      if (rank().outdoes() && (!is_small || rank().bytes <= kNearlyAsLittle * first.bytes)) break;
     }
   }
   if (!policy.dump_mps.empty()) placing::write_dumps(answer.plan.problems, policy.dump_mps);
