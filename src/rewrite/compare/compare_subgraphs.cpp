@@ -18,6 +18,8 @@ namespace {
 
 /// A subgraph that would take longer is compared on a corner of its result at each end.
 constexpr double kMostSubgraphSteps = 5e7;
+/// One whose smallest corner takes longer than this would need gigabytes, and is not compared.
+constexpr double kMostCornerSteps = 2e9;
 constexpr std::int64_t kMostRealWeights = 1 << 18;
 
 struct Subgraph {
@@ -116,12 +118,13 @@ std::vector<Box> boxes_to_compare(const Graph& graph) {
   return {Box::whole(extents), last};
 }
 
-/// Nothing if an operator needs a real weight where one was invented.
+/// Nothing if an operator needs a real weight where one was invented, or if it is too large.
 std::optional<double> error_of(const Network& network, const Subgraph& subgraph) {
   const hexfit::Model model = imported(network, subgraph);
   if (!model.missing.empty()) return std::nullopt;
   double error = 0;
   for (const Box& box : boxes_to_compare(model.graph)) {
+    if (Evaluation(model.graph, {box, box}).cost() > kMostCornerSteps) return std::nullopt;
     const auto run = [&](double most_index) {
       const auto random = [&](const hexfit::Tensor& input, const Box& part) {
         if (!is_float(input.type)) return random_patch(input, part, 0, most_index);

@@ -1,6 +1,7 @@
 // Matrix products and determinants.
 
 #include "ir/ops/catalogue.h"
+#include "onnx/document/onnx_file.h"
 #include "onnx/import/operators/common.h"
 #include "onnx/import/operators/families.h"
 
