@@ -91,8 +91,9 @@ bool has_unlike_operands(const Node& node) {
 
 }  // namespace
 
-bool is_degenerate(const Node& node) {
-  return lacks_its_floats(node) || has_extreme_numbers(node) || has_unlike_operands(node);
+bool is_degenerate(const Node& node, bool fixed) {
+  const bool numbers_count = !fixed || node.op->type == "DequantizeLinear";
+  return lacks_its_floats(node) || (numbers_count && has_extreme_numbers(node)) || has_unlike_operands(node);
 }
 
 }  // namespace hexfit::rewrite

@@ -6,6 +6,7 @@
 
 namespace hexfit::rewrite {
 
-[[nodiscard]] bool is_degenerate(const Node& node);
+/// A `fixed` node works on weights alone. It may be making a mask, so only its types and its scales count.
+[[nodiscard]] bool is_degenerate(const Node& node, bool fixed);
 
 }  // namespace hexfit::rewrite
