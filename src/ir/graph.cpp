@@ -33,6 +33,7 @@ Graph tidy(Graph graph) {
 
   std::vector<TensorId> moved(graph.size());
   Graph result{.outputs = std::move(graph.outputs)};
+  result.tensors.reserve(graph.size());
   for_each_post_order(graph.size(), kept, inputs_of, [&](TensorId id, std::size_t) {
     for (TensorId& input : graph[id].inputs) input = moved[index(input)];
     moved[index(id)] = result.add(std::move(graph[id]));

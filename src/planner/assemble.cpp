@@ -27,8 +27,8 @@ void classify_gathers(Plan& plan) {
 
 }  // namespace
 
-Plan assemble(const Machine& machine, Kernels kernels, Candidate candidate, Placement placement) {
-  Plan plan({machine, std::move(kernels.graph), std::move(candidate.tilings), std::move(candidate.order.steps)},
+Plan assemble(const Machine& machine, Graph graph, Candidate candidate, Placement placement) {
+  Plan plan({machine, std::move(graph), std::move(candidate.tilings), std::move(candidate.order.steps)},
             std::move(placement));
   plan.partitioned_by = candidate.partition.method;
   plan.ordered_by = candidate.order.method;

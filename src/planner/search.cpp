@@ -125,7 +125,8 @@ Planned<Candidate> least_traffic(const Kernels& kernels, const Policy& policy,
 
 Candidate in_order(TaskGraph tasks, Partition partition, const Memory& memory, const Policy& policy) {
   const StageClock clock(Stage::kOrder);
-  const Dependencies dependencies = find_dependencies(tasks, partition.regions);
+  Dependencies dependencies = find_dependencies(tasks, partition.regions);
+  if (policy.search) hoist_wide_joins(tasks, policy.longest_region, dependencies);
   // The two orders move the same bytes on nearly every model, so `auto` tries only one.
   const bool lazy = policy.methods.orderer == Orderer::kOnDemand;
   OrderedTasks order = put_in_order(tasks, lazy ? on_demand(dependencies) : priority_bfs(dependencies));

@@ -36,6 +36,6 @@ using OneCoreSearch = std::function<Planned<Candidate>(const Memory&, const Poli
                                                    const OneCoreSearch& search);
 
 /// Also adds to the traffic what placement cannot see: the bytes between cores, and whose rows a gather fetches.
-[[nodiscard]] Plan assemble(const Machine& machine, Kernels kernels, Candidate candidate, Placement placement);
+[[nodiscard]] Plan assemble(const Machine& machine, Graph graph, Candidate candidate, Placement placement);
 
 }  // namespace hexfit

@@ -21,6 +21,7 @@ struct Lowered {
 
 /// A normalisation whose rows are too long for VTCM becomes statistics, then an elementwise step.
 [[nodiscard]] Graph split_large_normalizations(Graph graph, Bytes capacity);
+[[nodiscard]] std::size_t count_large_normalizations(const Graph& graph, Bytes capacity);
 
 /// A grid sample of an image too large for VTCM is done a few channels at a time, at most `widest_flat`.
 [[nodiscard]] Graph sample_in_channel_groups(Graph graph, Bytes capacity, std::int64_t widest_flat);

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <string>
 
 #include "ir/builder.h"
@@ -8,7 +9,9 @@ namespace hexfit {
 namespace {
 
 /// The smallest task of a one-pass normalisation holds a block of rows, in and out.
-bool too_large(const Tensor& tensor, const Dims& axes, Bytes capacity) {
+bool is_large_normalization(const Tensor& tensor, Bytes capacity) {
+  if (tensor.role != Role::kComputed || !tensor.is(kind::kNormalize)) return false;
+  const Dims axes(tensor.op->attributes().ints("axes"));
   constexpr std::int64_t kRowsInBlock = 32;
   const std::int64_t row = permuted(tensor.shape, axes).product();
   const std::int64_t rows = std::min(kRowsInBlock, tensor.shape.product() / std::max<std::int64_t>(row, 1));
@@ -36,14 +39,17 @@ TensorId two_passes(Builder& builder, TensorId x, const Attributes& attributes, 
 
 }  // namespace
 
+std::size_t count_large_normalizations(const Graph& graph, Bytes capacity) {
+  return std::ranges::count_if(graph.tensors, [&](const Tensor& one) { return is_large_normalization(one, capacity); });
+}
+
 Graph split_large_normalizations(Graph graph, Bytes capacity) {
   const std::size_t count = graph.size();
   Builder builder(graph);
   for (std::size_t i = 0; i < count; ++i) {
-    if (graph.tensors[i].role != Role::kComputed || graph.tensors[i].op->kind() != kind::kNormalize) continue;
+    if (!is_large_normalization(graph.tensors[i], capacity)) continue;
     const Tensor whole = graph.tensors[i];
     const Dims axes(whole.op->attributes().ints("axes"));
-    if (!too_large(whole, axes, capacity)) continue;
     builder.set_layer(whole.layer, whole.name);
     const std::size_t first_new = graph.size();
     const TensorId result = two_passes(builder, whole.inputs[0], whole.op->attributes(), axes);

@@ -53,16 +53,14 @@ bool expected_to_fit(const Machine& machine, const ForecastBasis& basis) {
   return basis.spill == 0 && tolerates(machine, basis.pressure);
 }
 
-bool expected_to_fit(const Model& model, const Machine& machine, const Policy& policy) {
-  Lowered lowered = lower(model.graph, machine, policy);
-  const std::vector<bool> is_table = table_flags(lowered.graph);
-  if (!tolerates(machine, vtcm_pressure(lowered.graph, machine, is_table))) return false;
-  const Kernels kernels(std::move(lowered));
+bool expected_to_fit(const Model& model, const Kernels& kernels, const Machine& machine, const Policy& policy) {
+  const std::vector<bool> is_table = table_flags(kernels.graph);
+  if (!tolerates(machine, vtcm_pressure(kernels.graph, machine, is_table))) return false;
   const Planned<Candidate> candidate = best_candidate(kernels, machine, policy);
   if (!candidate || candidate->traffic().spill == 0) return candidate.has_value();
   // The spills of a table do not count, and only a whole plan says whose they are.
   if (!computes_a_table(kernels.graph, is_table)) return false;
-  const Planned<Plan> plan = make_plan(model, machine, {}, policy);
+  const Planned<Plan> plan = make_one_plan(model, kernels, machine, policy);
   return plan && expected_to_fit(machine, forecast_basis(*plan));
 }
 

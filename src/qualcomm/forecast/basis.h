@@ -24,6 +24,7 @@ struct ForecastBasis {
 /// The verdict, given a plan under the vendor's policy.
 [[nodiscard]] bool expected_to_fit(const Machine& machine, const ForecastBasis& basis);
 /// The same verdict, from no more of that plan than it takes. False if there is no such plan.
-[[nodiscard]] bool expected_to_fit(const Model& model, const Machine& machine, const Policy& policy);
+[[nodiscard]] bool expected_to_fit(const Model& model, const Kernels& kernels, const Machine& machine,
+                                   const Policy& policy);
 
 }  // namespace hexfit

@@ -16,8 +16,11 @@ constexpr double kMargin = 1.25;
 /// Verdicts by budget. A larger budget is taken never to spill where a smaller one fits, which saves plans.
 class Verdicts {
  public:
-  Verdicts(const Model& model, Machine machine, int threads)
-      : model_(model), machine_(std::move(machine)), policy_(vendor_policy(machine_.target.forecast, threads)) {}
+  Verdicts(const Model& model, SharedKernels& kernels, Machine machine, int threads)
+      : model_(model),
+        kernels_(kernels),
+        machine_(std::move(machine)),
+        policy_(vendor_policy(machine_.target.forecast, threads)) {}
 
   void record(Bytes budget, bool fits) { known_[budget] = fits; }
 
@@ -27,7 +30,7 @@ class Verdicts {
       if (other_fits ? other < budget : other > budget) return other_fits;
     }
     machine_.vtcm = budget;
-    return known_[budget] = expected_to_fit(model_, machine_, policy_);
+    return known_[budget] = expected_to_fit(model_, kernels_.at(machine_, policy_.usable_share), machine_, policy_);
   }
 
   /// By bisection, in whole MiB up to `most`.
@@ -44,12 +47,14 @@ class Verdicts {
 
  private:
   const Model& model_;
+  SharedKernels& kernels_;
   Machine machine_;
   Policy policy_;
   std::map<Bytes, bool> known_;
 };
 
-Planned<Forecasts> with_outlook(const Model& model, const Machine& machine, int level, const Policy& ours) {
+Planned<Forecasts> with_outlook(const Model& model, SharedKernels& kernels, const Machine& machine, int level,
+                                const Policy& ours) {
   const Target& target = machine.target;
   const Bytes budget = machine.vtcm;
   const Bytes chip = target.chip.vtcm().count() > 0 ? target.chip.vtcm() : budget;
@@ -58,15 +63,15 @@ Planned<Forecasts> with_outlook(const Model& model, const Machine& machine, int 
   Planned<Forecast> forecast = tl::unexpected(NoPlan{});
   Outlook outlook;
   in_parallel(
-      ours.threads, [&] { forecast = forecast_totals(model, machine, level, ours); },
+      ours.threads, [&] { forecast = forecast_totals(model, kernels, machine, level, ours); },
       [&] {
         if (!configured) return;
-        if (Planned<Forecast> other = forecast_totals(model, unconfigured, 0, ours))
+        if (Planned<Forecast> other = forecast_totals(model, kernels, unconfigured, 0, ours))
           outlook.unconfigured = std::move(*other);
       });
   if (!forecast) return tl::unexpected(forecast.error());
 
-  Verdicts verdicts(model, machine, ours.threads);
+  Verdicts verdicts(model, kernels, machine, ours.threads);
   verdicts.record(budget, forecast->fits());
   if (configured && machine.cores == 1) {
     verdicts.record(unconfigured.vtcm, outlook.unconfigured && outlook.unconfigured->fits());
@@ -80,9 +85,11 @@ Planned<Forecasts> with_outlook(const Model& model, const Machine& machine, int 
 
 Planned<Forecasts> forecast_of(const Model& model, const Machine& machine, const ForecastOptions& options,
                                bool vendors_passes) {
+  SharedKernels kernels(model.graph, vendor_policy(machine.target.forecast, options.ours.threads));
   const auto alone = [](Forecast forecast) { return Forecasts{std::move(forecast)}; };
-  Planned<Forecasts> result = options.outlook ? with_outlook(model, machine, options.level, options.ours)
-                                              : forecast_totals(model, machine, options.level, options.ours).map(alone);
+  Planned<Forecasts> result = options.outlook
+                                  ? with_outlook(model, kernels, machine, options.level, options.ours)
+                                  : forecast_totals(model, kernels, machine, options.level, options.ours).map(alone);
   if (!result) return result;
   result->at_budget.under_policy &= vendors_passes;
   result->at_budget.notes = forecast_notes(model, result->at_budget);

@@ -35,11 +35,11 @@ double spilled_bytes(const ForecastBasis& basis, const Machine& machine, int lev
 }
 
 /// Where the plan has few of the spills to expect, one without fusion, in the working share, shows what and when.
-Plan with_spills(const Model& model, const Machine& machine, Plan plan, int threads) {
+Plan with_spills(const Model& model, SharedKernels& kernels, const Machine& machine, Plan plan, int threads) {
   Policy policy = vendor_policy(machine.target.forecast, threads);
   policy.longest_region = 1;
   policy.usable_share = machine.target.forecast.working_share;
-  return make_plan(model, machine, {}, policy).value_or(std::move(plan));
+  return make_one_plan(model, kernels.at(machine, policy.usable_share), machine, policy).value_or(std::move(plan));
 }
 
 VendorTraffic vendor_traffic(const ForecastBasis& basis, const Target& target, double spilled) {
@@ -68,8 +68,10 @@ Policy vendor_policy(const ForecastRules& rules, int threads) {
                          .prefetch_share = rules.prefetch_share});
 }
 
-Planned<Forecast> forecast_totals(const Model& model, const Machine& machine, int level, const Policy& ours) {
-  Planned<Plan> plan = make_plan(model, machine, {}, vendor_policy(machine.target.forecast, ours.threads));
+Planned<Forecast> forecast_totals(const Model& model, SharedKernels& kernels, const Machine& machine, int level,
+                                  const Policy& ours) {
+  const Policy theirs = vendor_policy(machine.target.forecast, ours.threads);
+  Planned<Plan> plan = make_one_plan(model, kernels.at(machine, theirs.usable_share), machine, theirs);
   const bool under_policy = plan.has_value();
   if (!under_policy) plan = make_plan(model, machine, {}, without_search(ours));
   if (!plan) return tl::unexpected(plan.error());
@@ -81,7 +83,7 @@ Planned<Forecast> forecast_totals(const Model& model, const Machine& machine, in
   ForecastBasis shown = result.basis;
   constexpr double kMostScale = 2;  // A few transfers, made much larger, would stall the tasks that wait for them.
   if (spilled > kMostScale * static_cast<double>(shown.spill + shown.fill)) {
-    result.plan = with_spills(model, machine, std::move(result.plan), ours.threads);
+    result.plan = with_spills(model, kernels, machine, std::move(result.plan), ours.threads);
     shown = forecast_basis(result.plan);
   }
   if (shown.spill > 0) result.spill_scale = spilled / static_cast<double>(shown.spill + shown.fill);

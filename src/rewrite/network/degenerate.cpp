@@ -52,48 +52,23 @@ bool has_extreme_numbers(const Node& node) {
   return false;
 }
 
-/// The runtime's own operators have no schema here, so this lists those of their operands that hold real numbers.
-bool has_unlike_operands(const Node& node) {
-  struct Reals {
-    std::string_view type;
-    std::string_view operands;  ///< A digit for each.
-  };
-  constexpr auto kReals = std::to_array<Reals>({{"Attention", "01245"},
-                                                {"RotaryEmbedding", "012"},
-                                                {"com.microsoft.Attention", "01245"},
-                                                {"com.microsoft.BiasGelu", "01"},
-                                                {"com.microsoft.FastGelu", "01"},
-                                                {"com.microsoft.FusedConv", "0123"},
-                                                {"com.microsoft.FusedGemm", "012"},
-                                                {"com.microsoft.FusedMatMul", "01"},
-                                                {"com.microsoft.Gelu", "0"},
-                                                {"com.microsoft.GroupQueryAttention", "0123478"},
-                                                {"com.microsoft.MatMulNBits", "025"},
-                                                {"com.microsoft.MultiHeadAttention", "0123567"},
-                                                {"com.microsoft.QuickGelu", "0"},
-                                                {"com.microsoft.RotaryEmbedding", "023"},
-                                                {"com.microsoft.SkipLayerNormalization", "01234"},
-                                                {"com.microsoft.SkipSimplifiedLayerNormalization", "0123"}});
-  const Reals* row = find_by(kReals, node.op->type, &Reals::type);
-  if (row == nullptr || node.inputs.empty() || node.inputs[0] == nullptr) return false;
-  constexpr std::array kOthers{DType::kBool, DType::kUInt8, DType::kInt32, DType::kInt64};  // Masks, codes and lengths.
-  for (std::size_t i = 0; i < node.inputs.size(); ++i) {
-    if (node.inputs[i] == nullptr) continue;
-    const DType type = node.inputs[i]->type;
-    const bool is_real = contains(row->operands, static_cast<char>('0' + i));
-    const bool is_usual =
-        is_real ? is_float(type) && type == node.inputs[0]->type
-                : contains(kOthers, type) || (is_float(type) && !node.op->type.ends_with("QueryAttention"));
-    if (!is_usual) return true;
+/// The schemas let values and caches have a type of their own, but attention is spelled out in one.
+bool mixes_types_in_attention(const Node& node) {
+  if (!node.op->type.ends_with("Attention") || node.inputs.empty() || node.inputs[0] == nullptr) return false;
+  for (std::size_t i = 1; i < node.inputs.size(); ++i) {
+    const Value operand = node.inputs[i];
+    const bool is_cache = node.op->type.ends_with("GroupQueryAttention") && (i == 3 || i == 4);
+    if (operand != nullptr && (is_cache || is_float(operand->type)) && operand->type != node.inputs[0]->type)
+      return true;
   }
   return false;
 }
 
 }  // namespace
 
-bool is_degenerate(const Node& node, bool fixed) {
+bool is_degenerate(const Node& node, int opset, bool fixed) {
   const bool numbers_count = !fixed || node.op->type == "DequantizeLinear";
-  return lacks_its_floats(node) || (numbers_count && has_extreme_numbers(node)) || has_unlike_operands(node);
+  return is_ill_typed(node, opset) || (numbers_count && has_extreme_numbers(node)) || mixes_types_in_attention(node);
 }
 
 }  // namespace hexfit::rewrite

@@ -7,6 +7,6 @@
 namespace hexfit::rewrite {
 
 /// A `fixed` node works on weights alone. It may be making a mask, so only its types and its scales count.
-[[nodiscard]] bool is_degenerate(const Node& node, bool fixed);
+[[nodiscard]] bool is_degenerate(const Node& node, int opset, bool fixed);
 
 }  // namespace hexfit::rewrite

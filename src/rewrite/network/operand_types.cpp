@@ -2,114 +2,104 @@
 
 #include <fmt/format.h>
 
-#include <array>
+#include <iterator>
+#include <map>
+#include <set>
+#include <sstream>
 
-#include "base/ranges.h"
+#include "base/embedded.h"
 #include "base/text.h"
+#include "target/toml.h"
 
 namespace hexfit::rewrite {
 namespace {
 
-/// Their first three operands are floats of one type.
-constexpr auto kOfFloats = std::to_array<std::string_view>({"AveragePool",
-                                                            "Celu",
-                                                            "Conv",
-                                                            "ConvTranspose",
-                                                            "Cos",
-                                                            "Elu",
-                                                            "Exp",
-                                                            "Gelu",
-                                                            "GlobalAveragePool",
-                                                            "GlobalMaxPool",
-                                                            "GRU",
-                                                            "GroupNormalization",
-                                                            "HardSigmoid",
-                                                            "HardSwish",
-                                                            "InstanceNormalization",
-                                                            "LayerNormalization",
-                                                            "LeakyRelu",
-                                                            "Log",
-                                                            "LogSoftmax",
-                                                            "LpNormalization",
-                                                            "LpPool",
-                                                            "LRN",
-                                                            "LSTM",
-                                                            "Mean",
-                                                            "MeanVarianceNormalization",
-                                                            "Mish",
-                                                            "Reciprocal",
-                                                            "RNN",
-                                                            "Selu",
-                                                            "Sigmoid",
-                                                            "Sin",
-                                                            "Softmax",
-                                                            "Softplus",
-                                                            "Softsign",
-                                                            "Sqrt",
-                                                            "Sum",
-                                                            "Tanh"});
-/// All their operands have one type.
-constexpr auto kOfOneType = std::to_array<std::string_view>(
-    {"Add",  "And",         "Clip",   "Concat", "Div", "Einsum", "Equal", "Gemm", "Greater", "GreaterOrEqual",
-     "Less", "LessOrEqual", "MatMul", "Max",    "Min", "Mod",    "Mul",   "Or",   "PRelu",   "Sub",
-     "Xor"});
-/// No others compute on floats of 8 bits or fewer, or on integers of fewer.
-constexpr auto kOfNarrowTypes = std::to_array<std::string_view>(
-    {"BitCast", "Cast",    "CastLike",  "DequantizeLinear", "Flatten",        "Identity", "If",   "IsInf",
-     "IsNaN",   "Loop",    "Pad",       "QLinearMatMul",    "QuantizeLinear", "Reshape",  "Scan", "Shape",
-     "Size",    "Squeeze", "Transpose", "Unsqueeze"});
+using AllowedTypes = std::set<DType>;
 
-bool is_narrow(DType type) { return bits(type) < (is_float(type) ? 16 : 8); }
+struct Signature {
+  struct Operand {
+    char group = 0;  ///< Operands of one group have one type.
+    AllowedTypes types;
+  };
+  std::vector<Operand> operands;
+  bool repeats_last = false;
+};
 
-/// A sampler's grid, and the scales of the operators that carry their own.
-bool must_be_float(std::string_view type, std::size_t operand) {
-  if (type.ends_with("GridSample")) return operand == 1;
-  if (type.ends_with("GatherBlockQuantized") || type.ends_with("MatMulNBits")) return operand == 2;
-  if (type == "QLinearConv" || type == "QLinearMatMul" || type.ends_with("QLinearAdd") ||
-      type.ends_with("QLinearMul")) {
-    return operand == 1 || operand == 4 || operand == 6;
-  }
-  if (type.ends_with("QGemm")) return operand == 1 || operand == 4 || operand == 7;
-  if (type.ends_with("QLinearConcat")) return operand % 3 == 0;
-  return type.starts_with("com.microsoft.QLinear") && !type.ends_with("Where") && !type.ends_with("Conv") &&
-         (operand == 1 || operand == 3);
+struct Schemas {
+  int newest_opset = 0;
+  std::map<std::string, std::map<int, Signature>, std::less<>> operators;  ///< By the opset from which each holds.
+};
+
+std::vector<std::string> words_in(const toml::node& text) {
+  std::istringstream stream(text.value_or(std::string()));
+  return {std::istream_iterator<std::string>(stream), {}};
 }
 
-/// The first operand that is at fault, or null.
-Value ill_typed_operand(const Node& node) {
-  const std::string& type = node.op->type;
-  const bool of_floats = contains(kOfFloats, type);
-  const bool is_coding = type == "QuantizeLinear" || type == "DequantizeLinear";
-  Value first = nullptr;
+Schemas read_schemas() {
+  const toml::table file = toml::parse(embedded_text("src/rewrite/network/operand_types.toml"));
+  std::map<std::string, AllowedTypes, std::less<>> lists;
+  for (const auto& [number, names] : *file["types"].as_table()) {
+    AllowedTypes& list = lists[std::string(number.str())];
+    for (const std::string& word : words_in(names)) {
+      if (const std::optional<DType> type = dtype_named(word)) list.insert(*type);
+    }
+  }
+  Schemas all{.newest_opset = file["newest_opset"].value_or(0)};
+  for (const auto& [type, history] : *file["operators"].as_table()) {
+    for (const auto& [since, operands] : *history.as_table()) {
+      Signature& signature = all.operators[std::string(type.str())][std::stoi(std::string(since.str()))];
+      for (const std::string& word : words_in(operands)) {
+        signature.repeats_last = word == "...";
+        if (!signature.repeats_last) signature.operands.push_back({word[0], lists.at(word.substr(1))});
+      }
+    }
+  }
+  return all;
+}
+
+const Schemas& schemas() {
+  static const Schemas kSchemas = read_schemas();
+  return kSchemas;
+}
+
+/// Null for an operator that has no schema. Runtimes take one that is newer than the file's opset, so we do too.
+const Signature* signature_of(const std::string& type, int opset) {
+  const auto history = schemas().operators.find(type);
+  if (history == schemas().operators.end()) return nullptr;
+  const auto later = history->second.upper_bound(opset);
+  return &(later == history->second.begin() ? later : std::prev(later))->second;
+}
+
+/// With `integers_as_floats`, the first operand's group may be of whole bytes of integers, whatever the schema says.
+Value first_ill_typed(const Node& node, int opset, bool integers_as_floats) {
+  const Signature* signature = signature_of(node.op->type, opset);
+  if (signature == nullptr || signature->operands.empty()) return nullptr;
+  std::map<char, DType> of_group;
   for (std::size_t i = 0; i < node.inputs.size(); ++i) {
     const Value operand = node.inputs[i];
     if (operand == nullptr || !operand->sized) continue;
-    const bool shares_type = (of_floats && i < 3) || contains(kOfOneType, type) || (type == "Where" && i > 0);
-    if (shares_type && first == nullptr) first = operand;
-    if (shares_type && operand->type != first->type) return operand;
-    if (must_be_float(type, i) && !is_float(operand->type)) return operand;
-    if (type == "Where" && i == 0 && operand->type != DType::kBool) return operand;
-    // Only since opset 23 may a scale be an integer, and then only for integers.
-    if (is_coding && i == 1 && !is_float(operand->type) && (type != "QuantizeLinear" || is_float(node.inputs[0]->type)))
-      return operand;
-    // The runtime's own operators keep weights and caches in such types.
-    const bool is_stored = type.starts_with("com.microsoft.") && (operand->fixed || i > 0);
-    if (is_narrow(operand->type) && !is_stored && !contains(kOfNarrowTypes, type)) return operand;
+    // Its schema leaves open what follows the result's scale and zero: codes, a scale and a zero for each operand.
+    if (node.op->type == "com.microsoft.QLinearConcat" && i % 3 == 0 && !is_float(operand->type)) return operand;
+    if (i >= signature->operands.size() && !signature->repeats_last) continue;
+    const Signature::Operand& formal = signature->operands[std::min(i, signature->operands.size() - 1)];
+    const bool is_excused = integers_as_floats && formal.group == signature->operands[0].group &&
+                            formal.types.contains(DType::kFloat32) && !is_float(operand->type) &&
+                            bits(operand->type) >= 8;
+    if (!formal.types.contains(operand->type) && !is_excused) return operand;
+    if (of_group.try_emplace(formal.group, operand->type).first->second != operand->type) return operand;
   }
   return nullptr;
 }
 
 }  // namespace
 
-bool lacks_its_floats(const Node& node) {
-  return contains(kOfFloats, node.op->type) && !node.inputs.empty() && node.inputs[0] != nullptr &&
-         !is_float(node.inputs[0]->type);
-}
+bool is_ill_typed(const Node& node, int opset) { return first_ill_typed(node, opset, false) != nullptr; }
 
 void require_valid_types(const Network& network) {
+  if (network.file_opset() > schemas().newest_opset) return;
   for (const Node& node : *network.nodes) {
-    const Value operand =
-        node.op->type.starts_with("hexfit.") || (node.opaque && !node.degenerate) ? nullptr : ill_typed_operand(node);
+    if (!node.degenerate || !node.op->origin->domain.empty()) continue;
+    const Value operand = first_ill_typed(node, network.file_opset(), true);
     if (operand == nullptr) continue;
     throw IllTyped(printable(fmt::format("node \"{}\" ({}): ONNX does not allow its operand \"{}\" to be {} here",
                                          node.name, node.op->type, operand->name, name(operand->type))),

@@ -12,10 +12,12 @@ class IllTyped : public BadInput {
   using BadInput::BadInput;
 };
 
-/// Whether an operator of floats is given integers. Some tools write quantised layers so, against the standard.
-[[nodiscard]] bool lacks_its_floats(const Node& node);
+/// Whether its operands have types that its schema, in operand_types.toml, does not allow.
+[[nodiscard]] bool is_ill_typed(const Node& node, int opset);
 
-/// Throws IllTyped for the first node whose operands have types that ONNX does not allow it.
+/// Throws IllTyped for the first such node. It passes over what may be right after all, and is only left as it is:
+/// a later opset than the table's, the runtime's own operators, whose schemas change without a new opset, and an
+/// operator of floats that is given integers throughout, as some tools write quantised layers.
 void require_valid_types(const Network& network);
 
 }  // namespace hexfit::rewrite

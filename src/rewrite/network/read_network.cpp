@@ -98,7 +98,7 @@ class NetworkReader {
             node.outputs, [&](const Tensor& out) { return readers_.contains(out.name) && is_unusable(&out); });
     const bool fixed = !draws_random_numbers(origin.op_type) &&
                        std::ranges::all_of(node.inputs, [](Value in) { return in == nullptr || in->fixed; });
-    node.degenerate = is_degenerate(node, fixed);
+    node.degenerate = is_degenerate(node, opset, fixed);
     node.opaque = node.opaque || node.degenerate;
     for (Tensor& output : node.outputs) {
       output.fixed = fixed && model_.constants.contains(output.name);

@@ -1,0 +1,98 @@
+"""Prints src/rewrite/network/operand_types.toml, from the schemas of the onnx and onnxruntime that are installed."""
+
+import string
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+import onnx.defs
+import onnxruntime
+from onnxruntime.capi.onnxruntime_pybind11_state import get_all_operator_schema
+
+HEADER = """\
+# The types that each operator allows its operands, by the schemas of onnx {onnx} and ONNX Runtime {runtime}.
+# Generated: python tools/operand_types.py > src/rewrite/network/operand_types.toml
+#
+# `Clip = {{ 1 = "a2", 11 = "a2 a2 a2" }}` gives the operands from opset 1, and from opset 11. Operands with one letter
+# have one type, which is in the list with that number. "..." repeats the last. A type that any opset allows is allowed.
+"""
+# What a schema calls a type, and what hexfit does, where they differ.
+NAMES = {
+    "float": "float32",
+    "double": "float64",
+    "float8e4m3fn": "float8_e4m3fn",
+    "float8e4m3fnuz": "float8_e4m3fnuz",
+    "float8e5m2": "float8_e5m2",
+    "float8e5m2fnuz": "float8_e5m2fnuz",
+    "float8e8m0": "float8_e8m0fnu",
+    "float4e2m1": "float4_e2m1fn",
+}
+
+Operand = tuple[str, set[str]]  # Its letter, and its types.
+
+
+def operands(schema: Any) -> tuple[list[Operand], bool]:
+    """Those whose types a schema ties down, and whether the last repeats. The two libraries spell a few fields apart."""
+    found: list[Operand] = []
+    letters: dict[str, str] = {}
+    for position, formal in enumerate(schema.inputs):
+        in_onnx = isinstance(schema, onnx.defs.OpSchema)
+        repeats = formal.option.name == "Variadic"
+        if repeats and not (formal.is_homogeneous if in_onnx else formal.isHomogeneous):
+            break
+        variable = formal.type_str if in_onnx else formal.typeStr
+        key = str(position) if "(" in variable else variable
+        tensors = {kind[len("tensor(") : -1] for kind in formal.types if kind.startswith("tensor(")}
+        letter = letters.setdefault(key, string.ascii_lowercase[len(letters)])
+        found.append((letter, {NAMES.get(kind, kind) for kind in tensors}))
+        if repeats:
+            return found, True
+    return found, False
+
+
+def schemas() -> dict[str, list[Any]]:
+    """Each operator's, oldest first. ONNX Runtime adds its own domain, and a few operators to ONNX's."""
+    found = defaultdict(list)
+    for schema in onnx.defs.get_all_schemas_with_history():
+        if not schema.domain:
+            found[schema.name].append(schema)
+    standard = set(found)
+    for schema in get_all_operator_schema():
+        if schema.domain == "com.microsoft" or not (schema.domain or schema.name in standard):
+            found[f"{schema.domain}.{schema.name}".lstrip(".")].append(schema)
+    return {name: sorted(found[name], key=lambda schema: schema.since_version) for name in sorted(found)}
+
+
+def signatures(history: list[Any]) -> Iterator[tuple[int, list[Operand], bool]]:
+    """One for each opset that changes which operands share a type."""
+    allowed = defaultdict(set)
+    for schema in history:
+        for formal, (_, types) in zip(schema.inputs, operands(schema)[0], strict=False):
+            allowed[formal.name] |= types
+    before = None
+    for schema in history:
+        found, repeats = operands(schema)
+        widened = [(letter, allowed[formal.name]) for formal, (letter, _) in zip(schema.inputs, found, strict=False)]
+        if (widened, repeats) != before:
+            yield schema.since_version, widened, repeats
+        before = widened, repeats
+
+
+def main() -> None:
+    lists: dict[str, int] = {}
+    rows = []
+    for name, history in schemas().items():
+        entries = []
+        for since, found, repeats in signatures(history):
+            words = [letter + str(lists.setdefault(" ".join(sorted(types)), len(lists))) for letter, types in found]
+            entries.append(f'{since} = "{" ".join(words + ["..."] * repeats)}"')
+        key = f'"{name}"' if "." in name else name
+        rows.append(f"{key} = {{ {', '.join(entries)} }}")
+    print(HEADER.format(onnx=onnx.__version__, runtime=onnxruntime.__version__))
+    print(f"newest_opset = {onnx.defs.onnx_opset_version()}")
+    print("\n[types]", *(f'{number} = "{types}"' for types, number in lists.items()), sep="\n")
+    print("\n[operators]", *rows, sep="\n")
+
+
+if __name__ == "__main__":
+    main()
