@@ -34,7 +34,11 @@ void copy_storage(const Tensor& like, Tensor& tensor) {
 
 Rewriter::Rewriter(Graph& graph) : Builder(graph), uses_(graph.size()), is_output_(output_flags(graph)) {
   for (std::size_t i = 0; i < graph.size(); ++i) forwarded_.push_back(static_cast<TensorId>(i));
-  for (const Output& output : graph.outputs) count_reads({output.tensor}, 1);
+  for (const Output& output : graph.outputs) ++uses_[index(output.tensor)];
+  for (std::size_t i = graph.size(); i-- > 0;) {
+    if (uses_[i] == 0) continue;
+    for (const TensorId input : graph.tensors[i].inputs) ++uses_[index(input)];
+  }
 }
 
 Graph Rewriter::sweep(Graph graph, const Rule& rule) {

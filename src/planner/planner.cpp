@@ -24,44 +24,48 @@ Planned<Candidate> best_candidate(const Kernels& kernels, const Machine& machine
   return search(memory_of(machine, policy.usable_share), policy);
 }
 
-static Planned<Plan> plan_kernels(const Kernels& kernels, const Machine& machine, const Policy& policy) {
+static Plan placed(const Kernels& kernels, Candidate best, const Machine& machine, const Policy& policy) {
   using namespace placing;
   const Memory memory = memory_of(machine, policy.usable_share);
   Solver solver(!policy.dump_mps.empty());
 
-  Planned<Candidate> best = best_candidate(kernels, machine, policy);
-  if (!best) return tl::unexpected(best.error());
-  const Workload& workload = best->order.workload;
-  const Residency residency = improve_residency(workload, std::move(best->residency), memory, policy, solver);
+  const Workload& workload = best.order.workload;
+  const Residency residency = improve_residency(workload, std::move(best.residency), memory, policy, solver);
   const Addressed addressed = assign_addresses(workload, residency, memory_of(machine, 1), policy, solver);
   Placement placement = write_placement(workload, residency, addressed);
-  Plan plan = assemble(machine, kernels.graph, std::move(*best), std::move(placement));
+  Plan plan = assemble(machine, kernels.graph, std::move(best), std::move(placement));
   plan.problems = solver.take_problems();
   // A placer that was asked for by name has the last word on addresses.
   return start_reads_early(std::move(plan), policy.prefetch_share, policy.methods.placer == Placer::kAuto);
 }
 
-static Planned<Plan> checked(Planned<Plan> plan, const Model& model) {
-  if (!plan) return plan;
-  plan->model_hash = model.hash;
-  plan->missing = model.missing;
-  assert_valid(*plan);
-  return plan;
+static void check_as_plan_of(const Model& model, Plan& plan) {
+  plan.model_hash = model.hash;
+  plan.missing = model.missing;
+  assert_valid(plan);
 }
 
 Planned<Plan> make_plan(const Model& model, const Machine& machine, const PrecisionOptions& precision,
                         const Policy& policy) {
-  const auto plan_graph = [&](const Graph& graph) {
+  Planned<Plan> plan = plan_with_casts(model.graph, precision, [&](const Graph& graph) {
     const Kernels kernels(lower(graph, machine, policy));
-    return plan_without_stalls(policy, [&](const Policy& rules) { return plan_kernels(kernels, machine, rules); });
-  };
-  Planned<Plan> plan = checked(plan_with_casts(model.graph, precision, plan_graph), model);
-  if (plan && !policy.dump_mps.empty()) placing::write_dumps(plan->problems, policy.dump_mps);
+    return plan_without_stalls(policy, [&](const Policy& rules) -> Planned<Plan> {
+      Planned<Candidate> best = best_candidate(kernels, machine, rules);
+      if (!best) return tl::unexpected(best.error());
+      return placed(kernels, std::move(*best), machine, rules);
+    });
+  });
+  if (!plan) return plan;
+  check_as_plan_of(model, *plan);
+  if (!policy.dump_mps.empty()) placing::write_dumps(plan->problems, policy.dump_mps);
   return plan;
 }
 
-Planned<Plan> make_one_plan(const Model& model, const Kernels& kernels, const Machine& machine, const Policy& policy) {
-  return checked(plan_kernels(kernels, machine, policy), model);
+Plan finish_plan(const Model& model, const Kernels& kernels, Candidate candidate, const Machine& machine,
+                 const Policy& policy) {
+  Plan plan = placed(kernels, std::move(candidate), machine, policy);
+  check_as_plan_of(model, plan);
+  return plan;
 }
 
 }  // namespace hexfit

@@ -12,11 +12,11 @@ namespace hexfit {
 [[nodiscard]] Planned<Plan> make_plan(const Model& model, const Machine& machine, const PrecisionOptions& precision,
                                       const Policy& policy);
 
-/// From the model's kernels, with no casts and no second try at finer tiles.
-[[nodiscard]] Planned<Plan> make_one_plan(const Model& model, const Kernels& kernels, const Machine& machine,
-                                          const Policy& policy);
-
 /// The stages up to a simulated eviction: a quick test of whether a plan would spill.
 [[nodiscard]] Planned<Candidate> best_candidate(const Kernels& kernels, const Machine& machine, const Policy& policy);
+
+/// The rest of the stages. `kernels` are the model's.
+[[nodiscard]] Plan finish_plan(const Model& model, const Kernels& kernels, Candidate candidate, const Machine& machine,
+                               const Policy& policy);
 
 }  // namespace hexfit

@@ -31,7 +31,11 @@ bool AddressSweep::advance() {
       after_moves_.admit_by_moving(arrivals);
       return true;
     }
-    finish_step();
+    // Those that `redo` placed are not among the arrivals.
+    for (std::int32_t span = next_; span < std::min(decided_, end_of_step(next_)); ++span)
+      map_.addresses[span] = now_[span];
+    for (const Resident& arrival : arrivals) now_[arrival.span] = map_.addresses[arrival.span] = arrival.address;
+    next_ = end_of_step(next_);
   }
   return false;
 }
@@ -43,7 +47,10 @@ void AddressSweep::make_room() {
     now_[move.span] = move.address;
     settled_ = next_;
   }
-  finish_step();
+  for (const Resident& resident : state_.residents()) {
+    if (resident.span >= next_) now_[resident.span] = map_.addresses[resident.span] = resident.address;
+  }
+  next_ = end_of_step(next_);
 }
 
 SpanWindow AddressSweep::around_step(std::int32_t behind, std::int32_t ahead) const {
@@ -80,13 +87,6 @@ std::int32_t AddressSweep::end_of_step(std::int32_t span) const {
   const std::int32_t step = spans_[span].first;
   while (span < std::ssize(spans_) && spans_[span].first == step) ++span;
   return span;
-}
-
-void AddressSweep::finish_step() {
-  for (const Resident& resident : state_.residents()) {
-    if (resident.span >= next_) now_[resident.span] = map_.addresses[resident.span] = resident.address;
-  }
-  next_ = end_of_step(next_);
 }
 
 }  // namespace hexfit::placing

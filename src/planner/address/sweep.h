@@ -41,7 +41,6 @@ class AddressSweep {
  private:
   [[nodiscard]] Resident resident(std::int32_t span) const;
   [[nodiscard]] std::int32_t end_of_step(std::int32_t span) const;
-  void finish_step();
 
   std::vector<Span> spans_;
   AddressMap map_;

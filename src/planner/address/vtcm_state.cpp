@@ -34,10 +34,12 @@ void VtcmState::put_at_its_address(const Resident& resident) {
   residents_.insert(std::ranges::upper_bound(residents_, resident.address, {}, &Resident::address), resident);
 }
 
-bool VtcmState::admit(const std::vector<Resident>& arrivals) {
-  if (put_in_holes(arrivals).empty()) return true;
-  std::erase_if(residents_, [&](const Resident& resident) { return is_new(resident); });
-  return false;
+bool VtcmState::admit(std::vector<Resident>& arrivals) {
+  std::vector<Insertion> placed = find_holes(arrivals);
+  if (placed.size() < arrivals.size()) return false;
+  for (std::size_t i = 0; i < placed.size(); ++i) arrivals[i].address = placed[i].second.address;
+  insert(placed);
+  return true;
 }
 
 void VtcmState::admit_by_moving(const std::vector<Resident>& arrivals) {
@@ -52,14 +54,19 @@ void VtcmState::admit_by_moving(const std::vector<Resident>& arrivals) {
 }
 
 std::span<const Resident> VtcmState::put_in_holes(std::span<const Resident> arrivals) {
+  std::vector<Insertion> placed = find_holes(arrivals);
+  insert(placed);
+  return arrivals.subspan(placed.size());
+}
+
+std::vector<VtcmState::Insertion> VtcmState::find_holes(std::span<const Resident> arrivals) {
   if (arrivals.empty()) return {};
   // A full VTCM has far fewer holes than residents, so they are listed once for all the arrivals.
   std::vector<Hole> holes = list_holes(std::ranges::min(arrivals, {}, &Resident::size).size);
   std::vector<Insertion> placed;
   placed.reserve(arrivals.size());
   while (!arrivals.empty() && take_hole(arrivals.front(), holes, placed)) arrivals = arrivals.subspan(1);
-  insert(placed);
-  return arrivals;
+  return placed;
 }
 
 std::vector<VtcmState::Hole> VtcmState::list_holes(std::int64_t smallest) const {

@@ -41,8 +41,8 @@ class VtcmState {
 
   void put_at_its_address(const Resident& resident);
 
-  /// Puts all that arrive at this step into holes, or else none.
-  [[nodiscard]] bool admit(const std::vector<Resident>& arrivals);
+  /// Puts all that arrive at this step into holes, and notes their addresses in them; or else none.
+  [[nodiscard]] bool admit(std::vector<Resident>& arrivals);
 
   /// Finds room for them by whichever kind of move costs less. They must fit in the free bytes.
   void admit_by_moving(const std::vector<Resident>& arrivals);
@@ -75,6 +75,7 @@ class VtcmState {
 
   /// Takes them in order, stops at the first that no hole has room for, and returns that one and the rest.
   std::span<const Resident> put_in_holes(std::span<const Resident> arrivals);
+  [[nodiscard]] std::vector<Insertion> find_holes(std::span<const Resident> arrivals);
   bool put_in_hole(const Resident& resident) { return put_in_holes({&resident, 1}).empty(); }
   [[nodiscard]] std::vector<Hole> list_holes(std::int64_t smallest) const;
   bool take_hole(Resident resident, std::vector<Hole>& holes, std::vector<Insertion>& placed);

@@ -6,6 +6,8 @@ namespace hexfit {
 
 SourceIndex::SourceIndex(const Model& model) : readers_(model.source.size()), kernels_(model.source.size()) {
   std::unordered_map<std::string_view, int> by_name;
+  by_name.reserve(model.source.size());
+  producers_.reserve(model.source.size());
   for (int node = 0; node < std::ssize(model.source); ++node) {
     for (const Port& input : model.source[node].inputs) {
       const int from = producer(input.name);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "base/ranges.h"
 #include "ir/footprints.h"
 #include "plan/sizes.h"
 #include "timing/demand.h"
@@ -47,6 +48,18 @@ bool computes_a_table(const Graph& graph, const std::vector<bool>& is_table) {
   return false;
 }
 
+/// The tables' transfers still count as spills and fills.
+ForecastBasis basis_with_tables(const Graph& graph, const Machine& machine, const Traffic& traffic,
+                                const std::vector<bool>& is_table) {
+  return {.spill = traffic.spill,
+          .fill = traffic.fill,
+          .pressure = vtcm_pressure(graph, machine, is_table),
+          .weights = traffic.weights,
+          .depthwise = depthwise_bytes(graph),
+          .other_reads = traffic.inputs + traffic.reread,
+          .other_writes = traffic.outputs};
+}
+
 }  // namespace
 
 bool expected_to_fit(const Machine& machine, const ForecastBasis& basis) {
@@ -56,24 +69,23 @@ bool expected_to_fit(const Machine& machine, const ForecastBasis& basis) {
 bool expected_to_fit(const Model& model, const Kernels& kernels, const Machine& machine, const Policy& policy) {
   const std::vector<bool> is_table = table_flags(kernels.graph);
   if (!tolerates(machine, vtcm_pressure(kernels.graph, machine, is_table))) return false;
-  const Planned<Candidate> candidate = best_candidate(kernels, machine, policy);
+  Planned<Candidate> candidate = best_candidate(kernels, machine, policy);
   if (!candidate || candidate->traffic().spill == 0) return candidate.has_value();
   // The spills of a table do not count, and only a whole plan says whose they are.
   if (!computes_a_table(kernels.graph, is_table)) return false;
-  const Planned<Plan> plan = make_one_plan(model, kernels, machine, policy);
-  return plan && expected_to_fit(machine, forecast_basis(*plan));
+  return expected_to_fit(machine, forecast_basis(finish_plan(model, kernels, std::move(*candidate), machine, policy)));
+}
+
+std::optional<ForecastBasis> basis_before_placement(const Graph& graph, const Machine& machine,
+                                                    const Traffic& traffic) {
+  const std::vector<bool> is_table = table_flags(graph);
+  if (contains(is_table, true)) return std::nullopt;
+  return basis_with_tables(graph, machine, traffic, is_table);
 }
 
 ForecastBasis forecast_basis(const Plan& plan) {
-  const Traffic& traffic = plan.traffic;
-  ForecastBasis basis{.spill = traffic.spill,
-                      .fill = traffic.fill,
-                      .weights = traffic.weights,
-                      .depthwise = depthwise_bytes(plan.graph),
-                      .other_reads = traffic.inputs + traffic.reread,
-                      .other_writes = traffic.outputs};
   const std::vector<bool> is_table = table_flags(plan.graph);
-  basis.pressure = vtcm_pressure(plan.graph, plan.machine, is_table);
+  ForecastBasis basis = basis_with_tables(plan.graph, plan.machine, plan.traffic, is_table);
   for (const Transfer& transfer : plan.transfers) {
     const BufferRef& buffer = plan.stays[transfer.stay].buffer;
     if (!is_table[index(buffer.tensor)] || buffer.kind != BufferKind::kTile) continue;

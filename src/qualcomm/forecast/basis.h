@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "planner/planner.h"
 #include "qualcomm/forecast/pressure.h"
@@ -21,6 +22,9 @@ struct ForecastBasis {
   [[nodiscard]] std::int64_t total() const { return spill + fill + weights + other_reads + other_writes; }
 };
 [[nodiscard]] ForecastBasis forecast_basis(const Plan& plan);
+/// The same from a candidate's traffic. Nothing if a kernel reads a table by index: only a plan tells its bytes apart.
+[[nodiscard]] std::optional<ForecastBasis> basis_before_placement(const Graph& graph, const Machine& machine,
+                                                                  const Traffic& traffic);
 /// The verdict, given a plan under the vendor's policy.
 [[nodiscard]] bool expected_to_fit(const Machine& machine, const ForecastBasis& basis);
 /// The same verdict, from no more of that plan than it takes. False if there is no such plan.

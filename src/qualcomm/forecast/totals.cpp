@@ -35,11 +35,13 @@ double spilled_bytes(const ForecastBasis& basis, const Machine& machine, int lev
 }
 
 /// Where the plan has few of the spills to expect, one without fusion, in the working share, shows what and when.
-Plan with_spills(const Model& model, SharedKernels& kernels, const Machine& machine, Plan plan, int threads) {
-  Policy policy = vendor_policy(machine.target.forecast, threads);
+std::optional<Plan> plan_with_spills(const Model& model, SharedKernels& shared, const Machine& machine, Policy policy) {
   policy.longest_region = 1;
   policy.usable_share = machine.target.forecast.working_share;
-  return make_one_plan(model, kernels.at(machine, policy.usable_share), machine, policy).value_or(std::move(plan));
+  const Kernels& kernels = shared.at(machine, policy.usable_share);
+  Planned<Candidate> candidate = best_candidate(kernels, machine, policy);
+  if (!candidate) return std::nullopt;
+  return finish_plan(model, kernels, std::move(*candidate), machine, policy);
 }
 
 VendorTraffic vendor_traffic(const ForecastBasis& basis, const Target& target, double spilled) {
@@ -68,24 +70,36 @@ Policy vendor_policy(const ForecastRules& rules, int threads) {
                          .prefetch_share = rules.prefetch_share});
 }
 
-Planned<Forecast> forecast_totals(const Model& model, SharedKernels& kernels, const Machine& machine, int level,
+Planned<Forecast> forecast_totals(const Model& model, SharedKernels& shared, const Machine& machine, int level,
                                   const Policy& ours) {
-  const Policy theirs = vendor_policy(machine.target.forecast, ours.threads);
-  Planned<Plan> plan = make_one_plan(model, kernels.at(machine, theirs.usable_share), machine, theirs);
-  const bool under_policy = plan.has_value();
-  if (!under_policy) plan = make_plan(model, machine, {}, without_search(ours));
-  if (!plan) return tl::unexpected(plan.error());
-  Forecast result{.level = level, .plan = std::move(*plan), .under_policy = under_policy};
   const Target& target = machine.target;
-  result.basis = forecast_basis(result.plan);
-  const double spilled = expected_to_fit(machine, result.basis) ? 0 : spilled_bytes(result.basis, machine, level);
-  result.traffic = vendor_traffic(result.basis, target, spilled);
-  ForecastBasis shown = result.basis;
-  constexpr double kMostScale = 2;  // A few transfers, made much larger, would stall the tasks that wait for them.
-  if (spilled > kMostScale * static_cast<double>(shown.spill + shown.fill)) {
-    result.plan = with_spills(model, kernels, machine, std::move(result.plan), ours.threads);
-    shown = forecast_basis(result.plan);
+  const Policy theirs = vendor_policy(target.forecast, ours.threads);
+  const Kernels& kernels = shared.at(machine, theirs.usable_share);
+  Planned<Candidate> candidate = best_candidate(kernels, machine, theirs);
+  const bool under_policy = candidate.has_value();
+  std::optional<Plan> plan;
+  if (!under_policy) {
+    Planned<Plan> other = make_plan(model, machine, {}, without_search(ours));
+    if (!other) return tl::unexpected(other.error());
+    plan = std::move(*other);
   }
+  // The candidate is placed only if its plan is needed, for another may be shown in its stead.
+  const auto first_plan = [&]() -> Plan& {
+    if (!plan) plan = finish_plan(model, kernels, std::move(*candidate), machine, theirs);
+    return *plan;
+  };
+  const std::optional<ForecastBasis> early =
+      under_policy ? basis_before_placement(kernels.graph, machine, candidate->traffic()) : std::nullopt;
+  const ForecastBasis basis = early ? *early : forecast_basis(first_plan());
+  const double spilled = expected_to_fit(machine, basis) ? 0 : spilled_bytes(basis, machine, level);
+  constexpr double kMostScale = 2;  // A few transfers, made much larger, would stall the tasks that wait for them.
+  const bool has_too_few = spilled > kMostScale * static_cast<double>(basis.spill + basis.fill);
+  std::optional<Plan> spilling = has_too_few ? plan_with_spills(model, shared, machine, theirs) : std::nullopt;
+  const ForecastBasis shown = spilling ? forecast_basis(*spilling) : basis;
+
+  Forecast result{.level = level, .plan = std::move(spilling ? *spilling : first_plan()), .under_policy = under_policy};
+  result.basis = basis;
+  result.traffic = vendor_traffic(basis, target, spilled);
   if (shown.spill > 0) result.spill_scale = spilled / static_cast<double>(shown.spill + shown.fill);
   result.spill_buffer_bytes =
       std::min(std::max(result.plan.spill_buffer_bytes, target.chip.block.bytes), result.traffic.spill);

@@ -8,9 +8,9 @@ namespace hexfit {
 
 [[nodiscard]] Policy vendor_policy(const ForecastRules& rules, int threads);
 
-/// `model` is simplified, and has its precision chosen; `kernels` are its, under the vendor's policy. Fails only where
-/// a plan under `ours` would.
-[[nodiscard]] Planned<Forecast> forecast_totals(const Model& model, SharedKernels& kernels, const Machine& machine,
+/// `model` is simplified, and has its precision chosen; `shared` has its kernels under the vendor's policy. Fails only
+/// where a plan under `ours` would.
+[[nodiscard]] Planned<Forecast> forecast_totals(const Model& model, SharedKernels& shared, const Machine& machine,
                                                 int level, const Policy& ours);
 
 /// For `Forecast::notes`.
