@@ -1,10 +1,12 @@
 #include "planner/partition/kernels.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <map>
 #include <numeric>
 #include <span>
+#include <unordered_map>
 
 #include "base/interrupt.h"
 #include "ir/footprints.h"
@@ -16,8 +18,8 @@ namespace {
 /// Asks a kernel what ranges of one axis of its domain read.
 class FootprintProbe {
  public:
-  FootprintProbe(const Graph& graph, const Tensor& kernel, int axis, std::int64_t extent)
-      : graph_(graph), kernel_(kernel), axis_(axis), extent_(extent) {}
+  FootprintProbe(const Graph& graph, const Tensor& kernel, int axis, std::int64_t extent, std::int64_t sources)
+      : graph_(graph), kernel_(kernel), axis_(axis), extent_(extent), sources_(sources) {}
 
   [[nodiscard]] AffineAccess fit(const Access& access) {
     const TensorId source = access.source;
@@ -45,14 +47,15 @@ class FootprintProbe {
   }
 
  private:
-  /// The part of the axis that reads a source. Every search halves the same ranges, and only those in which the
-  /// source may lie, so the parts of a long concatenation share their questions.
-  std::pair<std::int64_t, std::int64_t> span_of(TensorId source) {
+  using Range = std::pair<std::int64_t, std::int64_t>;
+
+  /// The part of the axis that reads a source, by bisection.
+  Range span_of(TensorId source) {
     const auto edge = [&](bool from_end) {
-      std::int64_t lo = from_end ? extent_ - 1 : 0;
-      if (!reads(source, lo, lo + 1).empty()) return lo;
-      lo = 0;
-      for (std::int64_t hi = extent_; hi - lo > 1;) {
+      const std::int64_t end = from_end ? extent_ - 1 : 0;
+      if (!reads(source, end, end + 1).empty()) return end;
+      auto [lo, hi] = outermost_cell(source, from_end);
+      while (hi - lo > 1) {
         const std::int64_t middle = std::midpoint(lo, hi);
         const bool upper = from_end ? !reads(source, middle, hi).empty() : reads(source, lo, middle).empty();
         (upper ? lo : hi) = middle;
@@ -62,7 +65,28 @@ class FootprintProbe {
     return {edge(false), edge(true) + 1};
   }
 
+  /// A long concatenation is first cut into about as many cells as it has parts, and each cell is asked once.
+  Range outermost_cell(TensorId source, bool from_end) {
+    constexpr std::int64_t kFewSources = 16;
+    if (sources_ <= kFewSources) return {0, extent_};
+    if (cells_.empty()) {
+      const std::int64_t at_once = std::max<std::int64_t>(1, std::ssize(all_reads(extent_ / 2, extent_ / 2 + 1)));
+      const std::int64_t step = ceil_div(extent_, ceil_div(sources_, at_once));
+      for (std::int64_t lo = 0; lo < extent_; lo += step) {
+        const Range cell(lo, std::min(extent_, lo + step));
+        for (const Read& read : all_reads(cell.first, cell.second))
+          cells_.try_emplace(read.tensor, std::array{cell, cell}).first->second[1] = cell;
+      }
+    }
+    const auto found = cells_.find(source);
+    return found == cells_.end() ? Range(0, extent_) : found->second[from_end ? 1 : 0];
+  }
+
   std::span<const Read> reads(TensorId source, std::int64_t lo, std::int64_t hi) {
+    return std::ranges::equal_range(all_reads(lo, hi), source, {}, &Read::tensor);
+  }
+
+  std::span<const Read> all_reads(std::int64_t lo, std::int64_t hi) {
     const auto [entry, added] = asked_.try_emplace({lo, hi});
     if (added) {
       Slice slice = kernel_.op->whole();
@@ -70,7 +94,7 @@ class FootprintProbe {
       task_reads(graph_, kernel_, slice, entry->second);
       std::ranges::stable_sort(entry->second, {}, &Read::tensor);
     }
-    return std::ranges::equal_range(entry->second, source, {}, &Read::tensor);
+    return entry->second;
   }
 
   std::vector<Box> boxes(TensorId source, std::int64_t lo, std::int64_t hi) {
@@ -100,7 +124,9 @@ class FootprintProbe {
   const Tensor& kernel_;
   int axis_;
   std::int64_t extent_;
-  std::map<std::pair<std::int64_t, std::int64_t>, std::vector<Read>> asked_;
+  std::int64_t sources_;
+  std::map<Range, std::vector<Read>> asked_;
+  std::unordered_map<TensorId, std::array<Range, 2>> cells_;  ///< The first and the last that read each source.
 };
 
 std::vector<Access> whole_accesses(const Graph& graph, const Tensor& tensor) {
@@ -169,7 +195,7 @@ Kernel summarize(const Graph& graph, TensorId id) {
     DomainAxis& domain = kernel.axes[axis];
     const bool reduces = axis >= kernel.out_rank;
     const bool cuttable = domain.extent > 1 && (reduces || op.splittable(axis));
-    FootprintProbe probe(graph, tensor, axis, domain.extent);
+    FootprintProbe probe(graph, tensor, axis, domain.extent, std::ssize(kernel.accesses));
     for (Access& access : kernel.accesses) {
       access.maps.push_back(cuttable && !(reduces && access.at_end) ? probe.fit(access) : AffineAccess{});
       if (access.maps.back().axis >= 0) domain.widest = std::max(domain.widest, access.bytes);

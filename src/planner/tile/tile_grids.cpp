@@ -22,13 +22,21 @@ void insert_sorted(Cuts& list, std::int64_t point) {
   if (at == list.end() || *at != point) list.insert(at, point);
 }
 
+/// For each tensor that `may_be_cut`, on each axis.
 std::vector<std::vector<FootprintEdges>> footprint_edges(const Graph& graph, const std::vector<Kernel>& kernels,
-                                                         const std::vector<Tiling>& tilings) {
+                                                         const std::vector<Tiling>& tilings,
+                                                         const std::vector<bool>& may_be_cut) {
   std::vector<std::vector<FootprintEdges>> edges(graph.size());
   std::vector<Read> reads;
   for (const Kernel& kernel : kernels) {
     throw_if_interrupted();
-    for (const Access& access : kernel.accesses) edges[index(access.source)].resize(access.extents.size());
+    bool matters = false;
+    for (const Access& access : kernel.accesses) {
+      if (!may_be_cut[index(access.source)]) continue;
+      edges[index(access.source)].resize(access.extents.size());
+      matters = true;
+    }
+    if (!matters) continue;
     const Tiling& tiling = tilings[index(kernel.id)];
     for (std::int64_t cell = 0, cells = tiling.tasks.cells(); cell < cells; ++cell) {
       Slice slice{tiling.tasks.box(cell)};
@@ -72,20 +80,26 @@ Cuts with_edges(Cuts cuts, const FootprintEdges& edges, std::int64_t block, std:
 
 void cut_tensors(const Graph& graph, const std::vector<Kernel>& kernels, std::int64_t least_gain, std::int64_t block,
                  const std::vector<bool>& exact, std::vector<Tiling>& tilings) {
-  const std::vector<std::vector<FootprintEdges>> edges = footprint_edges(graph, kernels, tilings);
-  std::vector<bool> is_read(graph.size());
+  std::vector<bool> may_be_cut(graph.size());
   for (const Kernel& kernel : kernels) {
     tilings[index(kernel.id)].tiles = tilings[index(kernel.id)].tasks;
-    for (const Access& access : kernel.accesses) is_read[index(access.source)] = true;
+    for (const Access& access : kernel.accesses) may_be_cut[index(access.source)] = true;
   }
+  // A tile takes whole blocks of VTCM, so more tiles than the tensor has blocks would mostly be waste.
+  const auto most_tiles = [&](std::size_t i) {
+    return ceil_div(padded_size(graph.tensors[i]), block) * (exact[i] ? 2 : 1);
+  };
   for (std::size_t i = 0; i < graph.size(); ++i) {
+    if (!may_be_cut[i]) continue;
+    if (graph.tensors[i].starts_in_ddr()) tilings[i].tiles = Grid::whole(graph.tensors[i].shape);
+    may_be_cut[i] = tilings[i].tiles.cells() < most_tiles(i);
+  }
+  const std::vector<std::vector<FootprintEdges>> edges = footprint_edges(graph, kernels, tilings, may_be_cut);
+  for (std::size_t i = 0; i < graph.size(); ++i) {
+    if (!may_be_cut[i]) continue;
     const Tensor& tensor = graph.tensors[i];
-    if (!is_read[i]) continue;
-    Grid& tiles = tilings[i].tiles;
-    if (tensor.starts_in_ddr()) tiles = Grid::whole(tensor.shape);
     const std::int64_t bytes = padded_size(tensor);
-    // A tile takes whole blocks of VTCM, so more tiles than the tensor has blocks would mostly be waste.
-    const std::int64_t most_tiles = std::max(tiles.cells(), ceil_div(bytes, block) * (exact[i] ? 2 : 1));
+    Grid& tiles = tilings[i].tiles;
     const Grid own = tiles;
     for (std::int64_t gain = exact[i] ? 1 : least_gain + 1;; gain *= 2) {
       for (int axis = 0; axis < tensor.shape.size(); ++axis) {
@@ -93,7 +107,7 @@ void cut_tensors(const Graph& graph, const std::vector<Kernel>& kernels, std::in
         const std::int64_t unit = tensor.layout.extent(axis);
         tiles.cuts[axis] = with_edges(own.cuts[axis], edges[i][axis], unit, least);
       }
-      if (tiles.cells() <= most_tiles) break;
+      if (tiles.cells() <= most_tiles(i)) break;
     }
   }
 }

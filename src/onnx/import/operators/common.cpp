@@ -18,6 +18,10 @@ Attributes::Ints checked_magnitudes(Attributes::Ints values, std::string_view wh
   return values;
 }
 
+void require_distinct(const Attributes::Ints& axes, int rank) {
+  expect(sorted_axes(axes, rank).size() == std::ssize(axes), "it lists an axis twice");
+}
+
 Dims sorted_axes(const Attributes::Ints& axes, int rank) {
   Dims given;
   for (const std::int64_t axis : axes) given.push_back(checked_axis(axis, rank));

@@ -17,6 +17,8 @@ void expect(bool condition, std::string_view cause);
 /// Throws BadInput if a value is so large that sums and products with it could overflow.
 Attributes::Ints checked_magnitudes(Attributes::Ints values, std::string_view what);
 
+/// For axes that each come with values of their own.
+void require_distinct(const Attributes::Ints& axes, int rank);
 /// Counted from the front, ascending, each once.
 [[nodiscard]] Dims sorted_axes(const Attributes::Ints& axes, int rank);
 [[nodiscard]] Dims without_axes(const Dims& shape, const Dims& axes);

@@ -136,6 +136,7 @@ void slice(NodeContext& node) {
   const Ints steps = node.ints_from("steps", 4).value_or(Ints(starts.size(), 1));
   expect(ends.size() == starts.size() && axes.size() == starts.size() && steps.size() == starts.size(),
          "its starts, ends, axes and steps differ in length");
+  require_distinct(axes, from.size());
   Dims to = from;
   Ints all_starts(from.size(), 0);
   Ints all_steps(from.size(), 1);
@@ -218,6 +219,7 @@ void pad(NodeContext& node) {
   }
   Ints before(rank, 0);
   Ints after(rank, 0);
+  require_distinct(axes, rank);
   for (std::size_t i = 0; i < axes.size(); ++i) {
     before[checked_axis(axes[i], rank)] = pads[i];
     after[checked_axis(axes[i], rank)] = pads[axes.size() + i];

@@ -89,6 +89,7 @@ void resize(NodeContext& node) {
   if (node.opset() < 11) return upsample(node);
   const Dims from = node.shape(0);
   const Ints axes = node.ints("axes", to_ints(axis_range(0, from.size())));
+  require_distinct(axes, from.size());
   Attributes attributes = node.attributes({"antialias", "coordinate_transformation_mode", "cubic_coeff_a",
                                            "exclude_outside", "extrapolation_value", "nearest_mode"});
   const std::string transform = node.text("coordinate_transformation_mode");

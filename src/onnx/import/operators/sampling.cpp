@@ -169,6 +169,7 @@ void center_crop_pad(NodeContext& node) {
   const Dims sizes(node.known_ints(1));
   checked_elements(sizes);
   const Ints axes = node.ints("axes");
+  require_distinct(axes, node.rank(0));
   if (sizes.size() != (axes.empty() ? x.size() : axes.size())) throw BadInput("it needs one size for each of its axes");
   Dims shape = x;
   Ints before(x.size(), 0);
