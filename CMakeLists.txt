@@ -53,12 +53,12 @@ group_by_folder(hexfit)
 optimise_lightly(hexfit answer commands compiler deploy expand forecast optimize repairs report rules study support target write)
 target_precompile_headers(hexfit PRIVATE <algorithm> <cmath> <filesystem> <functional> <map> <memory> <numeric>
                                          <optional> <ranges> <set> <span> <unordered_map> <variant> <vector>
-                                         <fmt/format.h> <fmt/ranges.h>)
+                                         <absl/container/inlined_vector.h> <fmt/format.h> <fmt/ranges.h>)
 target_compile_features(hexfit INTERFACE cxx_std_17)
 target_include_directories(hexfit PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                          $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>)
 target_include_directories(hexfit SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
-target_link_libraries(hexfit PUBLIC fmt::fmt tl::expected
+target_link_libraries(hexfit PUBLIC absl::inlined_vector fmt::fmt tl::expected
                              PRIVATE CLI11::CLI11 Eigen3::Eigen highs::highs Iconv::Iconv nlohmann_json::nlohmann_json
                                      ONNX::onnx_proto protobuf::libprotobuf Threads::Threads
                                      tomlplusplus::tomlplusplus miniz::miniz ${XXHASH_LIBRARY})

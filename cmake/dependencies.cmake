@@ -1,4 +1,5 @@
 # The libraries behind hexfit. It is a static library, so its installed package finds them again with this file.
+find_package(absl CONFIG REQUIRED)  # It comes with protobuf.
 find_package(Eigen3 CONFIG REQUIRED)
 find_package(fmt CONFIG REQUIRED)
 find_package(highs CONFIG REQUIRED)

@@ -41,9 +41,9 @@ void inherit_storage(const Graph& graph, const OperatorPtr& op, const std::vecto
 
 }  // namespace
 
-void Builder::set_layer(std::string layer, std::string stem) {
-  layer_ = std::move(layer);
-  stem_ = std::move(stem);
+void Builder::set_layer(std::string_view layer, std::string_view stem) {
+  layer_ = layer;
+  stem_ = stem;
   serial_ = 0;
 }
 

@@ -20,7 +20,7 @@ class Builder {
   explicit Builder(Graph& graph) : graph_(&graph) {}
 
   /// New tensors belong to this layer, and are named after `stem`.
-  void set_layer(std::string layer, std::string stem);
+  void set_layer(std::string_view layer, std::string_view stem);
   const Tensor& operator[](TensorId id) const { return (*graph_)[id]; }
   [[nodiscard]] Dims shape(TensorId id) const { return (*graph_)[id].shape; }
   [[nodiscard]] DType type(TensorId id) const { return (*graph_)[id].type; }

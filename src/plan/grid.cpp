@@ -8,6 +8,7 @@ namespace hexfit {
 
 Grid Grid::whole(const Dims& shape) {
   Grid grid;
+  grid.cuts.reserve(shape.size());
   for (const std::int64_t extent : shape) grid.cuts.push_back({0, extent});
   return grid;
 }

@@ -1,6 +1,8 @@
 // A plan: what runs at each step, where every buffer lies, and what moves. docs/checking.md gives the rules.
 #pragma once
 
+#include <absl/container/inlined_vector.h>
+
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -11,9 +13,12 @@
 
 namespace hexfit {
 
-/// Cut points on each axis, rising from 0 to the extent. Cells are numbered row-major; a grid of rank 0 has one.
+/// The cut points on an axis, rising from 0 to its extent. Most axes are whole, and those need no heap.
+using Cuts = absl::InlinedVector<std::int64_t, 2>;
+
+/// Cells are numbered row-major; a grid of rank 0 has one.
 struct Grid {
-  std::vector<std::vector<std::int64_t>> cuts;
+  std::vector<Cuts> cuts;
 
   [[nodiscard]] static Grid whole(const Dims& shape);
   [[nodiscard]] std::int64_t cells() const;

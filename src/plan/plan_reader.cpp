@@ -131,7 +131,11 @@ Tensor read_tensor(const Field& field, const Graph& earlier) {
 }
 
 Tiling read_tiling(const Field& field) {
-  const auto grid = [&](const char* key) { return field.has(key) ? Grid{field[key].each(&Field::integers)} : Grid{}; };
+  const auto cuts = [](const Field& list) {
+    const auto points = list.integers();
+    return Cuts(points.begin(), points.end());
+  };
+  const auto grid = [&](const char* key) { return field.has(key) ? Grid{field[key].each(cuts)} : Grid{}; };
   const auto axis = [&](const char* key) { return field.has(key) ? field[key].integer<int>() : -1; };
   return {grid("tiles"), grid("tasks"), grid("chain"), axis("core_axis"), axis("stripe_axis")};
 }

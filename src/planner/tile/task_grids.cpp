@@ -11,8 +11,6 @@
 namespace hexfit {
 namespace {
 
-using Cuts = std::vector<std::int64_t>;
-
 Cuts& cuts_on(Tiling& tiling, int axis) {
   const int rank = static_cast<int>(tiling.tasks.cuts.size());
   return axis < rank ? tiling.tasks.cuts[axis] : tiling.chain.cuts[axis - rank];

@@ -9,8 +9,6 @@
 namespace hexfit {
 namespace {
 
-using Cuts = std::vector<std::int64_t>;
-
 /// Where footprints start and end on one axis.
 struct FootprintEdges {
   Cuts starts;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <set>
+#include <unordered_map>
 
 #include "base/ranges.h"
 #include "base/text.h"
@@ -13,7 +14,6 @@
 #include "qualcomm/deploy/cuts.h"
 #include "qualcomm/deploy/fallback.h"
 #include "qualcomm/deploy/rules.h"
-#include "qualcomm/deploy/source_index.h"
 
 namespace hexfit {
 namespace {
@@ -82,14 +82,22 @@ void check_machine(const Machine& machine, Deployment& result) {
 }
 
 /// Only a risk: recent releases have compiled such a node at several times their budget.
-void check_tiling(const Model& model, const SourceIndex& index, Bytes vtcm, Deployment& result) {
-  std::vector<std::pair<std::int64_t, const SourceNode*>> large;
-  for (int node = 0; node < std::ssize(model.source); ++node) {
-    const SourceNode& source = model.source[node];
+void check_tiling(const Model& model, Bytes vtcm, Deployment& result) {
+  std::vector<const SourceNode*> nodes;
+  std::unordered_map<std::string_view, const Tensor*> last_kernels;
+  for (const SourceNode& source : model.source) {
     if (!provider_rules().hard_to_tile.contains(source.op_type) || source.inputs.empty()) continue;
-    if (index.kernels(node).empty()) continue;
-    const std::int64_t bytes = packed_bytes(index.kernels(node).back()->stored, source.inputs[0].shape.product());
-    if (bytes > vtcm.count()) large.emplace_back(bytes, &source);
+    if (last_kernels.try_emplace(source.name).second) nodes.push_back(&source);
+  }
+  for (const Tensor& tensor : model.graph.tensors) {
+    const auto found = last_kernels.find(tensor.layer);
+    if (found != last_kernels.end() && tensor.role == Role::kComputed) found->second = &tensor;
+  }
+  std::vector<std::pair<std::int64_t, const SourceNode*>> large;
+  for (const SourceNode* source : nodes) {
+    const Tensor* kernel = last_kernels[source->name];
+    const std::int64_t bytes = kernel != nullptr ? packed_bytes(kernel->stored, source->inputs[0].shape.product()) : 0;
+    if (bytes > vtcm.count()) large.emplace_back(bytes, source);
   }
   std::ranges::stable_sort(large, [](auto& a, auto& b) { return a.first > b.first; });
   for (const auto& [bytes, source] : large) {
@@ -116,15 +124,22 @@ void check_ranks(const Model& model, Deployment& result) {
               fmt::format("merge axes that stay together, to reach rank {}", rules.high_rank - 1)});
 }
 
-void note_squares(const Model& model, const SourceIndex& index, Deployment& result) {
+void note_squares(const Model& model, Deployment& result) {
   const ProviderRules& rules = provider_rules();
   std::vector<const SourceNode*> norms;
-  for (int node = 0; node < std::ssize(model.source); ++node) {
-    const std::vector<int>& readers = index.readers(node);
-    if (rules.squares.contains(model.source[node].op_type) && readers.size() == 1 &&
-        rules.sums.contains(model.source[readers[0]].op_type))
-      norms.push_back(&model.source[node]);
+  std::unordered_map<std::string_view, std::vector<const SourceNode*>> readers;  // Of each square.
+  for (const SourceNode& node : model.source) {
+    for (const Port& input : node.inputs) {
+      if (const auto square = readers.find(input.name); square != readers.end()) square->second.push_back(&node);
+    }
+    if (!rules.squares.contains(node.op_type) || node.outputs.empty()) continue;
+    readers.try_emplace(node.outputs[0].name);
+    norms.push_back(&node);
   }
+  std::erase_if(norms, [&](const SourceNode* square) {
+    const std::vector<const SourceNode*>& next = readers[square->outputs[0].name];
+    return next.size() != 1 || !rules.sums.contains(next[0]->op_type);
+  });
   if (norms.empty() || !computes_in_fp16(model)) return;
   result.notes.push_back(fmt::format(
       "Norms that are written out square their inputs ({} here, the first at {}), which is infinite in fp16 "
@@ -251,7 +266,6 @@ void Deployment::add(Warning warning, Deployable outcome) {
 
 Deployment check_deployment(const Model& model, const Machine& machine, const DeployOptions& options) {
   Deployment result{.allocation = allocation_of(model.graph, options.spill_buffer_bytes)};
-  const SourceIndex index(model);
   Machine lenient = machine;
   // A model that is refused whole is not also listed step by step.
   if (!check_formats(model, machine.target, result)) lenient.target.chip.fp16 = true;
@@ -261,9 +275,9 @@ Deployment check_deployment(const Model& model, const Machine& machine, const De
   if (model.from_config) return result;
   check_fallback(model, lenient, options, result);
   check_mixed_types(model, result);
-  check_tiling(model, index, machine.vtcm, result);
+  check_tiling(model, machine.vtcm, result);
   check_ranks(model, result);
-  note_squares(model, index, result);
+  note_squares(model, result);
   return result;
 }
 

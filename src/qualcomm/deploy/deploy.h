@@ -75,4 +75,7 @@ inline constexpr std::string_view kFp16Overflow = "fp16_overflow";
 /// Whether any step computes in fp16. `model` has its precision chosen.
 [[nodiscard]] bool computes_in_fp16(const Model& model);
 
+/// Whether a kernel does float arithmetic on data. Quantising an input or dequantising an output is left to the host.
+[[nodiscard]] bool computes_in_float(const Graph& graph, const Tensor& tensor);
+
 }  // namespace hexfit

@@ -9,7 +9,6 @@
 #include "ir/ops/program.h"
 #include "qualcomm/deploy/deploy.h"
 #include "qualcomm/deploy/rules.h"
-#include "qualcomm/deploy/source_index.h"
 
 namespace hexfit {
 namespace {
@@ -78,26 +77,31 @@ std::optional<double> overflow_at(const Graph& graph, const Tensor& kernel, Over
 }  // namespace
 
 std::vector<Warning> fp16_overflows(const Model& imported) {
-  const SourceIndex index(imported);
   OverflowScanner scanner;
+  std::unordered_map<std::string_view, double> by_layer;
+  for (const Tensor& kernel : imported.graph.tensors) {
+    if (kernel.role != Role::kComputed) continue;
+    if (const auto value = overflow_at(imported.graph, kernel, scanner)) by_layer.try_emplace(kernel.layer, *value);
+  }
   std::vector<Warning> warnings;
-  for (int node = 0; node < std::ssize(imported.source); ++node) {
-    const SourceNode& source = imported.source[node];
-    if (provider_rules().harmless_overflow.contains(source.op_type)) continue;
-    for (const Tensor* kernel : index.kernels(node)) {
-      const std::optional<double> value = overflow_at(imported.graph, *kernel, scanner);
-      if (!value) continue;
-      warnings.push_back({std::string(kFp16Overflow), source.name,
-                          fmt::format("the constant {:.3g} overflows fp16, whose range ends at {}, so it may become "
-                                      "infinite and give NaN",
-                                      *value, highest(DType::kFloat16)),
-                          fmt::format("if it is a mask, {} is a safe value{}; otherwise rescale that step",
-                                      std::copysign(kSafeValue, *value),
-                                      *value < 0 ? ", which `hexfit optimize` gives that of a softmax" : "")});
-      break;
-    }
+  for (const SourceNode& source : imported.source) {
+    const auto found = by_layer.extract(source.name);
+    if (!found || provider_rules().harmless_overflow.contains(source.op_type)) continue;
+    const double value = found.mapped();
+    warnings.push_back({std::string(kFp16Overflow), source.name,
+                        fmt::format("the constant {:.3g} overflows fp16, whose range ends at {}, so it may become "
+                                    "infinite and give NaN",
+                                    value, highest(DType::kFloat16)),
+                        fmt::format("if it is a mask, {} is a safe value{}; otherwise rescale that step",
+                                    std::copysign(kSafeValue, value),
+                                    value < 0 ? ", which `hexfit optimize` gives that of a softmax" : "")});
   }
   return warnings;
+}
+
+bool computes_in_float(const Graph& graph, const Tensor& tensor) {
+  return tensor.role == Role::kComputed && is_float(tensor.stored) &&
+         std::ranges::any_of(tensor.inputs, [&](TensorId input) { return is_float(graph[input].stored); });
 }
 
 bool computes_in_fp16(const Model& model) {
