@@ -13,7 +13,7 @@ namespace hexfit {
 Planned<Candidate> best_candidate(const Kernels& kernels, const Machine& machine, const Policy& policy) {
   // A region's price is an estimate, so several partitions are tiled, and compared by simulated eviction.
   const auto search = [&](const Memory& memory, const Policy& rules) {
-    return least_traffic(kernels, rules, [&](const Attempt& attempt) -> Planned<Candidate> {
+    return least_traffic(kernels, memory, rules, [&](const Attempt& attempt) -> Planned<Candidate> {
       Partition regions = partition(kernels, attempt, memory, rules);
       Planned<TaskGraph> tasks = tile(kernels, regions, memory, rules);
       if (!tasks) return tl::unexpected(tasks.error());

@@ -24,6 +24,21 @@ bool beats(const Candidate& a, const Candidate& b, const Policy& policy) {
   return !wins_by_fitting(b.traffic(), a.traffic()) && score(a) < score(b);
 }
 
+/// Whether some kernel joins more results than a region holds, and those alone overfill VTCM. Then no other order of
+/// the kernels has a peak that fits.
+bool has_overfull_join(const Kernels& kernels, const Memory& memory, const Policy& policy) {
+  return std::ranges::any_of(kernels.summaries, [&](const Kernel& kernel) {
+    int results = 0;
+    double bytes = 0;
+    for (const Access& access : kernel.accesses) {
+      if (kernels.graph[access.source].role != Role::kComputed) continue;
+      ++results;
+      bytes += access.bytes;
+    }
+    return results > policy.longest_region && bytes > static_cast<double>(memory.capacity.count());
+  });
+}
+
 /// The best of some attempts, all with the regions of one method.
 class AttemptSearch {
  public:
@@ -91,7 +106,7 @@ class AttemptSearch {
 
 }  // namespace
 
-Planned<Candidate> least_traffic(const Kernels& kernels, const Policy& policy,
+Planned<Candidate> least_traffic(const Kernels& kernels, const Memory& memory, const Policy& policy,
                                  const std::function<Planned<Candidate>(const Attempt&)>& make) {
   const StageClock clock(Stage::kPartition);
   const Sequence usual = depth_first_sequence(kernels.graph, kernels.summaries);
@@ -109,6 +124,10 @@ Planned<Candidate> least_traffic(const Kernels& kernels, const Policy& policy,
   AttemptSearch search(usual, nullptr, policy, make);
   Planned<Candidate>& best = search.best();
   if (search.is_settled()) return std::move(best);
+  if (policy.effort != Effort::kMax && has_overfull_join(kernels, memory, policy)) {
+    search.widen(nullptr);
+    return std::move(best);
+  }
   const int beam = policy.effort == Effort::kMax ? 1024 : 64;
   const Sequence least_peak = least_peak_sequence(kernels.graph, kernels.summaries, usual, beam);
   search.widen(&least_peak);

@@ -22,7 +22,7 @@ struct Candidate {
 };
 
 /// Chooses which attempts are worth making, from what the earlier ones moved. Fails only if the first does.
-[[nodiscard]] Planned<Candidate> least_traffic(const Kernels& kernels, const Policy& policy,
+[[nodiscard]] Planned<Candidate> least_traffic(const Kernels& kernels, const Memory& memory, const Policy& policy,
                                                const std::function<Planned<Candidate>(const Attempt&)>& make);
 
 /// Orders the tasks, and simulates eviction on them.

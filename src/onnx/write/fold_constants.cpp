@@ -81,7 +81,10 @@ StaticModel fold_constants(StaticModel model, std::int64_t most_elements) {
     // An output of the graph keeps its node: not every runtime takes an initializer for one.
     const bool ends_graph =
         std::ranges::any_of(outputs, [&](const auto& name) { return contains(model.whole.outputs, name); });
-    if (!foldable.contains(node) || ends_graph) {
+    // A result that the import did not compute is in no list, just as one that nothing reads.
+    const bool all_known =
+        std::ranges::all_of(outputs, [&](const auto& name) { return model.constants.contains(name); });
+    if (!foldable.contains(node) || ends_graph || (!all_known && !holds_one_tensor(*node))) {
       kept.push_back(node);
       for (std::string& name : reads_of(*node)) needed.insert(std::move(name));
     } else if (holds_one_tensor(*node)) {
