@@ -4,9 +4,9 @@
 
 #include "base/embedded.h"
 #include "base/ranges.h"
+#include "base/toml.h"
 #include "target/assumptions.h"
 #include "target/target_file.h"
-#include "target/toml.h"
 
 namespace hexfit {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "base/embedded.h"
 #include "base/error.h"
-#include "target/toml.h"
+#include "base/toml.h"
 
 namespace hexfit {
 namespace {

@@ -11,8 +11,8 @@
 #include "base/embedded.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "base/toml.h"
 #include "target/keys.h"
-#include "target/toml.h"
 
 namespace hexfit {
 namespace {

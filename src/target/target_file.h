@@ -3,8 +3,8 @@
 
 #include <string>
 
+#include "base/toml.h"
 #include "target/target.h"
-#include "target/toml.h"
 
 namespace hexfit {
 

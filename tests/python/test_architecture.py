@@ -67,7 +67,7 @@ def test_one_file_knows_highs_and_only_documents_know_protobuf():
 
 
 def test_toml_is_included_only_through_the_header_that_disarms_its_assertions():
-    assert including(r"toml\+\+/") == ["target/toml.h"]
+    assert including(r"toml\+\+/") == ["base/toml.h"]
 
 
 def test_no_search_catches_an_error():

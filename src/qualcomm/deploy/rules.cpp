@@ -1,7 +1,7 @@
 #include "qualcomm/deploy/rules.h"
 
 #include "base/embedded.h"
-#include "target/toml.h"
+#include "base/toml.h"
 
 namespace hexfit {
 namespace {

@@ -67,6 +67,14 @@ bool same_rounding(const RoundingPtr& a, const RoundingPtr& b) {
          std::abs(a->scale / b->scale - 1) < 1e-4;
 }
 
+bool reads_unusable(const Node& node) {
+  // Empty operands are how Resize leaves one out, and how a cache starts.
+  const bool may_read_nothing = node.op->type == "Resize" || node.op->type == "Concat";
+  return std::ranges::any_of(node.inputs, [&](Value operand) {
+    return operand != nullptr && (!operand->sized || (operand->elements() == 0 && !may_read_nothing));
+  });
+}
+
 int Network::file_opset() const {
   const auto found = source->file->opsets.find("");
   return found == source->file->opsets.end() ? 0 : found->second;
@@ -90,6 +98,7 @@ Network rebuilt(Network network, const std::function<Value(Value)>& resolve) {
     Node& node = nodes->emplace_back(*old);
     node.order = {nodes->size(), 0};
     for (Value& input : node.inputs) input = input != nullptr ? copy_of(resolve(input)) : nullptr;
+    if (node.made) node.opaque = node.opaque || reads_unusable(node);
     for (Tensor& output : node.outputs) {
       output.node = &node;
       output.readers.clear();

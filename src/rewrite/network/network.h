@@ -93,6 +93,9 @@ struct Node {
   bool degenerate = false;  ///< No rule is even offered it; degenerate.h says why.
 };
 
+/// Whether an operand has an unknown shape, or is empty where that has no use.
+[[nodiscard]] bool reads_unusable(const Node& node);
+
 inline bool Tensor::is(std::string_view kind) const { return node->op->type == kind && !node->opaque; }
 inline Value Tensor::input(int index) const { return index < std::ssize(node->inputs) ? node->inputs[index] : nullptr; }
 inline const Attributes& Tensor::attributes() const { return node->op->attributes; }

@@ -9,7 +9,7 @@
 
 #include "base/embedded.h"
 #include "base/text.h"
-#include "target/toml.h"
+#include "base/toml.h"
 
 namespace hexfit::rewrite {
 namespace {

@@ -86,16 +86,12 @@ class NetworkReader {
       op.changed.emplace_back("axis", op.attributes.integer("axis", 1));
     }
     Node& node = add(std::move(op), origin.name, origin.outputs);
-    const auto is_unusable = [](Value value) { return value != nullptr && (!value->sized || value->elements() == 0); };
     node.inputs = std::move(inputs);
-    // Empty operands are how Resize leaves one out, and how a cache starts.
-    const bool may_read_nothing = origin.op_type == "Resize" || origin.op_type == "Concat";
     node.opaque =
-        !origin.graphs.empty() || opset < kFirstOpsetWithBroadcasting ||
+        !origin.graphs.empty() || opset < kFirstOpsetWithBroadcasting || reads_unusable(node) ||
         std::ranges::any_of(
-            node.inputs, [&](Value in) { return is_unusable(in) && !(may_read_nothing && in->sized); }) ||
-        std::ranges::any_of(
-            node.outputs, [&](const Tensor& out) { return readers_.contains(out.name) && is_unusable(&out); });
+            node.outputs,
+            [&](const Tensor& out) { return readers_.contains(out.name) && (!out.sized || out.elements() == 0); });
     const bool fixed = !draws_random_numbers(origin.op_type) &&
                        std::ranges::all_of(node.inputs, [](Value in) { return in == nullptr || in->fixed; });
     node.degenerate = is_degenerate(node, opset, fixed);
