@@ -36,7 +36,8 @@ class TaskCounter {
     if (kernel_.op->only_moves_data()) return demand_;
     const Work work = kernel_.op->work(slice_);
     demand_[Term::kSerialStep] = static_cast<double>(work.serial_steps);
-    demand_[Term::kSoftmaxRow] = static_cast<double>(work.softmax_rows);
+    // Rows that fit the channels of one block lie side by side in a register, and have no cost of their own.
+    if (work.softmax_length > block_.channels) demand_[Term::kSoftmaxRow] = static_cast<double>(work.softmax_rows);
     for (const Product& product : work.products) add_product(product);
     add_vector_work(work, result_padding());
     if (kernel_.op->ends_chain(slice_)) add_program();

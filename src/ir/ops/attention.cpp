@@ -65,6 +65,7 @@ class Attention final : public Primitive {
     work[VectorClass::kTranscendental] = softcap_ > 0 ? scores : 0;
     work[VectorClass::kSoftmax] = scores;
     work.softmax_rows = ends_chain(slice) ? queries(slice.out) : 0;
+    work.softmax_length = reduction().product();
     return work;
   }
 

@@ -53,7 +53,8 @@ struct Work {
   std::array<Product, 2> products{};  ///< Attention has two; unused ones are zero.
   std::array<std::int64_t, kVectorClasses> vector{};
   std::int64_t softmax_rows = 0;
-  std::int64_t serial_steps = 0;  ///< Steps of a recurrence, each of which waits for the last.
+  std::int64_t softmax_length = 0;  ///< Of a whole row.
+  std::int64_t serial_steps = 0;    ///< Steps of a recurrence, each of which waits for the last.
 
   std::int64_t& operator[](VectorClass kind) { return vector[static_cast<int>(kind)]; }
   [[nodiscard]] std::int64_t macs() const { return products[0].macs() + products[1].macs(); }

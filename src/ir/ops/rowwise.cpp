@@ -106,7 +106,8 @@ class Normalize final : public Rowwise {
   Work work(const Slice& slice) const override {
     Work work = vector_work(normalizer_.cost, slice.out.elements());
     if (normalizer_.cost == VectorClass::kSoftmax) {
-      work.softmax_rows = slice.out.elements() / std::max<std::int64_t>(1, permuted(shape(), axes()).product());
+      work.softmax_length = permuted(shape(), axes()).product();
+      work.softmax_rows = slice.out.elements() / std::max<std::int64_t>(1, work.softmax_length);
     }
     return work;
   }
