@@ -1,9 +1,12 @@
 #include "app/answer/kv_cache.h"
 
 #include <algorithm>
+#include <set>
 #include <vector>
 
 #include "base/ranges.h"
+#include "base/text.h"
+#include "ir/ops/catalogue.h"
 
 namespace hexfit {
 namespace {
@@ -57,6 +60,17 @@ std::int64_t fixed_cache_bytes(const Model& model) {
     }
   }
   return bytes;
+}
+
+bool gives_logits(const Model& model) {
+  std::set<std::int64_t> vocabularies;
+  for (const Tensor& tensor : model.graph.tensors) {
+    if (tensor.is(kind::kGather)) vocabularies.insert(tensor.op->input(0)[0]);
+  }
+  return model.from_config || std::ranges::any_of(model.outputs, [&](const Port& output) {
+           return lower_case(output.name).find("logit") != std::string::npos ||
+                  (!output.shape.empty() && vocabularies.contains(output.shape.back()));
+         });
 }
 
 }  // namespace hexfit

@@ -16,4 +16,8 @@ namespace hexfit {
 /// Of the keys and values that a call takes and does not extend, such as an encoder's for cross-attention.
 [[nodiscard]] std::int64_t fixed_cache_bytes(const Model& model);
 
+/// Whether a decoder has an output that is named as logits are, or is as wide as a table that it looks up is long. The
+/// first part of a split decoder has none.
+[[nodiscard]] bool gives_logits(const Model& model);
+
 }  // namespace hexfit

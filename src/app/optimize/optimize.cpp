@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "onnx/import/assumptions.h"
 #include "onnx/write/fold_constants.h"
+#include "qualcomm/quantize/wide_tensors.h"
 
 namespace hexfit {
 namespace {
@@ -104,6 +105,20 @@ std::vector<std::string> notes_on(const Request& request, const rewrite::Network
     notes.emplace_back(
         "The forecast sees no gain here. These rewrites remove work, or gained on other models by the estimate of "
         "Qualcomm's compiler; `hexfit rewrites` says how much.");
+  }
+  const auto loses = [&](const rewrite::Applied& one) {
+    return one.saved_ms.value_or(0) < -0.01 * result.after.device_estimate().latency.expected &&
+           !is_repair(one.rewrite);
+  };
+  const auto losing = std::ranges::find_if(result.applied, loses);
+  if (shows_gain && losing != result.applied.end() && !result.vendor && !options.choice.only) {
+    notes.push_back(fmt::format(
+        "The forecast sees a small loss in {}. It is kept on other evidence, which `hexfit rewrites` gives.",
+        losing->rewrite->name));
+  }
+  if (result.quantization && result.quantization->has_wide_join) {
+    notes.emplace_back(
+        "Probabilities are joined with large values, so that join is held at 16 bits, where they are not lost.");
   }
   if (result.quantization && result.quantization->accuracy.samples < kAdvisedSamples)
     notes.emplace_back(
@@ -212,9 +227,10 @@ Optimized optimize(const Request& request, const OptimizeOptions& options) {
   std::optional<Calibrated> quantization;
   if (quantizer && comparison->failure.empty()) {
     optimizer.show_progress("");
-    QuantizedModel quantized =
-        quantizer->quantize(quantizer_job(optimizer, asked, import_for(asked), form.network.io_changes));
-    quantization = {request.precision.precision, std::move(quantized.accuracy)};
+    const Model model = import_for(asked);
+    QuantizedModel quantized = quantizer->quantize(quantizer_job(optimizer, asked, model, form.network.io_changes));
+    quantization = {request.precision.precision, std::move(quantized.accuracy),
+                    request.precision.precision == Precision::kW8A8 && !wide_tensors(model).empty()};
     document = std::move(quantized.document);
     asked = as_it_is(optimizer.request_for(document));
     given = as_it_is(std::move(given));

@@ -9,6 +9,7 @@ namespace hexfit {
 struct Calibrated {
   Precision precision = Precision::kW8A8;
   Accuracy accuracy;
+  bool has_wide_join = false;  ///< At 8 bits, a join of probabilities and large values was held at 16.
 
   /// That outputs are damaged, and where; or none.
   [[nodiscard]] std::vector<Warning> warnings() const;

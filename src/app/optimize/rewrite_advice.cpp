@@ -48,7 +48,8 @@ std::optional<LeastChange> with_rewrites_too(const Settings& settings, const Ans
 }  // namespace
 
 std::vector<RewriteAdvice> advise_rewrites(const Settings& settings, const Answer& now) {
-  const std::unique_ptr<Optimizer> opened = optimizer_for(now.request, now);
+  // No rewrite makes a float model run on a chip without floats.
+  const std::unique_ptr<Optimizer> opened = is_refused(now) ? nullptr : optimizer_for(now.request, now);
   if (!opened) return {};
   Optimizer& optimizer = *opened;
   const double before = optimizer.search().form({}).ms;
@@ -90,7 +91,7 @@ std::optional<LeastChange> least_change(const Settings& settings, const Answer& 
   if (!is_refused(now)) changes.push_back({"nothing", typed_command("plan", settings), judged(now).ms});
   add_trials(false);
   for (const RewriteAdvice& advice : rewrites | std::views::reverse) {
-    if (advice.name == "all" && !is_refused(now)) changes.push_back({advice.what, advice.command, advice.ms});
+    if (advice.name == "all") changes.push_back({advice.what, advice.command, advice.ms});
   }
   add_trials(true);
   const auto first = std::ranges::find_if(changes, [&](const LeastChange& change) { return change.ms <= most_ms; });

@@ -68,13 +68,16 @@ std::string rewrite_lines(const std::vector<RewriteAdvice>& rewrites) {
   return rewrites.empty() ? "" : table(rows, "rr") + "\n";
 }
 
-std::string quantizing_lines(const std::vector<Trial>& trials) {
-  std::string commands;
+std::string quantizing_lines(const Answer& now, const std::vector<Trial>& trials) {
+  std::vector<std::string> commands;
   for (const Trial& trial : trials) {
-    if (trial.helps && !trial.command.empty()) commands += "  " + printable(trial.command) + "\n";
+    if (trial.helps && !trial.command.empty()) commands.push_back("  " + printable(trial.command) + "\n");
   }
   if (commands.empty()) return "";
-  return paragraph("To quantise it, with samples of its real inputs in DATA.npz:") + commands + "\n";
+  const bool warns = now.model.patterns.attention_blocks > 1 && commands.size() > 1;
+  return paragraph(fmt::format("To quantise it, with samples of its real inputs in DATA.npz{}:",
+                               warns ? " (w8a8 often ruins a transformer, so try w8a16 first)" : "")) +
+         fmt::format("{}\n", fmt::join(commands, ""));
 }
 
 /// What is already broken, or what the quantising that is advised would break.
@@ -125,9 +128,11 @@ std::string advice_text(const Answer& now, const Advice& found) {
   }
   const char* whose =
       now.judged_forecast() != nullptr ? "" : "The figures are for hexfit's own plan, which no device runs.\n\n";
+  const std::string changes = table(rows, "rrr") + "\n" + quantizing_lines(now, trials);
+  const bool rewrites_lead = rows.size() > 2 && !found.rewrites.empty() && found.rewrites[0].ms < trials[0].ms;
   const std::string body =
-      headline(now) + "\n" + whose + limit_lines(found) + table(rows, "rrr") + "\n" + quantizing_lines(trials) +
-      rewrite_lines(found.rewrites) +
+      headline(now) + "\n" + whose + limit_lines(found) +
+      (rewrites_lead ? rewrite_lines(found.rewrites) + changes : changes + rewrite_lines(found.rewrites)) +
       (rows.size() == 2 && found.rewrites.empty() ? "None of the changes tried makes it faster.\n" : "") +
       (useless.empty() ? "" : paragraph(fmt::format("No quicker: {}.", fmt::join(useless, "; ")), 2)) +
       warning_lines("Incomplete", now.model.missing) + warning_lines("Warning", advice_warnings(now, trials)) +

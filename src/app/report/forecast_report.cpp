@@ -79,6 +79,9 @@ std::string llm_lines(const Answer& answer) {
   if (const std::int64_t fixed = fixed_cache_bytes(answer.model); fixed > 0) {
     cache += fmt::format(" Past inputs that do not grow, as for cross-attention, hold {} more.", format_bytes(fixed));
   }
+  if (!gives_logits(answer.model))
+    return paragraph("It gives no logits, so it is taken for a part of a decoder, with no token rate of its own. " +
+                     cache);
   if (answer.model.chunk == 1) {
     return paragraph(fmt::format("It generates about {} tokens/s. {}", format_figure(llm.tokens_per_s), cache));
   }

@@ -1,4 +1,5 @@
 #include "app/report/optimize_report.h"
+#include "app/answer/kv_cache.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -66,7 +67,7 @@ std::string outcome_of(const Optimized& result, const std::optional<std::string>
 }
 
 std::string rate_lines(const Optimized& result, const Model& original) {
-  if (original.context == 0 || !result.comparison.failure.empty()) return "";
+  if (original.context == 0 || !gives_logits(original) || !result.comparison.failure.empty()) return "";
   const auto rate = [&](const Answer& answer) {
     return llm_figures(original, answer.device_estimate().latency.expected, false).tokens_per_s;
   };

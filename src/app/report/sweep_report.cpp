@@ -80,9 +80,15 @@ std::string onset_lines(const SweepGrid& sweep, const std::vector<SweepPoint>& p
     const bool whole = missing_in(points).empty();
     const std::string subject = name.empty() ? (whole ? "It " : "What could be sized ")
                                              : "With " + name + (whole ? " it " : ", what could be sized ");
-    text += paragraph(subject + (onset ? fmt::format("starts to spill at {} {}, mostly {}.", axis.title,
-                                                     axis.labels[*onset], points[first + *onset].top_layer)
-                                       : fmt::format("fits at every {} that was planned.", axis.title)));
+    if (!onset) {
+      text += paragraph(fmt::format("{}fits at every {} that was planned.", subject, axis.title));
+      continue;
+    }
+    const auto fits = [](const SweepPoint& point) { return point.figures && point.figures->spilled == 0; };
+    const std::string where = std::ranges::any_of(series, fits)
+                                  ? fmt::format("starts to spill at {} {}", axis.title, axis.labels[*onset])
+                                  : fmt::format("spills at every {} that was planned", axis.title);
+    text += paragraph(fmt::format("{}{}, mostly {}.", subject, where, points[first + *onset].top_layer));
   }
   return text;
 }

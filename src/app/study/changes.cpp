@@ -8,6 +8,8 @@
 #include <set>
 
 #include "app/answer/kv_cache.h"
+#include "base/ranges.h"
+#include "ir/ops/catalogue.h"
 
 namespace hexfit {
 namespace {
@@ -44,11 +46,11 @@ int activation_bits(const Graph& graph) {
              : std::ranges::max_element(elements, {}, [](const auto& entry) { return entry.second; })->first;
 }
 
-/// Wider activations are for accuracy, never for speed.
+/// Wider activations are for accuracy, never for speed, so a model at 8 bits has nothing to gain.
 void add_precision_changes(const Answer& now, std::vector<Change>& changes) {
-  const int width = activation_bits(now.model.graph);
+  if (activation_bits(now.model.graph) <= 8) return;
   for (const Precision precision : {Precision::kW8A16, Precision::kW8A8, Precision::kW4A16}) {
-    if (precision == now.request.precision.precision || (precision != Precision::kW8A8 && width <= 8)) continue;
+    if (precision == now.request.precision.precision) continue;
     const std::string word(name(precision));
     changes.push_back({ChangeKind::kPrecision, {{"--precision", word}}, "quantise to " + word, kAccuracy});
   }
@@ -69,13 +71,28 @@ void add_decoder_changes(const Answer& now, std::vector<Change>& changes) {
   }
 }
 
+/// What the sides of an input must be multiples of: 32 for most networks' downsampling, or else their patches.
+std::int64_t side_multiple(const Graph& graph) {
+  constexpr std::int64_t kUsual = 32;
+  const auto first = std::ranges::find_if(graph.tensors, [](const Tensor& tensor) { return tensor.is(kind::kConv); });
+  if (first == graph.tensors.end()) return kUsual;
+  const std::int64_t patch = first->op->input(1).back();
+  const bool cuts_patches = contains(first->op->attributes().ints("strides"), patch);
+  return cuts_patches && patch > 4 && kUsual % patch != 0 ? patch : kUsual;
+}
+
 /// Only dimensions that the call bound can be changed. Small ones are batches and channels, which stay.
 void add_size_changes(const Answer& now, std::vector<Change>& changes) {
   if (now.model.context > 0) return;
+  const std::int64_t multiple = side_multiple(now.model.graph);
   for (const int quarters : {3, 2}) {
+    std::pair<std::int64_t, std::int64_t> longest;  // Before and after.
     const auto smaller = [&](std::int64_t extent) {
-      constexpr std::int64_t kStride = 32;  // What most networks' downsampling needs.
-      return extent < 4 * kStride ? extent : round_up(extent * quarters / 4, kStride);
+      constexpr std::int64_t kShortest = 128;
+      const std::int64_t after =
+          extent < kShortest ? extent : std::min(extent, round_up(extent * quarters / 4, multiple));
+      longest = std::max(longest, std::pair(extent, after));
+      return after;
     };
     Settings settings;
     for (const auto& [name, extent] : now.request.import.dims) {
@@ -88,7 +105,7 @@ void add_size_changes(const Answer& now, std::vector<Change>& changes) {
     }
     if (settings.empty()) continue;
     changes.push_back({ChangeKind::kInputSize, settings,
-                       fmt::format("shrink the input's long axes to about {}%", 25 * quarters), kAccuracy});
+                       fmt::format("shrink the input from {} to {}", longest.first, longest.second), kAccuracy});
   }
 }
 

@@ -69,7 +69,7 @@ class DimensionBinder {
     DecoderAxes axes = decoder_axes(inputs_);
     if (!axes.chunk) {
       throw BadInput("--context and --chunk are for decoders, and this model takes no tokens",
-                     "bind its dimensions with --dim or --shape");
+                     "leave them out, and bind any open dimensions with --dim or --shape");
     }
     const std::string origin = fmt::format("{}{}{}", context ? fmt::format("--context {}", *context) : "",
                                            context && chunk ? " " : "", chunk ? fmt::format("--chunk {}", *chunk) : "");

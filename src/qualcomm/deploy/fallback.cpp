@@ -61,12 +61,15 @@ Warning kind_warning(const RejectedKind& kind, bool repaired, const CpuFallback&
 }
 
 Warning division_warning(const CpuFallback& fallback, const std::string& first_node) {
+  std::string fix = fallback.to.empty() ? "follow the fixes for those nodes, or run the model on the CPU"
+                                        : "plan the heaviest NPU part alone with" + cut_options(fallback);
+  if (fallback.cpu_ops.contains("NonMaxSuppression"))
+    fix = "export it without non-maximum suppression (NMS), and do that in your program; or " + fix;
   return {"npu_parts", first_node,
           fmt::format("the CPU's nodes leave {}, with {} ({}) between them and the CPU",
                       count_of(fallback.npu_parts, "NPU part"), count_of(fallback.crossings, "crossing"),
                       format_bytes(fallback.crossing_bytes)),
-          fallback.to.empty() ? "follow the fixes for those nodes, or run the model on the CPU"
-                              : "plan the heaviest NPU part alone with" + cut_options(fallback)};
+          std::move(fix)};
 }
 
 std::vector<RejectedKind> kinds_of(const support::Support& support) {
@@ -88,7 +91,7 @@ std::vector<RejectedKind> kinds_of(const support::Support& support) {
 
 void check_fallback(const Model& model, const Machine& machine, const DeployOptions& options, Deployment& result) {
   const support::Support support = support::judge(*model.file_graph, machine, options.precision);
-  const std::vector<RejectedKind> kinds = kinds_of(support);
+  std::vector<RejectedKind> kinds = kinds_of(support);
   if (kinds.empty()) return;
   const auto is_repaired = [&](const Rejection& rejection) { return rejection.repaired && options.can_optimize; };
   std::vector<bool> on_cpu(support.rejections.size());
@@ -108,6 +111,8 @@ void check_fallback(const Model& model, const Machine& machine, const DeployOpti
   result.fallback.cpu_ops = std::move(cpu_ops);
   const CpuFallback rest =
       contains(beyond_repair, true) ? divide(*support.graph, beyond_repair, model.graph) : CpuFallback{};
+  // The screen shows only the first few, so what needs the user comes before what `optimize` repairs.
+  std::ranges::stable_partition(kinds, [&](const RejectedKind& kind) { return !is_repaired(*kind.rejection); });
   for (const RejectedKind& kind : kinds) {
     const bool runs = !kind.rejection->stops_compile && result.fallback.npu_parts > 0;
     result.add(kind_warning(kind, is_repaired(*kind.rejection), rest), runs ? Deployable::kPartly : Deployable::kNo);
