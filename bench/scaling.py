@@ -51,13 +51,13 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=3, help="a figure is the median of this many")
     arguments = parser.parse_args()
     print(f"{'':42}" + "".join(f"{title:>22}" for title in ("seconds", "CPU seconds", "MB", "tasks")))
-    # Another process writes the models, so that the memory of onnx is not counted as hexfit's.
-    with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1) as writer:
+    # Each step has a new process, so that the memory of onnx, or of an earlier answer, is not counted as hexfit's.
+    with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1, max_tasks_per_child=1) as fresh:
         for case in CASES:
             if not any(word in case.title for word in arguments.words or [""]):
                 continue
-            models = [writer.submit(case.make, Path(folder), *size).result() for size in (case.small, case.large)]
-            small, large = (figures(model, case.options, arguments.runs) for model in models)
+            models = [fresh.submit(case.make, Path(folder), *size).result() for size in (case.small, case.large)]
+            small, large = (fresh.submit(figures, model, case.options, arguments.runs).result() for model in models)
             cells = zip(small, large, (2, 2, 0, 0), strict=True)
             print(f"{case.title:42}" + "".join(f"{a:8.{n}f}{b:8.{n}f}{b / a:5.1f}x" for a, b, n in cells), flush=True)
 

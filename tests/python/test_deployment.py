@@ -140,3 +140,9 @@ def test_the_verdict_agrees_with_what_the_vendor_compiled(shared):
         answer = plan(shared / "models" / row["file"], "--target", row["soc"], *bindings(row))
         assert answer["deployable"] == CHECKED[row["soc"], row["status"]], row["file"]
         assert ";".join(answer["deployment"]["cpu_ops"]) == row["cpu_ops"], row["file"]
+
+
+def test_a_detector_with_nms_is_told_to_export_without_it(write):
+    model = write("""(float[1,64,4] x, float[1,2,64] s) => (int64[n,3] y) <int64[1] most = {10}> {
+        boxes = Relu(x)  scores = Sigmoid(s)  y = NonMaxSuppression(boxes, scores, most) }""")
+    assert "without non-maximum suppression" in warnings(plan(model, code=3), "npu_parts")[0]["fix"]

@@ -131,3 +131,10 @@ def test_the_cache_of_an_encoder_is_named_beside_the_decoders(shared):
     model = shared / "stock" / "whisper_tiny_decoder_with_past_optimum.onnx"
     screen = hexfit("plan", model, "--context", 200, "--dim", "encoder_sequence_length=1500").stdout
     assert "cross-attention, hold 18 MiB more" in " ".join(screen.split())  # 8 x 6 x 1,500 x 64 floats
+
+
+def test_a_part_of_a_decoder_has_no_token_rate_of_its_own():
+    hexfit("split", ROOT / "examples" / "smollm2_4_layers.onnx", "--context", 64, "--parts", 2, "-o", "parts")
+    text = screen("plan", "parts/part_1_of_2.onnx")
+    assert "a part of a decoder" in text
+    assert "tokens/s" not in text

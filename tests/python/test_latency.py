@@ -181,3 +181,14 @@ def test_only_rows_marked_suspect_are_ignored(tmp_path):
     table.write_text("model,latency_ms,suspect\n" + "".join(f"{CNN},{i + 1},{mark}\n" for i, mark in enumerate(marks)))
     answer = hexfit_json("calibrate", table, "--target", "sm8650", "-o", tmp_path / "mine.toml")
     assert [timing["measured_ms"] for timing in answer["timings"]] == [1, 2, 3, 4]
+
+
+@pytest.mark.parametrize(("length", "is_charged"), [(16, False), (32, False), (64, True)])
+def test_only_a_softmax_row_that_is_longer_than_a_block_has_a_cost_of_its_own(length, is_charged, tmp_path):
+    b = Builder()
+    model = saved(b.model(b.op("Softmax", b.input("x", [1, 4, 512, length]))), tmp_path)
+    dear = target_file(tmp_path, "vector.cycles_softmax_row = 50000")
+    usual, dearer = (
+        hexfit_json("plan", model, "--target", chip)["latency_ms"]["expected"] for chip in ("sm8650", dear)
+    )
+    assert (dearer > 2 * usual) == is_charged

@@ -128,3 +128,14 @@ def test_our_plan_is_no_worse_than_the_forecasts(shared, call):
 
 def test_the_reported_warp_moves_less_than_the_compilers_plan(shared):
     assert total(hexfit_json("plan", shared / "cases" / "reported" / "warped_features.onnx")) <= 135_819_264
+
+
+@pytest.mark.parametrize("multiplied", [False, True])
+def test_a_join_of_more_results_than_vtcm_holds_takes_each_as_it_comes(multiplied, tmp_path):
+    b = Builder()
+    x = b.input("x", [16, 64])
+    y = b.op("Concat", *(b.op("MatMul", x, b.random(64, 64, fan_in=64)) for _ in range(200)), axis=int(multiplied))
+    if multiplied:
+        y = b.op("MatMul", y, b.random(200 * 64, 8, fan_in=200 * 64))
+    model = saved(b.model(y), tmp_path)
+    assert assert_runs_like_onnxruntime(model, tmp_path, "--vtcm", "384KiB")["traffic"]["spill"] == 0

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 import pytest
 from graphs import Builder
-from support import MODELS, hexfit, hexfit_json, saved
+from support import MODELS, ROOT, hexfit, hexfit_json, saved
 
 QUICK = ["--effort", "quick"]
 DECODER = MODELS / "decoder_rope_gqa.onnx"
@@ -76,10 +76,10 @@ def test_advise_says_when_quantising_would_not_help():
 
 
 @pytest.mark.parametrize("call", [[MODELS / "qdq_cnn.onnx"], [MODELS / "unet.onnx", "--precision", "w8a8"]])
-def test_advise_never_tries_wider_activations(call):
+def test_advise_tries_no_precision_on_a_model_at_8_bits(call):
     answer = hexfit_json("advise", *call, *QUICK)
     tried = [word for advice in answer["advice"] + answer["no_gain"] for word in advice["options"]]
-    assert tried and not [word for word in tried if word.endswith("a16")]
+    assert tried and not [word for word in tried if word == "--precision"]
 
 
 def test_explain_gives_the_time_of_the_slowest_layers_and_of_each_type(model):
@@ -141,6 +141,29 @@ def test_advise_says_that_a_fixed_size_kept_it_from_trying_smaller_inputs(model)
     missed = hexfit("advise", model, "--max-latency", 0.001, *QUICK, code=1).stdout
     assert "fixes x at 1x3x256x256" in " ".join(missed.split())
     assert "smaller input" not in hexfit("advise", model, "--max-latency", 1000, *QUICK).stdout
+
+
+def test_a_sweep_that_never_fits_says_so(model):
+    assert "spills at every vtcm that was planned" in hexfit("sweep", model, "--vtcm", "1,2", *QUICK).stdout.lower()
+
+
+@pytest.mark.parametrize(("patch", "sides"), [(14, [112, 168]), (16, [128, 192]), (1, [128, 192])])
+def test_a_smaller_input_keeps_whole_patches(patch, sides, tmp_path):
+    b = Builder()
+    y = b.op("Conv", b.input("x", [1, 3, "side", "side"]), b.random(64, 3, patch, patch), strides=[patch, patch])
+    answer = hexfit_json("advise", saved(b.model(y), tmp_path), "--dim", "side=224", *QUICK)
+    tried = sorted(one["change"] for one in answer["advice"] + answer["no_gain"] if "--dim" in one["options"])
+    assert tried == [f"shrink the input from 224 to {side}" for side in sides]
+
+
+def test_advise_offers_no_float_rewrite_to_a_chip_without_floats():
+    model = ROOT / "examples" / "smollm2_4_layers.onnx"
+    assert hexfit_json("advise", model, "--context", 256, "--target", "qcs6490", *QUICK)["rewrites"] == []
+
+
+def test_advice_starts_with_rewrites_where_they_gain_most():
+    text = hexfit("advise", ROOT / "examples" / "smollm2_4_layers.onnx", "--context", 1024, *QUICK).stdout
+    assert text.index("rewrite it") < text.index("as it is") < text.index("w8a8 often ruins a transformer")
 
 
 def test_diff_fails_only_on_growth_past_the_limit(model, tmp_path):

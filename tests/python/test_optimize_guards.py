@@ -1,10 +1,14 @@
 """Models for which no rewrite can promise an equal result: they are refused, or those nodes are left as they are."""
 
+import subprocess
+import sys
+
 import numpy as np
 import onnx
 import pytest
+import tomllib
 from graphs import Builder
-from support import hexfit, hexfit_json, saved
+from support import ROOT, hexfit, hexfit_json, saved
 
 
 def applied(answer):
@@ -39,3 +43,48 @@ def test_an_approximate_rewrite_that_the_model_defeats_is_left_out(tmp_path):
     answer = hexfit_json("optimize", path, "--dry-run")
     assert "finite-mask" not in applied(answer)
     assert any(entry["name"] == "finite-mask" and "differs" in entry["reason"] for entry in answer["skipped"])
+
+
+@pytest.mark.parametrize(
+    ("operator", "operands"),
+    [
+        ("RNN<hidden_size=4>(x, w, w, b)", "float[2,1,4] x, float[1,4,4] w, int16[1,8] b"),
+        ("PRelu(x, b)", "float[1,4] x, float16[1,4] b"),
+        ("Gather(x, b)", "float[4,4] x, uint8[2] b"),
+    ],
+)
+def test_any_operand_of_a_type_that_its_schema_forbids_is_named(operator, operands, tmp_path):
+    text = f'<ir_version: 10, opset_import: ["": 21]> g ({operands}) => (float y) {{ y = {operator} }}'
+    model = onnx.parser.parse_model(text)
+    model.graph.output[0].type.tensor_type.ClearField("shape")
+    assert 'its operand "b"' in hexfit("optimize", saved(model, tmp_path), "--dry-run", code=2).stderr
+
+
+def test_the_table_of_types_allows_all_that_the_installed_schemas_do():
+    def allowed(table, operator, opset):
+        history = table["operators"][operator]
+        words = history[max((since for since in history if int(since) <= opset), key=int)].split()
+        return [set(table["types"][word[1:]].split()) for word in words if word != "..."]
+
+    script = ROOT / "tools" / "operand_types.py"
+    installed = tomllib.loads(subprocess.check_output([sys.executable, script], text=True))
+    kept = tomllib.loads((ROOT / "src" / "rewrite" / "network" / "operand_types.toml").read_text())
+    for operator, history in installed["operators"].items():
+        for opset in map(int, history if onnx.defs.has(operator) else []):
+            for theirs, ours in zip(allowed(installed, operator, opset), allowed(kept, operator, opset), strict=True):
+                assert theirs <= ours, (operator, opset)
+
+
+@pytest.mark.parametrize(
+    "node",
+    [
+        "Slice(x, ones, ones, axes)",
+        "Pad(x, pads, , axes)",
+        "CenterCropPad<axes=[1, -1]>(x, ones)",
+        "Resize<axes=[1, -1]>(x, , , ones)",
+    ],
+)
+def test_an_axis_that_is_listed_twice_is_refused(node, tmp_path):
+    model = onnx.parser.parse_model(f"""<ir_version: 10, opset_import: ["": 21]> g (float[4,4] x) => (float[a,b] y)
+        <int64[2] ones = {{1, 1}}, int64[2] axes = {{1, -1}}, int64[4] pads = {{1, 1, 1, 1}}> {{ y = {node} }}""")
+    assert "lists an axis twice" in hexfit("plan", saved(model, tmp_path), code=2).stderr
