@@ -13,8 +13,9 @@ HEADER = """\
 # The types that each operator allows its operands, by the schemas of onnx {onnx} and ONNX Runtime {runtime}.
 # Generated: python tools/operand_types.py > src/rewrite/network/operand_types.toml
 #
-# `Clip = {{ 1 = "a2", 11 = "a2 a2 a2" }}` gives the operands from opset 1, and from opset 11. Operands with one letter
-# have one type, which is in the list with that number. "..." repeats the last. A type that any opset allows is allowed.
+# `Clip = {{ 1 = "a2 >a", 11 = "a2 a2 a2 >a" }}` gives the operands from opset 1, and from opset 11. Those with one letter
+# have one type, which is in the list with that number. "..." ending the last, and ">a" gives the first result that
+# letter's type. A type that any opset allows is allowed.
 """
 # What a schema calls a type, and what hexfit does, where they differ.
 NAMES = {
@@ -31,23 +32,28 @@ NAMES = {
 Operand = tuple[str, set[str]]  # Its letter, and its types.
 
 
-def operands(schema: Any) -> tuple[list[Operand], bool]:
-    """Those whose types a schema ties down, and whether the last repeats. The two libraries spell a few fields apart."""
+def variable_of(formal: Any) -> str:
+    """The two libraries spell a few fields apart."""
+    return str(formal.type_str if hasattr(formal, "type_str") else formal.typeStr)
+
+
+def operands(schema: Any) -> tuple[list[Operand], list[str]]:
+    """Those whose types a schema ties down, and the words that follow them."""
     found: list[Operand] = []
+    ending = []
     letters: dict[str, str] = {}
     for position, formal in enumerate(schema.inputs):
-        in_onnx = isinstance(schema, onnx.defs.OpSchema)
-        repeats = formal.option.name == "Variadic"
-        if repeats and not (formal.is_homogeneous if in_onnx else formal.isHomogeneous):
-            break
-        variable = formal.type_str if in_onnx else formal.typeStr
-        key = str(position) if "(" in variable else variable
+        if formal.option.name == "Variadic":
+            if not (formal.is_homogeneous if hasattr(formal, "is_homogeneous") else formal.isHomogeneous):
+                break
+            ending.append("...")
+        key = str(position) if "(" in variable_of(formal) else variable_of(formal)
         tensors = {kind[len("tensor(") : -1] for kind in formal.types if kind.startswith("tensor(")}
         letter = letters.setdefault(key, string.ascii_lowercase[len(letters)])
         found.append((letter, {NAMES.get(kind, kind) for kind in tensors}))
-        if repeats:
-            return found, True
-    return found, False
+    if schema.outputs and variable_of(schema.outputs[0]) in letters:
+        ending.append(">" + letters[variable_of(schema.outputs[0])])
+    return found, ending
 
 
 def schemas() -> dict[str, list[Any]]:
@@ -63,7 +69,7 @@ def schemas() -> dict[str, list[Any]]:
     return {name: sorted(found[name], key=lambda schema: schema.since_version) for name in sorted(found)}
 
 
-def signatures(history: list[Any]) -> Iterator[tuple[int, list[Operand], bool]]:
+def signatures(history: list[Any]) -> Iterator[tuple[int, list[Operand], list[str]]]:
     """One for each opset that changes which operands share a type."""
     allowed = defaultdict(set)
     for schema in history:
@@ -71,11 +77,11 @@ def signatures(history: list[Any]) -> Iterator[tuple[int, list[Operand], bool]]:
             allowed[formal.name] |= types
     before = None
     for schema in history:
-        found, repeats = operands(schema)
+        found, ending = operands(schema)
         widened = [(letter, allowed[formal.name]) for formal, (letter, _) in zip(schema.inputs, found, strict=False)]
-        if (widened, repeats) != before:
-            yield schema.since_version, widened, repeats
-        before = widened, repeats
+        if (widened, ending) != before:
+            yield schema.since_version, widened, ending
+        before = widened, ending
 
 
 def main() -> None:
@@ -83,9 +89,9 @@ def main() -> None:
     rows = []
     for name, history in schemas().items():
         entries = []
-        for since, found, repeats in signatures(history):
+        for since, found, ending in signatures(history):
             words = [letter + str(lists.setdefault(" ".join(sorted(types)), len(lists))) for letter, types in found]
-            entries.append(f'{since} = "{" ".join(words + ["..."] * repeats)}"')
+            entries.append(f'{since} = "{" ".join(words + ending)}"')
         key = f'"{name}"' if "." in name else name
         rows.append(f"{key} = {{ {', '.join(entries)} }}")
     print(HEADER.format(onnx=onnx.__version__, runtime=onnxruntime.__version__))

@@ -39,8 +39,8 @@ struct Subgraph {
 /// Floats that can only be 0 or 1, as a mask is before it is scaled. Random ones would be no stand-in for them.
 bool holds_flags(Value value) {
   while (is_float(value->type) && !value->fixed) {
-    const bool inverts = value->is("Sub") && uniform_value(value->input(0)) == 1;
-    if (value->is("Cast") && !is_float(value->input(0)->type)) return true;
+    const bool inverts = is_complement(value);
+    if (is_cast_flag(value)) return true;
     if (!inverts && !value->is("Cast") && !is_reshape(value) && !value->is("Expand")) break;
     value = value->input(inverts ? 1 : 0);
   }

@@ -49,7 +49,10 @@ double difference(const Patch& expected, const Patch& actual, DType type) {
     unlike += gap > step ? 1 : 0;
   }
   if (worst == 0) return 0;
-  return is_float(type) ? worst / std::max(most - least, 1e-12) : unlike / static_cast<double>(expected.values.size());
+  // Below its least normal number, float16 has lost its precision.
+  const double least_range = type == DType::kFloat16 ? 0x1p-14 : 1e-12;
+  return is_float(type) ? worst / std::max(most - least, least_range)
+                        : unlike / static_cast<double>(expected.values.size());
 }
 
 double tolerance(const Network& network, DType type) {

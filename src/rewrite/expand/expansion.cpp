@@ -118,9 +118,10 @@ Value activated(Editor& edit, Value x, std::string_view name, const std::vector<
   return edit.unary(found->name, x, attributes);
 }
 
-int parameter_count(std::string_view activation) {
+std::vector<double> default_parameters(std::string_view activation) {
   const Activation* found = activation_named(activation);
-  return found != nullptr ? found->parameters : 0;
+  if (found == nullptr) return {};
+  return {found->defaults.begin(), found->defaults.begin() + found->parameters};
 }
 
 NewAttributes copied_attributes(Value value, std::initializer_list<std::string_view> names) {

@@ -40,8 +40,8 @@ template <Expansion kExpansion>
 [[nodiscard]] Value part_of(Editor& edit, Value x, int axis, std::int64_t index, std::int64_t count);
 /// An activation by its name in ONNX, with the parameters that are given. Null if it is not one.
 [[nodiscard]] Value activated(Editor& edit, Value x, std::string_view name, const std::vector<double>& parameters);
-/// How many parameters it takes.
-[[nodiscard]] int parameter_count(std::string_view activation);
+/// One for each parameter that it takes.
+[[nodiscard]] std::vector<double> default_parameters(std::string_view activation);
 /// Those of `names` that the node has, for a new node of another type.
 [[nodiscard]] NewAttributes copied_attributes(Value value, std::initializer_list<std::string_view> names);
 

@@ -44,8 +44,10 @@ std::vector<GateFunction> gate_functions(Value site, const Cell& cell) {
   std::vector<GateFunction> functions;
   for (std::string_view rest = list; !rest.empty();) {
     GateFunction& function = functions.emplace_back(GateFunction{std::string(take_until(rest, ','))});
-    for (int i = 0; i < parameter_count(function.name) && taken[i] < given[i].size(); ++i)
-      function.parameters.push_back(given[i][taken[i]++]);
+    function.parameters = default_parameters(function.name);
+    for (std::size_t i = 0; i < function.parameters.size(); ++i) {
+      if (taken[i] < given[i].size()) function.parameters[i] = given[i][taken[i]++];
+    }
   }
   return functions;
 }

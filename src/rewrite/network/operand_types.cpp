@@ -23,6 +23,7 @@ struct Signature {
   };
   std::vector<Operand> operands;
   bool repeats_last = false;
+  char result_group = 0;  ///< Of the first result; 0 if it shares its type with no operand.
 };
 
 struct Schemas {
@@ -49,8 +50,13 @@ Schemas read_schemas() {
     for (const auto& [since, operands] : *history.as_table()) {
       Signature& signature = all.operators[std::string(type.str())][std::stoi(std::string(since.str()))];
       for (const std::string& word : words_in(operands)) {
-        signature.repeats_last = word == "...";
-        if (!signature.repeats_last) signature.operands.push_back({word[0], lists.at(word.substr(1))});
+        if (word == "...") {
+          signature.repeats_last = true;
+        } else if (word[0] == '>') {
+          signature.result_group = word[1];
+        } else {
+          signature.operands.push_back({word[0], lists.at(word.substr(1))});
+        }
       }
     }
   }
@@ -91,9 +97,25 @@ Value first_ill_typed(const Node& node, int opset, bool integers_as_floats) {
   return nullptr;
 }
 
+/// A file may declare another type for a result than its node computes.
+bool has_misdeclared_result(const Node& node, int opset) {
+  if (node.outputs.empty() || !node.outputs[0].sized) return false;
+  const DType declared = node.outputs[0].type;
+  if (node.op->type == "Cast") return node.op->attributes.integer("to", 0) != file::element_type(declared);
+  const Signature* signature = signature_of(node.op->type, opset);
+  for (std::size_t i = 0; signature != nullptr && i < std::min(signature->operands.size(), node.inputs.size()); ++i) {
+    const Value operand = node.inputs[i];
+    if (signature->operands[i].group == signature->result_group && operand != nullptr && operand->sized)
+      return operand->type != declared;
+  }
+  return false;
+}
+
 }  // namespace
 
-bool is_ill_typed(const Node& node, int opset) { return first_ill_typed(node, opset, false) != nullptr; }
+bool is_ill_typed(const Node& node, int opset) {
+  return first_ill_typed(node, opset, false) != nullptr || has_misdeclared_result(node, opset);
+}
 
 void require_valid_types(const Network& network) {
   if (network.file_opset() > schemas().newest_opset) return;

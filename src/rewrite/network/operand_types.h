@@ -12,12 +12,12 @@ class IllTyped : public BadInput {
   using BadInput::BadInput;
 };
 
-/// Whether its operands have types that its schema, in operand_types.toml, does not allow.
+/// Whether its operands or its result have types that its schema, in operand_types.toml, does not allow.
 [[nodiscard]] bool is_ill_typed(const Node& node, int opset);
 
-/// Throws IllTyped for the first such node. It passes over what may be right after all, and is only left as it is:
-/// a later opset than the table's, the runtime's own operators, whose schemas change without a new opset, and an
-/// operator of floats that is given integers throughout, as some tools write quantised layers.
+/// Throws IllTyped for the first node with such an operand. It passes over what may be right after all, and is only
+/// left as it is: a later opset than the table's, the runtime's own operators, whose schemas change without a new
+/// opset, and an operator of floats that is given integers throughout, as some tools write quantised layers.
 void require_valid_types(const Network& network);
 
 }  // namespace hexfit::rewrite

@@ -78,6 +78,10 @@ int axis_of(Value value, std::int64_t otherwise) {
   return static_cast<int>(axis < 0 ? axis + value->input(0)->rank() : axis);
 }
 
+bool is_cast_flag(Value value) { return value->is("Cast") && !is_float(value->input(0)->type); }
+
+bool is_complement(Value value) { return value->is("Sub") && uniform_value(value->input(0)) == 1; }
+
 bool is_reshape(Value value) {
   return value->is("Reshape") || value->is("Squeeze") || value->is("Unsqueeze") || value->is("Flatten");
 }

@@ -15,6 +15,10 @@ namespace hexfit::rewrite {
 /// The attribute "axis", counted from the front of the first operand.
 [[nodiscard]] int axis_of(Value value, std::int64_t otherwise);
 
+/// A Cast of booleans or integers, from which masks are made.
+[[nodiscard]] bool is_cast_flag(Value value);
+/// 1 - x.
+[[nodiscard]] bool is_complement(Value value);
 /// Reshape, Squeeze, Unsqueeze or Flatten.
 [[nodiscard]] bool is_reshape(Value value);
 [[nodiscard]] Dims perm_of(Value transpose);

@@ -50,16 +50,14 @@ Value with_floor(Editor& edit, Value mask, Raised which, int depth = 0) {
     if (raised != nullptr) operands[index] = raised;
     return raised != nullptr || which == Raised::kOverflowing;
   };
-  const auto is_flag = [](Value value) { return value->is("Cast") && !is_float(value->input(0)->type); };
-  const auto is_inverted_flag = [&](Value value) { return value->is("Sub") && uniform_value(value->input(0)) == 1; };
   bool seen = false;
-  if (is_flag(mask) || is_inverted_flag(mask)) return mask;
+  if (is_cast_flag(mask) || is_complement(mask)) return mask;
   if (mask->is("Where")) seen = raise(1) && raise(2);
   if (mask->is("Add")) seen = raise(0) && raise(1);
   if (mask->is("Mul")) {
     const int constant = operands[0]->fixed ? 0 : 1;
     seen = uniform_value(operands[constant]) &&
-           (is_flag(operands[1 - constant]) || is_inverted_flag(operands[1 - constant])) && raise(constant);
+           (is_cast_flag(operands[1 - constant]) || is_complement(operands[1 - constant])) && raise(constant);
   }
   if (is_reshape(mask) || is_broadcast(mask) || mask->is("Slice")) seen = raise(0);
   if (!seen) return nullptr;
