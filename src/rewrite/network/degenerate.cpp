@@ -52,6 +52,13 @@ bool has_extreme_numbers(const Node& node) {
   return false;
 }
 
+/// Rules multiply extents, and the product of two below this fits.
+bool has_endless_axis(Value operand) {
+  constexpr std::int64_t kLongest = std::int64_t{1} << 31;
+  return operand != nullptr &&
+         std::ranges::any_of(operand->shape, [](std::int64_t extent) { return extent > kLongest; });
+}
+
 /// The schemas let values and caches have a type of their own, but attention is spelled out in one.
 bool mixes_types_in_attention(const Node& node) {
   if (!node.op->type.ends_with("Attention") || node.inputs.empty() || node.inputs[0] == nullptr) return false;
@@ -68,7 +75,9 @@ bool mixes_types_in_attention(const Node& node) {
 
 bool is_degenerate(const Node& node, int opset, bool fixed) {
   const bool numbers_count = !fixed || node.op->type == "DequantizeLinear";
-  return is_ill_typed(node, opset) || (numbers_count && has_extreme_numbers(node)) || mixes_types_in_attention(node);
+  return is_ill_typed(node, opset) || (numbers_count && has_extreme_numbers(node)) || mixes_types_in_attention(node) ||
+         std::ranges::any_of(node.inputs, has_endless_axis) ||
+         std::ranges::any_of(node.outputs, [](const Tensor& result) { return has_endless_axis(&result); });
 }
 
 }  // namespace hexfit::rewrite

@@ -22,9 +22,13 @@ Term arc_sine(const Term& x, Value) {
   return call("Atan", x / (cosine + 1), [](double value) { return std::atan(value); }) * 2;
 }
 
-Term hyperbolic_cosine(const Term& x, Value) {
-  const Term rising = exp(x);
-  return (rising + exp(x * -1)) * 0.5;
+/// Quantised, it goes no further than where the result's codes end, or the exponentials would get a useless scale.
+Term hyperbolic_cosine(const Term& x, Value node) {
+  const double limit = std::log(2 * std::max(-range_of(node).low, range_of(node).high) + 2);
+  const bool saturates = x.formula->is_quantized() && std::max(-x.range().low, x.range().high) > limit;
+  const Term held = saturates ? at_most(abs(x), limit) : x;
+  const Term rising = exp(held);
+  return (rising + exp(held * -1)) * 0.5;
 }
 
 /// log(a + sqrt(a a + 1)), with the larger of a and 1 taken out before anything is squared.
