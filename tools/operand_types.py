@@ -13,9 +13,9 @@ HEADER = """\
 # The types that each operator allows its operands, by the schemas of onnx {onnx} and ONNX Runtime {runtime}.
 # Generated: python tools/operand_types.py > src/rewrite/network/operand_types.toml
 #
-# `Clip = {{ 1 = "a2 >a", 11 = "a2 a2 a2 >a" }}` gives the operands from opset 1, and from opset 11. Those with one letter
-# have one type, which is in the list with that number. "..." ending the last, and ">a" gives the first result that
-# letter's type. A type that any opset allows is allowed.
+# `Clip = {{ 1 = "a2 >a", 11 = "a2 a2? a2? >a" }}` gives the operands from opset 1, and from opset 11. Those with one letter
+# have one type, which is in the list with that number, and "?" marks one that may be left out. "..." repeats the last,
+# "*" stands for any further operands, and ">a" gives the first result that letter's type. What any opset allows is allowed.
 """
 # What a schema calls a type, and what hexfit does, where they differ.
 NAMES = {
@@ -45,6 +45,7 @@ def operands(schema: Any) -> tuple[list[Operand], list[str]]:
     for position, formal in enumerate(schema.inputs):
         if formal.option.name == "Variadic":
             if not (formal.is_homogeneous if hasattr(formal, "is_homogeneous") else formal.isHomogeneous):
+                ending.append("*")
                 break
             ending.append("...")
         key = str(position) if "(" in variable_of(formal) else variable_of(formal)
@@ -69,16 +70,20 @@ def schemas() -> dict[str, list[Any]]:
     return {name: sorted(found[name], key=lambda schema: schema.since_version) for name in sorted(found)}
 
 
-def signatures(history: list[Any]) -> Iterator[tuple[int, list[Operand], list[str]]]:
-    """One for each opset that changes which operands share a type."""
+def signatures(history: list[Any]) -> Iterator[tuple[int, list[tuple[str, set[str], bool]], list[str]]]:
+    """One for each opset that changes which operands share a type. It says of each operand if it is optional."""
     allowed = defaultdict(set)
+    optional = {formal.name for schema in history for formal in schema.inputs if formal.option.name == "Optional"}
     for schema in history:
         for formal, (_, types) in zip(schema.inputs, operands(schema)[0], strict=False):
             allowed[formal.name] |= types
     before = None
     for schema in history:
         found, ending = operands(schema)
-        widened = [(letter, allowed[formal.name]) for formal, (letter, _) in zip(schema.inputs, found, strict=False)]
+        widened = [
+            (letter, allowed[formal.name], formal.name in optional)
+            for formal, (letter, _) in zip(schema.inputs, found, strict=False)
+        ]
         if (widened, ending) != before:
             yield schema.since_version, widened, ending
         before = widened, ending
@@ -90,7 +95,10 @@ def main() -> None:
     for name, history in schemas().items():
         entries = []
         for since, found, ending in signatures(history):
-            words = [letter + str(lists.setdefault(" ".join(sorted(types)), len(lists))) for letter, types in found]
+            words = [
+                letter + str(lists.setdefault(" ".join(sorted(types)), len(lists))) + "?" * optional
+                for letter, types, optional in found
+            ]
             entries.append(f'{since} = "{" ".join(words + ending)}"')
         key = f'"{name}"' if "." in name else name
         rows.append(f"{key} = {{ {', '.join(entries)} }}")

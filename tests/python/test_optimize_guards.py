@@ -64,7 +64,7 @@ def test_the_table_of_types_allows_all_that_the_installed_schemas_do():
     def allowed(table, operator, opset):
         history = table["operators"][operator]
         words = history[max((since for since in history if int(since) <= opset), key=int)].split()
-        return [set(table["types"][word[1:]].split()) for word in words if word[0].isalpha()]
+        return [set(table["types"][word[1:].rstrip("?")].split()) for word in words if word[0].isalpha()]
 
     script = ROOT / "tools" / "operand_types.py"
     installed = tomllib.loads(subprocess.check_output([sys.executable, script], text=True))

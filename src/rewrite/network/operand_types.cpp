@@ -20,9 +20,11 @@ struct Signature {
   struct Operand {
     char group = 0;  ///< Operands of one group have one type.
     AllowedTypes types;
+    bool is_optional = false;
   };
   std::vector<Operand> operands;
   bool repeats_last = false;
+  bool is_open = false;   ///< Any operands may follow.
   char result_group = 0;  ///< Of the first result; 0 if it shares its type with no operand.
 };
 
@@ -52,10 +54,12 @@ Schemas read_schemas() {
       for (const std::string& word : words_in(operands)) {
         if (word == "...") {
           signature.repeats_last = true;
+        } else if (word == "*") {
+          signature.is_open = true;
         } else if (word[0] == '>') {
           signature.result_group = word[1];
         } else {
-          signature.operands.push_back({word[0], lists.at(word.substr(1))});
+          signature.operands.push_back({word[0], lists.at(word.substr(1, word.find('?') - 1)), word.ends_with('?')});
         }
       }
     }
@@ -97,6 +101,20 @@ Value first_ill_typed(const Node& node, int opset, bool integers_as_floats) {
   return nullptr;
 }
 
+/// Whether it lacks an operand that it needs, or has more than it takes, be they only empty names.
+bool has_wrong_operand_count(const Node& node, int opset) {
+  const Signature* signature = signature_of(node.op->type, opset);
+  if (signature == nullptr) return false;
+  const std::size_t listed = signature->operands.size();
+  const std::size_t given = node.op->origin->inputs.size();
+  if (given > listed && !signature->repeats_last && !signature->is_open) return true;
+  for (std::size_t i = 0; i < (signature->repeats_last ? std::max(given, listed) : listed); ++i) {
+    const bool is_absent = i >= given || node.inputs[i] == nullptr;
+    if (is_absent && !signature->operands[std::min(i, listed - 1)].is_optional) return true;
+  }
+  return false;
+}
+
 /// A file may declare another type for a result than its node computes.
 bool has_misdeclared_result(const Node& node, int opset) {
   if (node.outputs.empty() || !node.outputs[0].sized) return false;
@@ -114,7 +132,8 @@ bool has_misdeclared_result(const Node& node, int opset) {
 }  // namespace
 
 bool is_ill_typed(const Node& node, int opset) {
-  return first_ill_typed(node, opset, false) != nullptr || has_misdeclared_result(node, opset);
+  return first_ill_typed(node, opset, false) != nullptr || has_wrong_operand_count(node, opset) ||
+         has_misdeclared_result(node, opset);
 }
 
 void require_valid_types(const Network& network) {

@@ -12,12 +12,12 @@ class IllTyped : public BadInput {
   using BadInput::BadInput;
 };
 
-/// Whether its operands or its result have types that its schema, in operand_types.toml, does not allow.
+/// For a node of the file: whether its operands or its result are not what its schema in operand_types.toml allows.
 [[nodiscard]] bool is_ill_typed(const Node& node, int opset);
 
-/// Throws IllTyped for the first node with such an operand. It passes over what may be right after all, and is only
-/// left as it is: a later opset than the table's, the runtime's own operators, whose schemas change without a new
-/// opset, and an operator of floats that is given integers throughout, as some tools write quantised layers.
+/// Throws IllTyped for the first node with an operand of a wrong type. It passes over what may be right after all, and
+/// is only left as it is: a later opset than the table's, the runtime's own operators, whose schemas change without a
+/// new opset, and an operator of floats that is given integers throughout, as some tools write quantised layers.
 void require_valid_types(const Network& network);
 
 }  // namespace hexfit::rewrite
