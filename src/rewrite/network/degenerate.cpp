@@ -59,6 +59,14 @@ bool has_endless_axis(Value operand) {
          std::ranges::any_of(operand->shape, [](std::int64_t extent) { return extent > kLongest; });
 }
 
+/// The indices of a pool over another shape point into other planes, or past the end.
+bool unpools_another_shape(const Node& node) {
+  if (node.op->type != "MaxUnpool" || node.inputs.size() != 2 || node.inputs[1] == nullptr || node.outputs.empty())
+    return false;
+  const Value places = node.inputs[1];
+  return places->is("MaxPool") && places->input(0)->shape != node.outputs[0].shape;
+}
+
 /// The schemas let values and caches have a type of their own, but attention is spelled out in one.
 bool mixes_types_in_attention(const Node& node) {
   if (!node.op->type.ends_with("Attention") || node.inputs.empty() || node.inputs[0] == nullptr) return false;
@@ -76,7 +84,7 @@ bool mixes_types_in_attention(const Node& node) {
 bool is_degenerate(const Node& node, int opset, bool fixed) {
   const bool numbers_count = !fixed || node.op->type == "DequantizeLinear";
   return is_ill_typed(node, opset) || (numbers_count && has_extreme_numbers(node)) || mixes_types_in_attention(node) ||
-         std::ranges::any_of(node.inputs, has_endless_axis) ||
+         unpools_another_shape(node) || std::ranges::any_of(node.inputs, has_endless_axis) ||
          std::ranges::any_of(node.outputs, [](const Tensor& result) { return has_endless_axis(&result); });
 }
 
