@@ -230,11 +230,28 @@ class Direction {
   std::vector<TensorId> states_;
 };
 
+void require_operand_shapes(const NodeContext& node, const Cell& cell, std::int64_t directions) {
+  const Dims x = node.shape(kX, 3, 3);
+  const std::int64_t hidden = node.shape(kR, 3, 3)[2];
+  const std::int64_t width = hidden * cell.gates;
+  const std::int64_t batch = x[node.flag("layout") ? 0 : 1];
+  const Dims state = node.flag("layout") ? Dims{batch, directions, hidden} : Dims{directions, batch, hidden};
+  const std::array<Dims, kPeepholes + 1> shapes{
+      x,     {directions, width, x[2]}, {directions, width, hidden}, {directions, 2 * width}, {batch}, state,
+      state, {directions, 3 * hidden}};
+  for (int input = kW; input <= (cell.states == 2 ? kPeepholes : kInitialH); ++input) {
+    if (!node.has_input(input) || node.shape(input) == shapes[input]) continue;
+    throw BadInput(fmt::format("its input {} is {}, and must be {}", input, to_string(node.shape(input)),
+                               to_string(shapes[input])));
+  }
+}
+
 void translate(NodeContext& node, const Cell& cell) {
   Builder& b = node.builder();
   const std::string direction = node.choice("direction", {"forward", "reverse", "bidirectional"});
   expect(node.shape(kX, 3, 3).product() > 0 && node.shape(kR).product() > 0, "its input or state is empty");
   const int directions = direction == "bidirectional" ? 2 : 1;
+  require_operand_shapes(node, cell, directions);
   const bool batch_first = node.flag("layout");
   const std::vector<Program> programs = activations(node, cell, directions);
   std::vector<TensorId> sequences;
