@@ -88,3 +88,10 @@ def test_an_axis_that_is_listed_twice_is_refused(node, tmp_path):
     model = onnx.parser.parse_model(f"""<ir_version: 10, opset_import: ["": 21]> g (float[4,4] x) => (float[a,b] y)
         <int64[2] ones = {{1, 1}}, int64[2] axes = {{1, -1}}, int64[4] pads = {{1, 1, 1, 1}}> {{ y = {node} }}""")
     assert "lists an axis twice" in hexfit("plan", saved(model, tmp_path), code=2).stderr
+
+
+def test_a_recurrent_activation_takes_its_beta_though_the_alphas_have_run_out(tmp_path):
+    b = Builder()
+    weights = b.random(1, 6, 5), b.random(1, 6, 6)
+    y = b.op("RNN", b.input("x", [3, 1, 5]), *weights, hidden_size=6, activations=["ScaledTanh"], activation_beta=[2.0])
+    assert "unroll-recurrent" in applied(hexfit_json("optimize", saved(b.model(y), tmp_path), "--dry-run"))
