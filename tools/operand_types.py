@@ -13,9 +13,10 @@ HEADER = """\
 # The types that each operator allows its operands, by the schemas of onnx {onnx} and ONNX Runtime {runtime}.
 # Generated: python tools/operand_types.py > src/rewrite/network/operand_types.toml
 #
-# `Clip = {{ 1 = "a2 >a", 11 = "a2 a2? a2? >a" }}` gives the operands from opset 1, and from opset 11. Those with one letter
-# have one type, which is in the list with that number, and "?" marks one that may be left out. "..." repeats the last,
-# "*" stands for any further operands, and ">a" gives the first result that letter's type. What any opset allows is allowed.
+# `Clip = {{ 1 = "a2 >a", 11 = "a2 a2? a2? >a" }}` gives the operands from opset 1, and from opset 11. Those with one
+# letter have one type, which is in the list with that number. "?" marks one that may be left out, "..." repeats the
+# last, "*" stands for any further operands, and ">a" gives the first result that letter's type. What any opset allows
+# is allowed in all.
 """
 # What a schema calls a type, and what hexfit does, where they differ.
 NAMES = {
@@ -72,7 +73,7 @@ def schemas() -> dict[str, list[Any]]:
 
 def signatures(history: list[Any]) -> Iterator[tuple[int, list[tuple[str, set[str], bool]], list[str]]]:
     """One for each opset that changes which operands share a type. It says of each operand if it is optional."""
-    allowed = defaultdict(set)
+    allowed: dict[str, set[str]] = defaultdict(set)
     optional = {formal.name for schema in history for formal in schema.inputs if formal.option.name == "Optional"}
     for schema in history:
         for formal, (_, types) in zip(schema.inputs, operands(schema)[0], strict=False):
