@@ -67,6 +67,12 @@ bool unpools_another_shape(const Node& node) {
   return places->is("MaxPool") && places->input(0)->shape != node.outputs[0].shape;
 }
 
+/// Old exporters leave the flattening of a Gemm's operand to the runtime, and the import follows them.
+bool is_gemm_above_rank_2(const Node& node) {
+  return node.op->type.ends_with("Gemm") &&
+         std::ranges::any_of(node.inputs, [](Value operand) { return operand != nullptr && operand->rank() > 2; });
+}
+
 /// The schemas let values and caches have a type of their own, but attention is spelled out in one.
 bool mixes_types_in_attention(const Node& node) {
   if (!node.op->type.ends_with("Attention") || node.inputs.empty() || node.inputs[0] == nullptr) return false;
@@ -84,7 +90,8 @@ bool mixes_types_in_attention(const Node& node) {
 bool is_degenerate(const Node& node, int opset, bool fixed) {
   const bool numbers_count = !fixed || node.op->type == "DequantizeLinear";
   return is_ill_typed(node, opset) || (numbers_count && has_extreme_numbers(node)) || mixes_types_in_attention(node) ||
-         unpools_another_shape(node) || std::ranges::any_of(node.inputs, has_endless_axis) ||
+         is_gemm_above_rank_2(node) || unpools_another_shape(node) ||
+         std::ranges::any_of(node.inputs, has_endless_axis) ||
          std::ranges::any_of(node.outputs, [](const Tensor& result) { return has_endless_axis(&result); });
 }
 
