@@ -67,7 +67,7 @@ bool unpools_another_shape(const Node& node) {
   return places->is("MaxPool") && places->input(0)->shape != node.outputs[0].shape;
 }
 
-/// Old exporters leave the flattening of a Gemm's operand to the runtime, and the import follows them.
+/// The rules take a Gemm's operands for matrices. Old exporters leave it to flatten them, and opset 29 has batches.
 bool is_gemm_above_rank_2(const Node& node) {
   return node.op->type.ends_with("Gemm") &&
          std::ranges::any_of(node.inputs, [](Value operand) { return operand != nullptr && operand->rank() > 2; });
