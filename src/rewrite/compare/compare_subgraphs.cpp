@@ -47,6 +47,11 @@ bool holds_flags(Value value) {
   return false;
 }
 
+/// What the pass at hand has padded or rearranged. A later step of it may count on the zeros, which random values lack.
+bool is_new_arrangement(Value value) {
+  return value->node->order.second > 0 && (only_moves_data(value) || value->is("Concat"));
+}
+
 Subgraph subgraph_of(const Edits& edits, const Claim& claim) {
   constexpr int kBoth = 3;
   Subgraph subgraph{&edits, claim};
@@ -63,8 +68,9 @@ Subgraph subgraph_of(const Edits& edits, const Claim& claim) {
     subgraph.elements += static_cast<double>(value->elements());
     const bool is_invented = value->is(kInitializer) && !value->node->made &&
                              (!value->constant->available() || value->elements() > kMostRealWeights);
-    if (is_invented || value->is(kInput) || (entry.mapped() == kBoth && !value->fixed && !holds_flags(value)) ||
-        (value->node->opaque && value != claim.before)) {
+    const bool is_common =
+        entry.mapped() == kBoth && !value->fixed && !holds_flags(value) && !is_new_arrangement(value);
+    if (is_invented || value->is(kInput) || is_common || (value->node->opaque && value != claim.before)) {
       subgraph.leaves.push_back(value);
       continue;
     }
