@@ -22,13 +22,9 @@ Term arc_sine(const Term& x, Value) {
   return call("Atan", x / (cosine + 1), [](double value) { return std::atan(value); }) * 2;
 }
 
-/// Quantised, it goes no further than where the result's codes end, or the exponentials would get a useless scale.
-Term hyperbolic_cosine(const Term& x, Value node) {
-  const double limit = std::log(2 * std::max(-range_of(node).low, range_of(node).high) + 2);
-  const bool saturates = x.formula->is_quantized() && std::max(-x.range().low, x.range().high) > limit;
-  const Term held = saturates ? at_most(abs(x), limit) : x;
-  const Term rising = exp(held);
-  return (rising + exp(held * -1)) * 0.5;
+Term hyperbolic_cosine(const Term& x, Value) {
+  const Term rising = exp(x);
+  return (rising + exp(x * -1)) * 0.5;
 }
 
 /// log(a + sqrt(a a + 1)), with the larger of a and 1 taken out before anything is squared.
@@ -171,6 +167,15 @@ Value infinity_test(Editor& edit, Value value) {
   return edit.binary("And", is_large, edit.compare("Equal", size, edit.binary("Mul", size, 0.5)));
 }
 
+/// Whether a hyperbolic function's operand has codes far past those of its result. The exponentials would then get a
+/// scale that rounds the result away.
+bool outgrows_its_codes(Value value) {
+  constexpr double kMostExcess = 16;
+  const auto size = [](Value one) { return std::max(-range_of(one).low, range_of(one).high); };
+  return (value->is("Cosh") || value->is("Sinh")) && value->input(0)->rounding &&
+         std::cosh(size(value->input(0))) > kMostExcess * (size(value) + 1);
+}
+
 Value by_identity(Editor& edit, Value value, const Context& context) {
   if (value->fixed) return nullptr;
   if (value->is("IsInf")) return infinity_test(edit, value);
@@ -178,6 +183,7 @@ Value by_identity(Editor& edit, Value value, const Context& context) {
   if (found == identities().end() || (!is_float(value->type) && !value->is("Clip"))) return nullptr;
   Formula f(edit, value, context);
   if (f.is_quantized() && value->is("Mod")) return nullptr;  // A rounded quotient would step at the wrong places.
+  if (f.is_quantized() && outgrows_its_codes(value)) return nullptr;
   if (value->is("Mod") && value->attributes().integer("fmod", 0) == 0) return nullptr;  // It has the divisor's sign.
   return f.result(found->second(f.of(value->input(0)), value));
 }
