@@ -74,11 +74,11 @@ class ModelComparer {
       const double allowed = tolerance(network_, type);
       const double error = difference(noisy[i], result[i], type);
       comparison.max_error = std::max(comparison.max_error, error);
-      const bool equal = difference(expected[i], actual[i], type) <= allowed &&
-                         error <= allowed + kMostNoiseRatio * difference(expected[i], noisy[i], type);
-      if (!equal)
-        comparison.failure =
-            fmt::format("the output \"{}\" differs by {:.2g} of its range", printable(port.name), error);
+      const double unrounded = difference(expected[i], actual[i], type);
+      if (unrounded <= allowed && error <= allowed + kMostNoiseRatio * difference(expected[i], noisy[i], type))
+        continue;
+      comparison.failure = fmt::format("the output \"{}\" differs by {:.2g} of its range", printable(port.name),
+                                       std::max(error, unrounded));
     }
     return comparison;
   }

@@ -37,21 +37,24 @@ double difference(const Patch& expected, const Patch& actual, DType type) {
   double least = 0;
   double most = 0;
   double worst = 0;
+  double worst_of_huge = 0;
   double unlike = 0;
   for (std::size_t i = 0; i < expected.values.size(); ++i) {
     const double want = expected.values[i];
     const double got = actual.values[i];
-    // A mask's -3.4e38 would hide every other value.
-    if (std::abs(want) < 1e30) std::tie(least, most) = std::pair(std::min(least, want), std::max(most, want));
+    // A mask's -3.4e38 would hide every other value, so it is its own range.
+    const bool is_huge = !(std::abs(want) < 1e30);
+    if (!is_huge) std::tie(least, most) = std::pair(std::min(least, want), std::max(most, want));
     if (want == got || (std::isnan(want) && std::isnan(got))) continue;
-    const double gap = std::abs(want - got) / (std::abs(want) < 1e30 ? 1 : std::abs(want));
-    worst = std::isnan(gap) ? HUGE_VAL : std::max(worst, gap);
+    const double gap = std::abs(want - got) / (is_huge ? std::abs(want) : 1);
+    double& largest = is_huge ? worst_of_huge : worst;
+    largest = std::isnan(gap) ? HUGE_VAL : std::max(largest, gap);
     unlike += gap > step ? 1 : 0;
   }
-  if (worst == 0) return 0;
+  if (worst == 0 && worst_of_huge == 0) return 0;
   // Below its least normal number, float16 has lost its precision.
   const double least_range = type == DType::kFloat16 ? 0x1p-14 : 1e-12;
-  return is_float(type) ? worst / std::max(most - least, least_range)
+  return is_float(type) ? std::max(worst / std::max(most - least, least_range), worst_of_huge)
                         : unlike / static_cast<double>(expected.values.size());
 }
 
