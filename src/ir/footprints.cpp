@@ -34,6 +34,10 @@ void task_reads(const Graph& graph, const Tensor& kernel, const Slice& slice, st
   }
 }
 
+void sort_by_tensor(std::vector<Read>& reads) {
+  if (!std::ranges::is_sorted(reads, {}, &Read::tensor)) std::ranges::stable_sort(reads, {}, &Read::tensor);
+}
+
 bool slides_along_a_line(const Operator& op) {
   if (op.kind() != kind::kConv && op.kind() != kind::kConvTranspose) return false;
   const Dims positions = op.shape().sub(2);

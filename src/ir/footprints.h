@@ -22,6 +22,9 @@ void resolve_views(const Graph& graph, TensorId tensor, const Box& box, std::vec
 /// are read at the end of a chain which this task does not end.
 void task_reads(const Graph& graph, const Tensor& kernel, const Slice& slice, std::vector<Read>& reads);
 
+/// Keeps the order of each tensor's reads.
+void sort_by_tensor(std::vector<Read>& reads);
+
 /// Whether it is a convolution with several taps on a signal of one row or column. Such a line cannot be folded over
 /// height and width as tokens are, so it fills only one row of each block.
 [[nodiscard]] bool slides_along_a_line(const Operator& op);

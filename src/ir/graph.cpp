@@ -31,15 +31,24 @@ Graph tidy(Graph graph) {
     if (needed[i] || graph.tensors[i].role == Role::kInput) kept.push_back(static_cast<TensorId>(i));
   }
 
+  std::vector<TensorId> order;
   std::vector<TensorId> moved(graph.size());
-  Graph result{.outputs = std::move(graph.outputs)};
-  result.tensors.reserve(graph.size());
   for_each_post_order(graph.size(), kept, inputs_of, [&](TensorId id, std::size_t) {
     for (TensorId& input : graph[id].inputs) input = moved[index(input)];
-    moved[index(id)] = result.add(std::move(graph[id]));
+    moved[index(id)] = static_cast<TensorId>(order.size());
+    order.push_back(id);
   });
-  for (Output& output : result.outputs) output.tensor = moved[index(output.tensor)];
-  return result;
+  for (Output& output : graph.outputs) output.tensor = moved[index(output.tensor)];
+  if (order != kept) {
+    graph.tensors = mapped(order, [&](TensorId id) { return std::move(graph[id]); });
+    return graph;
+  }
+  // Most passes only drop tensors, and then the rest close up where they are.
+  for (std::size_t i = 0; i < kept.size(); ++i) {
+    if (index(kept[i]) != i) graph.tensors[i] = std::move(graph[kept[i]]);
+  }
+  graph.tensors.resize(kept.size());
+  return graph;
 }
 
 }  // namespace hexfit

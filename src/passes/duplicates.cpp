@@ -1,6 +1,7 @@
 // The same operator on the same operands is computed once.
 #include <xxhash.h>
 
+#include <algorithm>
 #include <unordered_map>
 #include <utility>
 
@@ -18,6 +19,30 @@ std::uint64_t mix(std::uint64_t seed, const Values& values) {
 class Duplicates {
  public:
   Replacement operator()(Rewriter& graph, TensorId id) {
+    // Equal steps have the same newest operand, and most tensors are that for one step only. So a step is looked up
+    // only once a second has come, which keeps the table small.
+    std::optional<TensorId> newest;
+    for (const TensorId input : graph[id].inputs) {
+      if (graph[input].role != Role::kWeight) newest = std::max(newest, std::optional(input));
+    }
+    if (!newest) return find_or_add(graph, id);
+    readers_.resize(graph.graph().size());
+    Readers& readers = readers_[index(*newest)];
+    if (++readers.count == 1) {
+      readers.first = id;
+      return std::nullopt;
+    }
+    if (readers.count == 2) find_or_add(graph, readers.first);
+    return find_or_add(graph, id);
+  }
+
+ private:
+  struct Readers {
+    TensorId first{};
+    int count = 0;
+  };
+
+  Replacement find_or_add(const Rewriter& graph, TensorId id) {
     std::vector<TensorId>& candidates = steps_[checksum(graph, id)];
     for (const TensorId other : candidates) {
       if (graph.uses(other) > 0 && same_step(graph, id, other)) return other;
@@ -26,7 +51,6 @@ class Duplicates {
     return std::nullopt;
   }
 
- private:
   std::uint64_t checksum(const Rewriter& graph, TensorId id) {
     return mix(hash_of(graph[id].op->definition()), operands(graph, id));
   }
@@ -63,6 +87,7 @@ class Duplicates {
     return id;
   }
 
+  std::vector<Readers> readers_;
   std::unordered_map<std::uint64_t, std::vector<TensorId>> steps_;
   std::unordered_map<std::uint64_t, std::vector<TensorId>> weights_;
   std::unordered_map<TensorId, TensorId> first_equal_;

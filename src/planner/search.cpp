@@ -24,18 +24,13 @@ bool beats(const Candidate& a, const Candidate& b, const Policy& policy) {
   return !wins_by_fitting(b.traffic(), a.traffic()) && score(a) < score(b);
 }
 
-/// Whether some kernel joins more results than a region holds, and those alone overfill VTCM. Then no other order of
-/// the kernels has a peak that fits.
-bool has_overfull_join(const Kernels& kernels, const Memory& memory, const Policy& policy) {
+/// Whether the operands of some wide join alone overfill VTCM. The search for a sequence with a lower peak takes them
+/// all to wait for the join, so it would find none that fits, and it is slow on so many branches.
+bool has_overfull_join(const Kernels& kernels, const Memory& memory) {
   return std::ranges::any_of(kernels.summaries, [&](const Kernel& kernel) {
-    int results = 0;
     double bytes = 0;
-    for (const Access& access : kernel.accesses) {
-      if (kernels.graph[access.source].role != Role::kComputed) continue;
-      ++results;
-      bytes += access.bytes;
-    }
-    return results > policy.longest_region && bytes > static_cast<double>(memory.capacity.count());
+    for (const Access& access : kernel.accesses) bytes += access.role == Role::kComputed ? access.bytes : 0;
+    return kernel.is_wide_join() && bytes > static_cast<double>(memory.capacity.count());
   });
 }
 
@@ -124,7 +119,7 @@ Planned<Candidate> least_traffic(const Kernels& kernels, const Memory& memory, c
   AttemptSearch search(usual, nullptr, policy, make);
   Planned<Candidate>& best = search.best();
   if (search.is_settled()) return std::move(best);
-  if (policy.effort != Effort::kMax && has_overfull_join(kernels, memory, policy)) {
+  if (policy.effort != Effort::kMax && has_overfull_join(kernels, memory)) {
     search.widen(nullptr);
     return std::move(best);
   }
@@ -145,7 +140,7 @@ Planned<Candidate> least_traffic(const Kernels& kernels, const Memory& memory, c
 Candidate in_order(TaskGraph tasks, Partition partition, const Memory& memory, const Policy& policy) {
   const StageClock clock(Stage::kOrder);
   Dependencies dependencies = find_dependencies(tasks, partition.regions);
-  if (policy.search) hoist_wide_joins(tasks, policy.longest_region, dependencies);
+  if (policy.search) hoist_wide_joins(tasks, dependencies);
   // The two orders move the same bytes on nearly every model, so `auto` tries only one.
   const bool lazy = policy.methods.orderer == Orderer::kOnDemand;
   OrderedTasks order = put_in_order(tasks, lazy ? on_demand(dependencies) : priority_bfs(dependencies));

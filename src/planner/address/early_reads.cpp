@@ -140,18 +140,24 @@ class ReadHoister {
     if (size > most_early_) start_ = planned;
   }
 
+  /// Stays that follow each other mostly lie side by side, and one range for them all is quicker to sort.
+  void bar(Range range) {
+    if (barred_.empty() || range.first > barred_.back().second || range.second < barred_.back().first)
+      return barred_.push_back(range);
+    barred_.back() = {std::min(range.first, barred_.back().first), std::max(range.second, barred_.back().second)};
+  }
+
   FreeSince::Place better_place(std::size_t id, FreeSince::Place own) {
-    free_.forget_before(start_);
     const std::size_t too_far = step_begin_ + kMostNeighbours + 1;
     if (too_far < stays_.size() && stays_[too_far].first <= stays_[id].last + 1) return own;
+    free_.forget_before(start_);
     const FreeSince::Place hope = free_.soonest(facts_[id].size, own);
     if (hope.step == own.step) return own;
     // Stays that are still to be entered bar their bytes. So do those that begin just after this one, as it may be
     // the source of a move, which keeps its bytes until its turn.
     barred_.clear();
     for (std::size_t i = step_begin_; i < stays_.size() && stays_[i].first <= stays_[id].last + 1; ++i) {
-      if (i >= entered_ || facts_[i].undecided)
-        barred_.emplace_back(stays_[i].address, stays_[i].address + facts_[i].size);
+      if (i >= entered_ || facts_[i].undecided) bar({stays_[i].address, stays_[i].address + facts_[i].size});
     }
     const auto bars_hope = [&](const Range& range) {
       return range.first < hope.address + facts_[id].size && hope.address < range.second;

@@ -19,19 +19,56 @@ std::int64_t mismatch(const Resident& resident, std::int32_t neighbours_last) {
 
 }  // namespace
 
+VtcmState::Index& VtcmState::index() {
+  if (index_) return *index_;
+  Index& made = index_.emplace();
+  for (std::size_t above = 1; above < residents_.size(); ++above) {
+    if (hole_below(above) > 0) made.above_holes.push_back(above);
+  }
+  for (const Resident& resident : residents()) made.leaving.emplace_back(resident.last, resident.address);
+  std::ranges::make_heap(made.leaving, std::greater{});
+  return made;
+}
+
+void VtcmState::clear() {
+  residents_.erase(residents_.begin() + 1, residents_.end() - 1);
+  index_.reset();
+}
+
 void VtcmState::begin_step(std::int32_t step, std::vector<std::int32_t>& departed) {
   step_ = step;
   moves_.clear();
   moved_ = 0;
   is_large_.clear();
-  std::erase_if(residents_, [&](const Resident& resident) {
-    if (resident.last < step) departed.push_back(resident.span);
-    return resident.last < step;
-  });
+  std::vector<std::size_t> places;
+  for (auto& leaving = index().leaving; !leaving.empty() && leaving.front().first < step; leaving.pop_back()) {
+    const auto resident = std::ranges::lower_bound(residents(), leaving.front().second, {}, &Resident::address);
+    places.push_back(&*resident - residents_.data());
+    std::ranges::pop_heap(leaving, std::greater{});
+  }
+  std::ranges::sort(places);
+  for (const std::size_t place : places) departed.push_back(residents_[place].span);
+  if (!places.empty()) remove(places);
+}
+
+void VtcmState::remove(const std::vector<std::size_t>& places) {
+  std::vector<std::size_t>& holes = index().above_holes;
+  for (std::size_t& above : holes) above -= std::ranges::lower_bound(places, above) - places.begin();
+  const std::size_t old_holes = holes.size();
+  Resident* const all = residents_.data();
+  for (std::size_t i = 0; i < places.size(); ++i) {
+    const std::size_t end = i + 1 < places.size() ? places[i + 1] : residents_.size();
+    std::move(all + places[i] + 1, all + end, all + places[i] - i);
+    holes.push_back(places[i] - i);
+  }
+  residents_.resize(residents_.size() - places.size());
+  std::ranges::inplace_merge(holes, holes.begin() + static_cast<std::ptrdiff_t>(old_holes));
+  holes.erase(std::ranges::unique(holes).begin(), holes.end());
 }
 
 void VtcmState::put_at_its_address(const Resident& resident) {
   residents_.insert(std::ranges::upper_bound(residents_, resident.address, {}, &Resident::address), resident);
+  index_.reset();
 }
 
 bool VtcmState::admit(std::vector<Resident>& arrivals) {
@@ -69,9 +106,9 @@ std::vector<VtcmState::Insertion> VtcmState::find_holes(std::span<const Resident
   return placed;
 }
 
-std::vector<VtcmState::Hole> VtcmState::list_holes(std::int64_t smallest) const {
+std::vector<VtcmState::Hole> VtcmState::list_holes(std::int64_t smallest) {
   std::vector<Hole> holes;
-  for (std::size_t above = 1; above < residents_.size(); ++above) {
+  for (const std::size_t above : index().above_holes) {
     const Resident& below = residents_[above - 1];
     if (hole_below(above) >= smallest)
       holes.push_back({below.end(), hole_below(above), below.last, residents_[above].last, above});
@@ -114,6 +151,22 @@ void VtcmState::insert(std::vector<Insertion>& placed) {
     to = std::move_backward(first, from, to);
     from = first;
     *--to = resident;
+  }
+  if (!index_) return;
+  // What is left of a hole lies below one of its new residents, or below the old one above them.
+  std::vector<std::size_t> holes;
+  auto next = placed.rbegin();
+  for (const std::size_t above : index_->above_holes) {
+    std::size_t place = above + (next - placed.rbegin());
+    while (next != placed.rend() && next->first == above) ++next;
+    for (; place <= above + (next - placed.rbegin()); ++place) {
+      if (hole_below(place) > 0) holes.push_back(place);
+    }
+  }
+  index_->above_holes = std::move(holes);
+  for (const auto& [above, resident] : placed) {
+    index_->leaving.emplace_back(resident.last, resident.address);
+    std::ranges::push_heap(index_->leaving, std::greater{});
   }
 }
 
@@ -171,6 +224,7 @@ bool VtcmState::displace(const Run& run, std::vector<Hole> holes) {
     if (!take_hole(other, holes, placed)) return false;
   }
   residents_.erase(begin, end);
+  index_.reset();
   for (auto& [above, other] : placed) {
     record(other);
     if (above > run.end) above -= displaced.size();
@@ -183,6 +237,7 @@ bool VtcmState::displace(const Run& run, std::vector<Hole> holes) {
 void VtcmState::put_by_sliding(const Resident& resident) {
   const Run run = cheapest_to_slide(resident.size);
   for (std::size_t i = run.begin; i < run.end; ++i) residents_[i].address = residents_[i - 1].end();
+  index_.reset();
   put_in_hole(resident);
 }
 

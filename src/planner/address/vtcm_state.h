@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <limits>
+#include <optional>
 #include <span>
 #include <utility>
 #include <vector>
@@ -34,7 +35,7 @@ class VtcmState {
  public:
   VtcmState(std::int64_t capacity, Fit fit) : residents_{{.address = 0}, {.address = capacity}}, fit_(fit) {}
 
-  void clear() { residents_.erase(residents_.begin() + 1, residents_.end() - 1); }
+  void clear();
 
   /// Removes those whose last step has passed, and appends their spans to `departed`.
   void begin_step(std::int32_t step, std::vector<std::int32_t>& departed);
@@ -73,11 +74,22 @@ class VtcmState {
   /// A resident, and the one that it goes in before.
   using Insertion = std::pair<std::size_t, Resident>;
 
+  /// Spares a step the walk over all residents, of which there may be thousands. Arrivals and departures keep it up
+  /// to date; any other change drops it.
+  struct Index {
+    std::vector<std::size_t> above_holes;                        ///< The residents that have a hole below, ascending.
+    std::vector<std::pair<std::int32_t, std::int64_t>> leaving;  ///< A heap of last steps and addresses, soonest first.
+  };
+
+  Index& index();
+  /// These are ascending.
+  void remove(const std::vector<std::size_t>& places);
+
   /// Takes them in order, stops at the first that no hole has room for, and returns that one and the rest.
   std::span<const Resident> put_in_holes(std::span<const Resident> arrivals);
   [[nodiscard]] std::vector<Insertion> find_holes(std::span<const Resident> arrivals);
   bool put_in_hole(const Resident& resident) { return put_in_holes({&resident, 1}).empty(); }
-  [[nodiscard]] std::vector<Hole> list_holes(std::int64_t smallest) const;
+  [[nodiscard]] std::vector<Hole> list_holes(std::int64_t smallest);
   bool take_hole(Resident resident, std::vector<Hole>& holes, std::vector<Insertion>& placed);
   void insert(std::vector<Insertion>& placed);
   bool put_by_displacing(const Resident& resident);
@@ -94,6 +106,7 @@ class VtcmState {
   [[nodiscard]] std::int64_t hole_below(std::size_t i) const { return residents_[i].address - residents_[i - 1].end(); }
 
   std::vector<Resident> residents_;  // By address, between two sentinels of no size.
+  std::optional<Index> index_;
   Fit fit_;
   std::int32_t step_ = 0;
   std::vector<Move> moves_;

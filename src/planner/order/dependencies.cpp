@@ -87,23 +87,14 @@ Dependencies find_dependencies(const TaskGraph& tasks, const std::vector<Region>
   return result;
 }
 
-void hoist_wide_joins(const TaskGraph& tasks, std::size_t widest_region, Dependencies& dependencies) {
+void hoist_wide_joins(const TaskGraph& tasks, Dependencies& dependencies) {
+  if (tasks.wide_joins.empty()) return;
   const Workload& workload = tasks.workload;
-  std::vector<std::size_t> producers(tasks.tilings.size());
-  std::vector<std::optional<TensorId>> last_reader(tasks.tilings.size());
-  for (std::size_t task = 0; task < workload.tasks(); ++task) {
-    const TensorId kernel = tasks.tasks[task].kernel;
-    for (const std::int32_t other : dependencies.needs[task])
-      producers[index(kernel)] +=
-          std::exchange(last_reader[index(tasks.tasks[other].kernel)], kernel) != kernel ? 1 : 0;
-  }
-  if (std::ranges::none_of(producers, [&](std::size_t count) { return count > widest_region; })) return;
-
   // A hoisted task takes the place of the last that it waits for, and a stable sort puts it right after that one.
   std::vector<std::size_t> place(workload.tasks());
   for (std::size_t i = 0; i < dependencies.drivers.size(); ++i) place[dependencies.drivers[i]] = i;
   for (std::size_t task = 0; task < workload.tasks(); ++task) {
-    if (producers[index(tasks.tasks[task].kernel)] <= widest_region) continue;
+    if (!std::ranges::binary_search(tasks.wide_joins, tasks.tasks[task].kernel)) continue;
     std::size_t ready = 0;
     std::int64_t operands = 0;
     for (const std::int32_t other : dependencies.needs[task]) {

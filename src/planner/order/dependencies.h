@@ -19,9 +19,8 @@ struct Dependencies {
 
 [[nodiscard]] Dependencies find_dependencies(const TaskGraph& tasks, const std::vector<Region>& regions);
 
-/// A kernel that joins the results of more kernels than a region holds, such as the Concat after a long loop, would
-/// keep them all waiting. This drives each of its tasks as soon as its operands are there, unless it makes more than it
-/// reads.
-void hoist_wide_joins(const TaskGraph& tasks, std::size_t widest_region, Dependencies& dependencies);
+/// In its turn, a wide join would find all its operands waiting. This drives each of its tasks as soon as its own are
+/// there, unless it makes more than it reads.
+void hoist_wide_joins(const TaskGraph& tasks, Dependencies& dependencies);
 
 }  // namespace hexfit

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <span>
 
-#include "plan/sizes.h"
-
 namespace hexfit {
 namespace {
 
@@ -18,9 +16,8 @@ std::vector<int> number_alike(const Graph& graph, const std::vector<Kernel>& ker
     const Kernel& kernel = kernels[sequence[position]];
     std::vector<std::int64_t> key{static_cast<std::int64_t>(kernel.representative)};
     for (const Access& access : kernel.accesses) {
-      const Tensor& source = graph[access.source];
       key.push_back(std::min(longest, position - std::exchange(touched_at[index(access.source)], position)));
-      key.push_back(padded_size(source));
+      key.push_back(access.whole_bytes);
     }
     touched_at[index(kernel.id)] = position;
     numbers.push_back(known.try_emplace(std::move(key), known.size()).first->second);

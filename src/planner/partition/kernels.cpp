@@ -41,6 +41,7 @@ class FootprintProbe {
     if (axis < 0 || shared > kMostShared * whole) return result;
     const auto extent = static_cast<double>(access.extents[axis]);
     result.axis = axis;
+    result.block = static_cast<int>(graph_[source].layout.extent(axis));
     result.scale = extent / static_cast<double>(length);
     result.overlap = shared / whole * extent;
     return result;
@@ -92,7 +93,7 @@ class FootprintProbe {
       Slice slice = kernel_.op->whole();
       set_range(slice, axis_, lo, hi);
       task_reads(graph_, kernel_, slice, entry->second);
-      std::ranges::stable_sort(entry->second, {}, &Read::tensor);
+      sort_by_tensor(entry->second);
     }
     return entry->second;
   }
@@ -141,7 +142,10 @@ std::vector<Access> whole_accesses(const Graph& graph, const Tensor& tensor) {
     for (const Read& read : reads) {
       const std::size_t at = places.try_emplace(read.tensor, accesses.size()).first->second;
       if (at == accesses.size()) {
-        accesses.push_back({.source = read.tensor, .at_end = true});
+        accesses.push_back({.source = read.tensor,
+                            .role = graph[read.tensor].role,
+                            .at_end = true,
+                            .whole_bytes = padded_size(graph[read.tensor])});
         covers.push_back(read.box);
       }
       covers[at] = hull(covers[at], read.box);
@@ -215,7 +219,7 @@ std::vector<double> signature(const Graph& graph, const Kernel& kernel) {
       accumulator_size(tensor, whole.out), tensor.layout.flat());
   for (const DomainAxis& axis : kernel.axes) add(axis.extent, axis.unit);
   for (const Access& access : kernel.accesses) {
-    add(access.bytes, access.at_end, static_cast<int>(graph[access.source].role));
+    add(access.bytes, access.at_end, static_cast<int>(access.role));
     for (const std::int64_t extent : access.extents) add(extent);
     for (const std::int64_t extent : graph[access.source].layout.block) add(extent);
     for (const AffineAccess& map : access.maps) add(map.axis, map.scale, map.overlap, map.coverage);
@@ -224,6 +228,10 @@ std::vector<double> signature(const Graph& graph, const Kernel& kernel) {
 }
 
 }  // namespace
+
+bool Kernel::is_wide_join() const {
+  return std::ranges::count(accesses, Role::kComputed, &Access::role) > Policy().longest_region;
+}
 
 void set_range(Slice& slice, int axis, std::int64_t lo, std::int64_t hi) {
   const bool reduces = axis >= slice.out.rank();

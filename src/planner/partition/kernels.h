@@ -19,16 +19,20 @@ struct DomainAxis {
 /// An affine map: what a step along one axis of the domain does to the footprint in one source.
 struct AffineAccess {
   int axis = -1;        ///< The axis of the source that moves; -1 if every step reads the same.
+  int block = 1;        ///< The extent of the source's blocks on that axis.
   double scale = 0;     ///< Its movement for each unit of the domain.
   double overlap = 0;   ///< How much of it two neighbouring steps share.
   double coverage = 1;  ///< The share of the domain that reads the source: under 1 for a part of a concatenation.
 };
 
+/// It repeats what the search needs of the source, so that the search of a long graph stays out of its tensors.
 struct Access {
   TensorId source{};
-  Dims extents;         ///< Of all that the kernel reads of it.
-  double bytes = 0;     ///< The same, padded.
-  bool at_end = false;  ///< Read only when a chain ends.
+  Role role = Role::kComputed;   ///< The source's.
+  bool at_end = false;           ///< Read only when a chain ends.
+  Dims extents;                  ///< Of all that the kernel reads of it.
+  double bytes = 0;              ///< The same, padded.
+  std::int64_t whole_bytes = 0;  ///< Of all the source, padded.
   std::vector<AffineAccess> maps;
 };
 
@@ -40,6 +44,9 @@ struct Kernel {
   std::vector<Access> accesses;
   std::int64_t fetched_bytes = 0;  ///< What one task doing everything would fetch by index.
   std::size_t representative = 0;  ///< The first kernel that has the same sizes and footprints, maybe itself.
+
+  /// Whether it reads the results of more kernels than a region holds, as the Concat after a long loop does.
+  [[nodiscard]] bool is_wide_join() const;
 };
 
 /// The kernels that the outputs need, in the graph's order.

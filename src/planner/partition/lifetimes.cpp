@@ -16,7 +16,7 @@ Lifetimes::Lifetimes(const Graph& graph, const std::vector<Kernel>& kernels, con
     const Kernel& kernel = kernels[sequence[position]];
     touch(kernel.id, kernel.bytes);
     for (const Access& access : kernel.accesses) {
-      if (graph[access.source].role != Role::kWeight) touch(access.source, access.bytes);
+      if (access.role != Role::kWeight) touch(access.source, access.bytes);
     }
   }
   for (const Lifetime& life : lives_) {

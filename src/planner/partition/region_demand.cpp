@@ -109,7 +109,7 @@ DemandModel::Use DemandModel::use_of(const Kernel& kernel, const Member& member,
     sliding.skipped = map.axis < 0 && map.coverage * extent <= step;
     sliding.axis = map.axis;
     if (map.axis < 0) continue;
-    sliding.block = static_cast<double>(graph_[access.source].layout.extent(map.axis));
+    sliding.block = map.block;
     sliding.extent = whole_units(static_cast<double>(access.extents[map.axis]), sliding.block);
     sliding.step = sliding.fresh = map.scale * step;
     sliding.last_row_needed = map.scale * leads[i] + map.overlap / 2;
@@ -147,7 +147,7 @@ void DemandModel::add_task(const Kernel& kernel, const Member& member, const Lea
   double pinned = own.pinned;
   double operands = 0;
   for (const Access& access : kernel.accesses) {
-    const Source source = graph_[access.source].starts_in_ddr() ? Source::kDdr : Source::kEarlierRegion;
+    const Source source = access.role == Role::kComputed ? Source::kEarlierRegion : Source::kDdr;
     int& slot = slots_[index(access.source)];
     if (slot < 0) {
       slot = static_cast<int>(uses_.size());
@@ -228,7 +228,7 @@ std::optional<Member> DemandModel::beside(const Kernel& kernel) const {
   if (depth_ != 1) return std::nullopt;
   for (const Access& access : kernel.accesses) {
     const int slot = slots_[index(access.source)];
-    if (slot < 0 || uses_[slot].along[0].axis < 0 || graph_[access.source].role == Role::kWeight) continue;
+    if (slot < 0 || uses_[slot].along[0].axis < 0 || access.role == Role::kWeight) continue;
     const SlidingWindow& sliding = uses_[slot].along[0];
     for (int axis = 0; axis < std::ssize(kernel.axes); ++axis) {
       const AffineAccess& map = access.maps[axis];

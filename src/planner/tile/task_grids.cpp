@@ -128,11 +128,11 @@ std::int64_t TaskNeed::of(const Slice& slice) const {
   std::vector<Read> reads;
   task_reads(graph, tensor, slice, reads);
   std::set<std::pair<TensorId, std::int32_t>> counted;
-  std::ranges::stable_sort(reads, {}, &Read::tensor);
-  for (auto read = reads.begin(); read != reads.end(); ++read) {
+  sort_by_tensor(reads);
+  for (auto read = reads.begin(), first = read; read != reads.end(); ++read) {
+    if (first->tensor != read->tensor) first = read;
     const Tensor& source = graph[read->tensor];
     if (tilings == nullptr || source.starts_in_ddr()) {
-      const auto first = std::ranges::lower_bound(reads.begin(), read, read->tensor, {}, &Read::tensor);
       if (std::ranges::find(first, read, read->box, &Read::box) == read)
         need += round_up(padded_size(source, read->box), block);
       continue;

@@ -107,12 +107,22 @@ Planned<TaskGraph> tile(const Kernels& lowered, const Partition& partition, cons
   constexpr std::int64_t kGainsInCapacity = 128;
   std::vector<bool> exact(graph.size(), policy.largest_task == 0);
   std::map<TensorId, int> halvings;
+  // The estimate of a wide join leaves out the padding of its many parts. Cutting it now spares listing every task
+  // twice.
+  std::vector<TensorId> wide_joins;
+  for (const Kernel& kernel : kernels) {
+    if (!kernel.is_wide_join()) continue;
+    wide_joins.push_back(kernel.id);
+    const Planned<bool> cut = fit_footprints({graph, kernel, block}, {kernel.id}, capacity, tilings[index(kernel.id)]);
+    if (!cut) return tl::unexpected(cut.error());
+  }
   while (true) {
     if (too_many_tasks(kernels, tilings)) return past_limit(kMaxTasks, "tasks");
     cut_tensors(graph, kernels, capacity / kGainsInCapacity, block, exact, tilings);
     if (too_many_tiles(tilings)) return past_limit(kMostTiles, "tiles");
     TaskGraph tasks = list_tasks(graph, partition.regions, std::move(tilings), block);
     const std::map<TensorId, Oversized> oversized = oversized_tasks(tasks, capacity);
+    tasks.wide_joins = wide_joins;
     if (oversized.empty()) return tasks;
     tilings = std::move(tasks.tilings);
     const std::vector<bool> was_exact = exact;

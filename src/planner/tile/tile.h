@@ -18,6 +18,7 @@ struct TaskGraph {
   /// by its place here.
   std::vector<Task> tasks;
   Workload workload;
+  std::vector<TensorId> wide_joins;  ///< Ascending.
 };
 
 /// Every task fits in `memory`. Fails if some kernel has no task that small.

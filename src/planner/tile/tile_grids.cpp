@@ -1,5 +1,6 @@
 // Cuts each tensor into tiles: where its own tasks end, and where its readers' footprints do.
 #include <algorithm>
+#include <utility>
 
 #include "base/interrupt.h"
 #include "ir/footprints.h"
@@ -78,19 +79,17 @@ Cuts with_edges(Cuts cuts, const FootprintEdges& edges, std::int64_t block, std:
 
 void cut_tensors(const Graph& graph, const std::vector<Kernel>& kernels, std::int64_t least_gain, std::int64_t block,
                  const std::vector<bool>& exact, std::vector<Tiling>& tilings) {
+  // A tile takes whole blocks of VTCM, so more tiles than the tensor has blocks would mostly be waste.
+  std::vector<std::int64_t> most_tiles(graph.size());
   std::vector<bool> may_be_cut(graph.size());
   for (const Kernel& kernel : kernels) {
     tilings[index(kernel.id)].tiles = tilings[index(kernel.id)].tasks;
-    for (const Access& access : kernel.accesses) may_be_cut[index(access.source)] = true;
-  }
-  // A tile takes whole blocks of VTCM, so more tiles than the tensor has blocks would mostly be waste.
-  const auto most_tiles = [&](std::size_t i) {
-    return ceil_div(padded_size(graph.tensors[i]), block) * (exact[i] ? 2 : 1);
-  };
-  for (std::size_t i = 0; i < graph.size(); ++i) {
-    if (!may_be_cut[i]) continue;
-    if (graph.tensors[i].starts_in_ddr()) tilings[i].tiles = Grid::whole(graph.tensors[i].shape);
-    may_be_cut[i] = tilings[i].tiles.cells() < most_tiles(i);
+    for (const Access& access : kernel.accesses) {
+      const std::size_t i = index(access.source);
+      if (std::exchange(most_tiles[i], ceil_div(access.whole_bytes, block) * (exact[i] ? 2 : 1)) > 0) continue;
+      if (access.role != Role::kComputed) tilings[i].tiles = Grid::whole(graph.tensors[i].shape);
+      may_be_cut[i] = most_tiles[i] > 1 && tilings[i].tiles.cells() < most_tiles[i];
+    }
   }
   const std::vector<std::vector<FootprintEdges>> edges = footprint_edges(graph, kernels, tilings, may_be_cut);
   for (std::size_t i = 0; i < graph.size(); ++i) {
@@ -105,7 +104,7 @@ void cut_tensors(const Graph& graph, const std::vector<Kernel>& kernels, std::in
         const std::int64_t unit = tensor.layout.extent(axis);
         tiles.cuts[axis] = with_edges(own.cuts[axis], edges[i][axis], unit, least);
       }
-      if (tiles.cells() <= most_tiles(i)) break;
+      if (tiles.cells() <= most_tiles[i]) break;
     }
   }
 }
