@@ -16,7 +16,8 @@ from support import ROOT
 
 BUILD = ROOT / "build" / "sanitize"
 COMMITTED = ROOT / "tests" / "fuzz" / "corpus"
-LIMITS = ["-timeout=10", "-rss_limit_mb=2048", f"-max_len={LONGEST}"]
+# Under the sanitizers, importing a loop of the most trips that hexfit allows takes ten seconds.
+LIMITS = ["-timeout=30", "-rss_limit_mb=2048", f"-max_len={LONGEST}"]
 REPORTING = ["-print_funcs=0", "-print_final_stats=1"]
 
 

@@ -107,13 +107,20 @@ void read_onnx(const std::string& bytes) {
   if (runs) run_on_zeros(result);
 }
 
+/// Trips that work on weights alone, or cannot be sized, are not in the imported graph. But they are rewritten.
+bool unrolls_to_many_nodes(const Request& request) {
+  const bool has_loop = request.model.bytes->find("body") != std::string::npos;
+  return has_loop && Optimizer(request, {}).opened().network.nodes->size() > 1000;
+}
+
 /// A result that computes something else is a finding. The file's size picks the chip, and whether every rewrite is
 /// forced or the search chooses.
 void optimize_onnx(const std::string& bytes) {
   Request request = quick_request(bytes);
   request.target = bytes.size() % 5 == 0 ? "qcs6490" : "sm8650";
   request.forecast = false;
-  if (!is_within(import_for(request).graph, 200, 1 << 13)) throw BadInput("it is too large to try quickly");
+  if (!is_within(import_for(request).graph, 200, 1 << 13) || unrolls_to_many_nodes(request))
+    throw BadInput("it is too large to try quickly");
   OptimizeOptions options{
       .choice = parse_rewrite_choice({{"--allow-io", bytes.size() % 2 == 0 ? "layout" : "cache,logits"}})};
   if (bytes.size() % 3 != 0) {

@@ -123,6 +123,11 @@ std::vector<std::string> notes_on(const Request& request, const rewrite::Network
   if (result.quantization && result.quantization->accuracy.samples < kAdvisedSamples)
     notes.emplace_back(
         "So few samples may miss values that real inputs reach, which are then clipped. A hundred are usual.");
+  if (result.comparison.noise && result.comparison.failure.empty()) {
+    notes.emplace_back(
+        "On the inputs that were tried, the original's results turn on how its floats are rounded, so the comparison "
+        "proves little. Pass real ones with --inputs.");
+  }
   if (result.comparison.partial)
     notes.emplace_back("Some repairs were not compared with the original, as that needs a run of the whole model.");
   if (options.inputs && !result.comparison.whole)
@@ -211,9 +216,12 @@ Optimized optimize(const Request& request, const OptimizeOptions& options) {
       compare_models(original, import_to_compare(asked), form.network, inputs, assumed);
   if (!comparison) comparison = compare_subgraphs(optimizer.search().replayed(form.recipe));
   if (!comparison->whole && optimizer.opened().flattened) comparison->partial = true;
-  // An approximate rewrite that nobody asked for must not cost the others, where the model's own values defeat it.
   const auto approximate =
       std::ranges::find(form.recipe, rewrite::Exactness::kApproximate, &rewrite::Rewrite::exactness);
+  // Rounding excuses only what is equal on paper.
+  if (comparison->noise && comparison->failure.empty() && approximate != form.recipe.end())
+    comparison->failure = fmt::format("a result differs by {:.2g} of its range", comparison->max_error);
+  // An approximate rewrite that nobody asked for must not cost the others, where the model's own values defeat it.
   if (!comparison->failure.empty() && approximate != form.recipe.end() && !options.choice.only && !options.inputs &&
       !is_what_if(request.precision.precision)) {
     OptimizeOptions without = options;

@@ -139,7 +139,8 @@ class Attention final : public Primitive {
   /// Rounded to float32, so that the state holds the greatest score exactly.
   [[nodiscard]] double score(double product, double bias) const {
     const double scaled = product * scale_;
-    return static_cast<float>((softcap_ > 0 ? softcap_ * std::tanh(scaled / softcap_) : scaled) + bias);
+    const double sum = (softcap_ > 0 ? softcap_ * std::tanh(scaled / softcap_) : scaled) + bias;
+    return in_doubles_ ? sum : static_cast<float>(sum);
   }
 
   /// Turns scores into weights, and rescales the query's state to the new greatest score.
@@ -166,6 +167,7 @@ class Attention final : public Primitive {
   std::int64_t offset_;
   std::int64_t window_;
   std::int64_t sharing_ = 1;
+  bool in_doubles_ = flag("in_doubles");
 };
 
 class Rope final : public Primitive {

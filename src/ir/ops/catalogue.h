@@ -48,7 +48,8 @@ inline constexpr std::string_view kMatMul = "matmul";
 inline constexpr std::string_view kExpertMatMul = "expert_matmul";
 /// (q[B,H,S,D], k[B,Hkv,T,D], v[B,Hkv,T,Dv], bias?) -> [B,H,S,Dv], by online softmax over a chain along T.
 /// `bias`, of rank 4, broadcasts to [B,H,S,T] and is added to the scaled scores. scale, softcap?, causal? with
-/// offset? (query i sees keys up to i + offset), window? (and only the last `window` of those).
+/// offset? (query i sees keys up to i + offset), window? (and only the last `window` of those), in_doubles?
+/// (scores are not rounded to float32, which suits only a task that is a whole chain).
 inline constexpr std::string_view kAttention = "attention";
 /// (x[...,D], cos, sin): the first `rotary_dim`? channels of x are rotated in pairs, (i, i + rotary_dim/2) or with
 /// interleaved? (2i, 2i + 1). cos and sin have x's rank, broadcast to it, and end in rotary_dim or half of it.

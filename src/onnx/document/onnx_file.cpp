@@ -91,7 +91,14 @@ class Reader {
     if (proto.attribute_size() > 1000)
       throw BadInput(fmt::format("node \"{}\" has over 1000 attributes", printable(result.name)));
     for (const auto& entry : proto.attribute()) attribute(entry, result);
-    for (const auto& entry : result.graphs) append_free_names(*entry.second, result.captures);
+    for (const auto& [attribute, body] : result.graphs) {
+      if (find_by(body->outputs, "", &ValueInfo::name) != nullptr) {
+        throw BadInput(
+            fmt::format("node \"{}\": an output of its {} has no name", printable(result.name), printable(attribute)),
+            "export the model again");
+      }
+      append_free_names(*body, result.captures);
+    }
     return result;
   }
 

@@ -12,7 +12,9 @@ struct Comparison {
   int subgraphs = 0;     ///< How many were compared, if the whole model was not.
   bool whole = false;
   bool partial = false;  ///< Some of the changes could not be compared.
-  std::string failure;   ///< Where they differ by more than rounding; empty if nowhere.
+  /// Where they differ by no more than the original's own floats round: how far that takes it, as a share of the range.
+  std::optional<double> noise;
+  std::string failure;  ///< Where they differ by more than rounding; empty if nowhere.
 };
 
 /// Each whole, by the original model's names.

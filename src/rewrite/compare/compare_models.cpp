@@ -14,8 +14,6 @@ namespace {
 
 /// About a second and a half.
 constexpr double kMostUnaskedSteps = 1.5e9;
-/// With its rounding, the result may stray this many times further from the real values than the original does.
-constexpr double kMostNoiseRatio = 2.5;
 
 Patch after_change(Patch patch, const IoChange* change) {
   if (change == nullptr) return patch;
@@ -65,18 +63,27 @@ class ModelComparer {
       for (double& value : inputs[port.name].values)
         value = rounded(change != nullptr ? change->type : port.type, value);
     }
-    const auto [expected, actual] = run(inputs, false);
-    const auto [noisy, result] = network_.has_roundings() ? run(inputs, true) : std::pair(expected, actual);
+    const std::vector<Pair> real = run(inputs, Rounded::kNothing);
+    const std::vector<Pair> coded = network_.has_roundings() ? run(inputs, Rounded::kCodes) : real;
+    std::vector<Pair> floats;
     Comparison comparison{.whole = true};
-    for (std::size_t i = 0; i < expected.size(); ++i) {
+    for (std::size_t i = 0; i < real.size(); ++i) {
       const Port& port = original_.outputs[i];
       const DType type = change_of(port.name) != nullptr ? change_of(port.name)->type : port.type;
       const double allowed = tolerance(network_, type);
-      const double error = difference(noisy[i], result[i], type);
+      const double unrounded = difference(real[i].before, real[i].after, type);
+      const double error = difference(coded[i].before, coded[i].after, type);
       comparison.max_error = std::max(comparison.max_error, error);
-      const double unrounded = difference(expected[i], actual[i], type);
-      if (unrounded <= allowed && error <= allowed + kMostNoiseRatio * difference(expected[i], noisy[i], type))
-        continue;
+      std::optional<double> noise = 0;
+      if (unrounded > allowed) {
+        if (floats.empty()) floats = run(inputs, Rounded::kFloats);
+        noise = explaining_noise(real[i], floats[i], type, allowed);
+        comparison.noise = std::max(comparison.noise, noise);
+      }
+      const bool codes_agree =
+          !network_.has_roundings() ||
+          error <= allowed + kMostNoiseRatio * (difference(real[i].before, coded[i].before, type) + noise.value_or(0));
+      if (noise && codes_agree) continue;
       comparison.failure = fmt::format("the output \"{}\" differs by {:.2g} of its range", printable(port.name),
                                        std::max(error, unrounded));
     }
@@ -89,18 +96,20 @@ class ModelComparer {
   }
 
   /// The original's outputs as the changes would leave them, and the result's.
-  [[nodiscard]] std::pair<std::vector<Patch>, std::vector<Patch>> run(const GivenInputs& inputs, bool rounding) const {
+  [[nodiscard]] std::vector<Pair> run(const GivenInputs& inputs, Rounded what) const {
     const auto as_given = [&](const hexfit::Tensor& input, const Box&) { return inputs.at(input.name); };
     const auto as_changed = [&](const hexfit::Tensor& input, const Box&) {
       return after_change(inputs.at(input.name), change_of(input.name));
     };
     std::vector<Patch> expected;
     std::vector<Patch> actual;
-    in_parallel(
-        0, [&] { expected = before_.run(as_given, rounding); }, [&] { actual = after_.run(as_changed, rounding); });
+    in_parallel(0, [&] { expected = before_.run(as_given, what); }, [&] { actual = after_.run(as_changed, what); });
+    std::vector<Pair> pairs;
+    pairs.reserve(expected.size());
     for (std::size_t i = 0; i < expected.size(); ++i)
-      expected[i] = after_change(std::move(expected[i]), change_of(original_.outputs[i].name));
-    return {std::move(expected), std::move(actual)};
+      pairs.push_back(
+          {after_change(std::move(expected[i]), change_of(original_.outputs[i].name)), std::move(actual[i])});
+    return pairs;
   }
 
   const hexfit::Model& original_;

@@ -70,7 +70,9 @@ Subgraph subgraph_of(const Edits& edits, const Claim& claim) {
                              (!value->constant->available() || value->elements() > kMostRealWeights);
     const bool is_common =
         entry.mapped() == kBoth && !value->fixed && !holds_flags(value) && !is_new_arrangement(value);
-    if (is_invented || value->is(kInput) || is_common || (value->node->opaque && value != claim.before)) {
+    // A rewrite may have read the values of a weight, however it is made.
+    const bool is_unfollowed = value->node->opaque && !value->fixed && value != claim.before;
+    if (is_invented || value->is(kInput) || is_common || is_unfollowed) {
       subgraph.leaves.push_back(value);
       continue;
     }
@@ -124,11 +126,19 @@ std::vector<Box> boxes_to_compare(const Graph& graph) {
   return {Box::whole(extents), last};
 }
 
+struct Outcome {
+  double error = 0;
+  std::optional<double> noise;  ///< As in Comparison.
+  bool differs = false;
+};
+
 /// Nothing if an operator needs a real weight where one was invented, or if it is too large.
-std::optional<double> error_of(const Network& network, const Subgraph& subgraph) {
+std::optional<Outcome> outcome_of(const Network& network, const Subgraph& subgraph) {
   const hexfit::Model model = imported(network, subgraph);
   if (!model.missing.empty()) return std::nullopt;
-  double error = 0;
+  const DType type = subgraph.claim.before->type;
+  const double allowed = tolerance(network, type);
+  Outcome outcome;
   for (const Box& box : boxes_to_compare(model.graph)) {
     if (Evaluation(model.graph, {box, box}).cost() > kMostCornerSteps) return std::nullopt;
     const auto run = [&](double most_index) {
@@ -139,22 +149,30 @@ std::optional<double> error_of(const Network& network, const Subgraph& subgraph)
         const double size = input.name.starts_with("weight") ? 0.1 : 1;
         return random_patch(input, part, -size, size);
       };
-      const auto gap = [&](bool rounding) {
-        const std::vector<Patch> results = Evaluation(model.graph, {box, box}).run(random, rounding);
-        return difference(results[0], results[1], subgraph.claim.before->type);
+      const auto both = [&](Rounded what) {
+        std::vector<Patch> results = Evaluation(model.graph, {box, box}).run(random, what);
+        return Pair{std::move(results[0]), std::move(results[1])};
       };
+      const Pair real = both(Rounded::kNothing);
+      double error = difference(real.before, real.after, type);
       // Codes that a rewrite reads as numbers are always rounded, so then the other side must round too.
-      const double unrounded = gap(false);
-      const bool differs = unrounded > tolerance(network, subgraph.claim.before->type);
-      return differs && subgraph.claim.before->fixed ? std::min(unrounded, gap(true)) : unrounded;
+      if (error > allowed && subgraph.claim.before->fixed) {
+        const Pair coded = both(Rounded::kCodes);
+        error = std::min(error, difference(coded.before, coded.after, type));
+      }
+      outcome.error = std::max(outcome.error, error);
+      if (error <= allowed) return;
+      const std::optional<double> noise = explaining_noise(real, both(Rounded::kFloats), type, allowed);
+      outcome.noise = std::max(outcome.noise, noise);
+      outcome.differs = outcome.differs || !noise;
     };
     try {
-      error = std::max(error, run(1));
+      run(1);
     } catch (const BadInput&) {
-      error = std::max(error, run(0));  // An axis of extent 1 has no index but 0.
+      run(0);  // An axis of extent 1 has no index but 0.
     }
   }
-  return error;
+  return outcome;
 }
 
 }  // namespace
@@ -169,19 +187,19 @@ Comparison compare_subgraphs(const Network& network) {
     }
   }
   const std::vector<Subgraph> subgraphs = mapped(smallest, [](const auto& entry) { return entry.second; });
-  std::vector<std::optional<double>> errors(subgraphs.size());
-  parallel_for(subgraphs.size(), 0, [&](std::size_t i) { errors[i] = error_of(network, subgraphs[i]); });
+  std::vector<std::optional<Outcome>> outcomes(subgraphs.size());
+  parallel_for(subgraphs.size(), 0, [&](std::size_t i) { outcomes[i] = outcome_of(network, subgraphs[i]); });
   Comparison comparison;
   for (std::size_t i = 0; i < subgraphs.size(); ++i) {
-    const std::optional<double> error = errors[i];
-    comparison.partial = comparison.partial || !error;
-    if (!error) continue;
+    const std::optional<Outcome>& outcome = outcomes[i];
+    comparison.partial = comparison.partial || !outcome;
+    if (!outcome) continue;
     ++comparison.subgraphs;
-    const Value before = subgraphs[i].claim.before;
-    comparison.max_error = std::max(comparison.max_error, *error);
-    if (*error <= tolerance(network, before->type)) continue;
-    comparison.failure =
-        fmt::format("what replaces node \"{}\" differs by {:.2g} of its range", printable(before->node->name), *error);
+    comparison.max_error = std::max(comparison.max_error, outcome->error);
+    comparison.noise = std::max(comparison.noise, outcome->noise);
+    if (!outcome->differs) continue;
+    comparison.failure = fmt::format("what replaces node \"{}\" differs by {:.2g} of its range",
+                                     printable(subgraphs[i].claim.before->node->name), outcome->error);
   }
   return comparison;
 }

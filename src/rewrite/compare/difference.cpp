@@ -58,6 +58,13 @@ double difference(const Patch& expected, const Patch& actual, DType type) {
                         : unlike / static_cast<double>(expected.values.size());
 }
 
+std::optional<double> explaining_noise(const Pair& real, const Pair& floats, DType type, double allowed) {
+  const double noise = difference(real.before, floats.before, type);
+  const double error =
+      std::min(difference(real.before, real.after, type), difference(floats.before, floats.after, type));
+  return error <= allowed + kMostNoiseRatio * noise ? std::optional(noise) : std::nullopt;
+}
+
 double tolerance(const Network& network, DType type) {
   const auto of_type = [](DType one) { return one == DType::kFloat16 ? 5e-3 : one == DType::kBFloat16 ? 4e-2 : 1e-4; };
   double most = is_float(type) ? of_type(type) : 1e-3;

@@ -5,6 +5,7 @@
 #include "base/interrupt.h"
 #include "base/ranges.h"
 #include "ir/constants.h"
+#include "ir/ops/catalogue.h"
 #include "ir/ops/values.h"
 
 namespace hexfit::rewrite {
@@ -20,6 +21,18 @@ void round_to_codes(const hexfit::Tensor& tensor, Patch& patch) {
   for (double& value : patch.values)
     value = (std::clamp(std::nearbyint(value / scale) + zero, lowest(tensor.stored), highest(tensor.stored)) - zero) *
             scale;
+}
+
+void round(Rounded what, const hexfit::Tensor& tensor, Patch& patch) {
+  if (what == Rounded::kCodes) round_to_codes(tensor, patch);
+  if (what != Rounded::kFloats || !is_float(tensor.type)) return;
+  for (double& value : patch.values) value = rounded(tensor.type, value);
+}
+
+/// Attention is the one kernel that rounds on its way, unless it is told not to.
+OperatorPtr in_doubles(const OperatorPtr& op) {
+  if (op->kind() != kind::kAttention) return op;
+  return make_operator(op->kind(), Attributes(op->attributes()).set_int("in_doubles", 1), op->definition().inputs);
 }
 
 }  // namespace
@@ -50,7 +63,7 @@ Evaluation::Evaluation(const Graph& graph, std::vector<Box> boxes)
   }
 }
 
-std::vector<Patch> Evaluation::run(const InputValues& inputs, bool rounding) const {
+std::vector<Patch> Evaluation::run(const InputValues& inputs, Rounded what) const {
   std::vector<int> reads_left(graph_.size());
   for (std::size_t i = 0; i < graph_.size(); ++i) {
     for (const TensorId input : graph_.tensors[i].inputs) reads_left[index(input)] += needed_[i] ? 1 : 0;
@@ -65,7 +78,7 @@ std::vector<Patch> Evaluation::run(const InputValues& inputs, bool rounding) con
     if (tensor.role != Role::kInput)
       return --reads_left[index(id)] > 0 ? values[index(id)] : std::move(values[index(id)]);
     Patch given = inputs(tensor, *needed_[index(id)]);
-    if (rounding) round_to_codes(tensor, given);
+    round(what, tensor, given);
     return given;
   };
   for (std::size_t i = 0; i < graph_.size(); ++i) {
@@ -75,8 +88,9 @@ std::vector<Patch> Evaluation::run(const InputValues& inputs, bool rounding) con
     const hexfit::Slice slice{*needed_[i], Box::whole(tensor.op->reduction())};
     std::vector<double> state(slice.reduce.rank() == 0 ? 0 : tensor.op->state_elements(slice.out));
     values[i] = Patch::filled(slice.out, 0);
-    tensor.op->compute(mapped(tensor.inputs, take), slice, state, values[i]);
-    if (rounding) round_to_codes(tensor, values[i]);
+    const OperatorPtr op = what == Rounded::kFloats ? tensor.op : in_doubles(tensor.op);
+    op->compute(mapped(tensor.inputs, take), slice, state, values[i]);
+    round(what, tensor, values[i]);
   }
   std::vector<Patch> outputs;
   outputs.reserve(boxes_.size());

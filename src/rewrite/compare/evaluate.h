@@ -11,6 +11,13 @@ namespace hexfit::rewrite {
 /// The values of a box of an input.
 using InputValues = std::function<Patch(const hexfit::Tensor& input, const Box& box)>;
 
+/// What an evaluation rounds.
+enum class Rounded : std::uint8_t {
+  kNothing,
+  kCodes,   ///< Quantised activations.
+  kFloats,  ///< Each float to its declared type, as a runtime does.
+};
+
 class Evaluation {
  public:
   /// `boxes` has one for each output of `graph`.
@@ -19,8 +26,8 @@ class Evaluation {
   /// In steps that each take about a nanosecond.
   [[nodiscard]] double cost() const { return cost_; }
   [[nodiscard]] bool has_weights() const { return has_weights_; }
-  /// Without `rounding`, quantised activations keep their real values. Throws BadInput for an index out of range.
-  [[nodiscard]] std::vector<Patch> run(const InputValues& inputs, bool rounding) const;
+  /// Throws BadInput for an index out of range.
+  [[nodiscard]] std::vector<Patch> run(const InputValues& inputs, Rounded what) const;
 
  private:
   const Graph& graph_;

@@ -42,6 +42,7 @@ Network apply_expansion(const Network& network, const Context& context, Expansio
   std::vector<Value> results;
   const auto rule = [&](Editor& edit, Value value) -> Value {
     const Node& node = *value->node;
+    if (value->fixed) return nullptr;  // ONNX Runtime works it out when it loads the model.
     if (expanded != &node) {
       expanded = &node;
       const bool is_sized =

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <limits>
 
 #include "base/ranges.h"
 #include "rewrite/network/operand_types.h"
@@ -16,20 +17,21 @@ constexpr double kLargest = 1e18;
 
 /// Masks and open limits are huge on purpose, and these only pass them on or compare with them.
 constexpr auto kTakeAnyNumber = std::to_array<std::string_view>(
-    {"Cast",   "CastLike", "Clip",           "Concat", "ConstantOfShape", "Equal", "Expand",
-     "Gather", "Greater",  "GreaterOrEqual", "Less",   "LessOrEqual",     "Max",   "Min",
-     "Pad",    "Reshape",  "ScatterND",      "Slice",  "Trilu",           "Where"});
-/// These may apply a mask, which is negative.
-constexpr auto kTakeMasks = std::to_array<std::string_view>(
-    {"Add", "Attention", "Mul", "com.microsoft.Attention", "com.microsoft.MultiHeadAttention"});
+    {"Cast", "CastLike", "Clip", "Concat", "ConstantOfShape", "Equal", "Expand", "Gather", "Greater", "GreaterOrEqual",
+     "Less", "LessOrEqual", "Max", "Min", "Pad", "Reshape", "ScatterND", "Slice", "Where"});
+
+/// A mask is negative.
+bool may_be_mask(std::string_view type, std::size_t operand) {
+  if (type == "com.microsoft.Attention" || type == "com.microsoft.MultiHeadAttention") return operand == 5;
+  return type == "Add" || type == "Mul" || (type == "Attention" && operand == 3);
+}
 
 bool has_extreme_numbers(const Node& node) {
   const std::string& type = node.op->type;
   const bool takes_any = contains(kTakeAnyNumber, type);
-  const bool takes_masks = contains(kTakeMasks, type);
   const bool divides = type == "Div" || type == "Mod" || type == "QuantizeLinear";
-  const auto is_extreme = [&](double value) {
-    return std::isnan(value) || (!takes_any && (value >= kLargest || (!takes_masks && value <= -kLargest)));
+  const auto is_extreme = [&](double value, bool masks) {
+    return std::isnan(value) || (!takes_any && (value >= kLargest || (!masks && value <= -kLargest)));
   };
   const auto is_tiny = [](double value) { return std::abs(value) < 1 / kLargest; };
   for (std::size_t i = 0; i < node.inputs.size(); ++i) {
@@ -37,7 +39,7 @@ bool has_extreme_numbers(const Node& node) {
     const std::shared_ptr<const Patch> known =
         operand != nullptr && is_float(operand->type) ? known_values(operand) : nullptr;
     if (!known) continue;
-    if (std::ranges::any_of(known->values, is_extreme) ||
+    if (std::ranges::any_of(known->values, [&](double one) { return is_extreme(one, may_be_mask(type, i)); }) ||
         (divides && i == 1 && std::ranges::any_of(known->values, is_tiny)))
       return true;
   }
@@ -47,7 +49,9 @@ bool has_extreme_numbers(const Node& node) {
     const auto vanishes = [&](double one) {
       return entry.first != "epsilon" && is_tiny(one) && (one != 0 || type == "Celu");
     };
-    if (std::ranges::any_of(*reals, is_extreme) || std::ranges::any_of(*reals, vanishes)) return true;
+    if (std::ranges::any_of(*reals, [&](double one) { return is_extreme(one, entry.first == "mask_filter_value"); }) ||
+        std::ranges::any_of(*reals, vanishes))
+      return true;
   }
   return false;
 }
@@ -57,6 +61,30 @@ bool has_endless_axis(Value operand) {
   constexpr std::int64_t kLongest = std::int64_t{1} << 31;
   return operand != nullptr &&
          std::ranges::any_of(operand->shape, [](std::int64_t extent) { return extent > kLongest; });
+}
+
+/// Rules compute with indices and counts in 32 bits, as the NPU does.
+bool has_wide_integers(const Node& node) {
+  const auto is_wide = [](double value) { return std::abs(value) > std::numeric_limits<std::int32_t>::max(); };
+  return !contains(kTakeAnyNumber, node.op->type) && std::ranges::any_of(node.inputs, [&](Value operand) {
+    const std::shared_ptr<const Patch> known =
+        operand != nullptr && operand->type == DType::kInt64 ? known_values(operand) : nullptr;
+    return known && std::ranges::any_of(known->values, is_wide);
+  });
+}
+
+/// Codes mean nothing without the step that made them.
+bool reads_degenerate_codes(const Node& node) {
+  return node.op->type == "DequantizeLinear" && !node.inputs.empty() && node.inputs[0] != nullptr &&
+         node.inputs[0]->node->op->type == "QuantizeLinear" && node.inputs[0]->node->degenerate;
+}
+
+/// Only Pad may crop.
+bool has_negative_padding(const Node& node) {
+  const Attributes::Entry* entry = find_by(node.op->attributes.entries(), "pads", &Attributes::Entry::first);
+  const auto* pads =
+      entry != nullptr && node.op->type != "Pad" ? std::get_if<Attributes::Ints>(&entry->second) : nullptr;
+  return pads != nullptr && std::ranges::min(*pads) < 0;
 }
 
 /// The indices of a pool over another shape point into other planes, or past the end.
@@ -88,8 +116,11 @@ bool mixes_types_in_attention(const Node& node) {
 }  // namespace
 
 bool is_degenerate(const Node& node, int opset, bool fixed) {
-  const bool numbers_count = !fixed || node.op->type == "DequantizeLinear";
-  return is_ill_typed(node, opset) || (numbers_count && has_extreme_numbers(node)) || mixes_types_in_attention(node) ||
+  // Work on weights alone is folded, and masks are made that way. But quantised weights are written out.
+  const bool numbers_count = !fixed || node.op->type == "QuantizeLinear" || node.op->type == "DequantizeLinear" ||
+                             !node.op->origin->domain.empty();
+  return is_ill_typed(node, opset) || (numbers_count && (has_extreme_numbers(node) || has_wide_integers(node))) ||
+         has_negative_padding(node) || reads_degenerate_codes(node) || mixes_types_in_attention(node) ||
          is_gemm_above_rank_2(node) || unpools_another_shape(node) ||
          std::ranges::any_of(node.inputs, has_endless_axis) ||
          std::ranges::any_of(node.outputs, [](const Tensor& result) { return has_endless_axis(&result); });

@@ -20,6 +20,15 @@ bool is_coding(const file::Node& node, std::string_view type) {
          node.outputs.size() == 1;
 }
 
+/// An empty list, as of strides or axes, stands for the default.
+Attributes without_empty_lists(const Attributes& given) {
+  Attributes kept;
+  for (const auto& [name, value] : given.entries()) {
+    if (value != Attributes::Value(Attributes::Ints{})) kept.set(name, value);
+  }
+  return kept;
+}
+
 class NetworkReader {
  public:
   explicit NetworkReader(const StaticModel& model) : model_(model) {
@@ -80,7 +89,10 @@ class NetworkReader {
     std::vector<Value> inputs = mapped(names, [&](const std::string& name) -> Value { return value(name); });
     const bool plain =
         origin.domain.empty() || is_coding(origin, "QuantizeLinear") || is_coding(origin, "DequantizeLinear");
-    Operation op{plain ? origin.op_type : origin.domain + "." + origin.op_type, origin.attributes, {}, &origin};
+    Operation op{plain ? origin.op_type : origin.domain + "." + origin.op_type,
+                 without_empty_lists(origin.attributes),
+                 {},
+                 &origin};
     if (op.type.ends_with("Softmax") && opset < kFirstOpsetWithOneSoftmaxAxis) {
       op.attributes.set_int("axis", op.attributes.integer("axis", 1));
       op.changed.emplace_back("axis", op.attributes.integer("axis", 1));

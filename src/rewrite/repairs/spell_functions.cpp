@@ -81,7 +81,10 @@ Term clipped(const Term& x, Value node) {
 Term float_remainder(const Term& x, Value node) {
   const Term size = abs(x);
   const Term divisor = abs(x.formula->of(node->input(1)));
-  const Term rest = size - divisor * call("Floor", size / divisor, [](double value) { return std::floor(value); });
+  const Term times = call("Floor", size / divisor, [](double value) { return std::floor(value); });
+  const Term zero = x.formula->number(0);
+  // The divisor may be infinite, and no times that is NaN.
+  const Term rest = size - times * where(holds(times, "Greater", 0), divisor, zero);
   // A quotient that rounds up to a whole number takes one divisor too many.
   const Term restored = rest + divisor;
   const Term least = where(holds(rest, "Less", 0), restored, rest);

@@ -138,7 +138,8 @@ void tensor_scatter(NodeContext& node) {
     per_batch[0] = cache[0];
     rows = builder.call("Add", {rows, builder.reshape(node.input(2), per_batch)});
   }
-  if (node.text("mode", "linear") == "circular") rows = builder.call("Mod", {rows, builder.integer(cache[axis])});
+  if (node.choice("mode", {"linear", "circular"}) == "circular")
+    rows = builder.call("Mod", {rows, builder.integer(cache[axis])});
   node.emit(kind::kScatterElements, Attributes().set_int("axis", axis),
             {node.input(0), builder.expand(rows, update), node.input(1)});
 }

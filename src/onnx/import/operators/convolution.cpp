@@ -38,12 +38,17 @@ Ints spatial_ints(const NodeContext& node, std::string_view name, std::size_t co
   return values.empty() ? Ints(count, otherwise) : values;
 }
 
+/// ONNX Runtime takes an empty one for NOTSET.
+std::string auto_pad(const NodeContext& node) {
+  return node.choice("auto_pad", {"NOTSET", "", "VALID", "SAME_UPPER", "SAME_LOWER"});
+}
+
 Window read_window(const NodeContext& node, const Dims& x, const Ints& kernel) {
   expect(x.size() > 2 && std::ssize(kernel) == x.size() - 2,
          "its kernel does not suit an input of shape " + to_string(x));
   const std::size_t count = kernel.size();
   node.ignore({"pads"});  // Under VALID.
-  const Ints pads = node.text("auto_pad") == "VALID" ? Ints(2 * count, 0) : spatial_ints(node, "pads", 2 * count, 0);
+  const Ints pads = auto_pad(node) == "VALID" ? Ints(2 * count, 0) : spatial_ints(node, "pads", 2 * count, 0);
   const auto middle = pads.begin() + std::ssize(kernel);
   Window window{checked_magnitudes(kernel, "kernel"), spatial_ints(node, "strides", count, 1),
                 spatial_ints(node, "dilations", count, 1), Ints(pads.begin(), middle), Ints(middle, pads.end())};
@@ -53,7 +58,7 @@ Window read_window(const NodeContext& node, const Dims& x, const Ints& kernel) {
 
 Window sliding_window(const NodeContext& node, const Dims& x, const Ints& kernel) {
   Window window = read_window(node, x, kernel);
-  const std::string mode = node.text("auto_pad");
+  const std::string mode = auto_pad(node);
   for (int axis = 0; mode.starts_with("SAME") && axis < std::ssize(kernel); ++axis) {
     const std::int64_t last = (ceil_div(x[axis + 2], window.strides[axis]) - 1) * window.strides[axis];
     window.share_padding(axis, std::max<std::int64_t>(0, last + window.reach(axis) - x[axis + 2]),
@@ -76,7 +81,7 @@ void conv_transpose(NodeContext& node) {
   const Ints extra = spatial_ints(node, "output_padding", count, 0);
   const Ints wanted = checked_magnitudes(node.ints("output_shape"), "output shape");
   expect(wanted.empty() || wanted.size() >= count, "its output shape is too short");
-  const std::string mode = node.text("auto_pad");
+  const std::string mode = auto_pad(node);
   for (int axis = 0; axis < count; ++axis) {
     if (!wanted.empty() || mode.starts_with("SAME")) {
       const std::int64_t full = (x[axis + 2] - 1) * window.strides[axis] + window.reach(axis) + extra[axis];

@@ -71,9 +71,8 @@ void clip(NodeContext& node) {
 
 /// A cast to float8e8m0 may round up or down instead of to the nearest.
 TensorId to_power_of_two(NodeContext& node) {
-  const std::string mode = node.text("round_mode", "up");
+  const std::string mode = node.choice("round_mode", {"up", "down", "nearest"});
   if (mode == "nearest") return node.input(0);
-  expect(mode == "up" || mode == "down", "its round_mode must be up, down or nearest");
   Program p;
   const int exponent = p.call(mode == "up" ? "Ceil" : "Floor", {p.call("Log2", {p.input(0)})});
   p.call("Pow", {p.constant(2), exponent});
@@ -176,10 +175,12 @@ void add_elementwise(TranslatorTable& table) {
   table.add("Min", [](NodeContext& node) { variadic(node, "Min", false); });
   table.add("Max", [](NodeContext& node) { variadic(node, "Max", false); });
   table.add("Mod", [](NodeContext& node) { binary(node, node.flag("fmod") ? "Fmod" : "Mod"); });
-  table.add("BitShift",
-            [](NodeContext& node) { binary(node, node.text("direction") == "LEFT" ? "ShiftLeft" : "ShiftRight"); });
+  table.add("BitShift", [](NodeContext& node) {
+    binary(node, node.choice("direction", {"RIGHT", "LEFT"}) == "LEFT" ? "ShiftLeft" : "ShiftRight");
+  });
   table.add("Gelu", [](NodeContext& node) {
-    node.set_output(0, activation(node, node.text("approximate") == "tanh" ? "GeluTanh" : "Gelu", node.input(0)));
+    node.set_output(0, activation(node, node.choice("approximate", {"none", "tanh"}) == "tanh" ? "GeluTanh" : "Gelu",
+                                  node.input(0)));
   });
   table.add("Where", [](NodeContext& node) {
     node.set_output(0, node.builder().call("Where", {node.input(0), node.input(1), node.input(2)}, node.type(1)));

@@ -140,7 +140,9 @@ class GroupQuery {
     return past_ >= tokens_ && present != nullptr && present->shape->size() == 4 && (*present->shape)[2].value == past_;
   }
   [[nodiscard]] bool is_exact() const {
-    const bool grows_in_place = total_ > past_ && (!causal_ || node_.has_input(kQueryLengths));
+    // Old and new rows are joined only where that gives the cache its length.
+    const bool grows_in_place =
+        total_ > past_ && (!causal_ || node_.has_input(kQueryLengths) || total_ < past_ + tokens_);
     return past_ > 0 && (grows_in_place || node_.session().assumptions().exact_caches());
   }
   /// Whether the new rows go right after those in use: in a buffer that already has room for them, or in a copy.
@@ -191,6 +193,9 @@ class GroupQuery {
 
   [[nodiscard]] TensorId cached(int input, TensorId rows, TensorId used, TensorId positions) const {
     if (!node_.has_input(input)) return rows;
+    const Dims past = node_.shape(input, 4, 4);
+    const Dims fresh = builder_.shape(rows);
+    expect(past == Dims{fresh[0], fresh[1], past_, fresh[3]}, "its cache does not suit its keys and values");
     if (!in_place()) return builder_.concat({node_.input(input), rows}, 2);
     if (node_.has_input(kQueryLengths)) return without_padding(cleared(node_.input(input), used), rows, used);
     const TensorId places = builder_.expand(builder_.reshape(positions, {batch_, 1, tokens_, 1}), builder_.shape(rows));

@@ -96,7 +96,7 @@ void resize(NodeContext& node) {
   node.ignore_input(1);  // Only a crop has a region.
   if (transform == "tf_crop_and_resize") attributes.set("roi", whole_roi(node, axes));
   const bool sized = node.has_input(3) && node.shape(3).product() > 0;
-  const std::string policy = node.text("keep_aspect_ratio_policy", "stretch");
+  const std::string policy = node.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
   if (sized) node.ignore_input(2);
   Scaling scaling =
       sized ? by_sizes(from, axes, node.known_ints(3), policy) : by_scales(from, axes, node.known_reals(2));

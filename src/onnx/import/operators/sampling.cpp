@@ -60,7 +60,9 @@ void affine_grid(NodeContext& node) {
 
 void roi_align(NodeContext& node) {
   const std::string mode = node.text("mode", "avg");
-  const std::string transform = node.text("coordinate_transformation_mode", node.opset() < 16 ? "" : "half_pixel");
+  const std::string transform =
+      node.opset() < 16 ? node.choice("coordinate_transformation_mode", {"output_half_pixel", "half_pixel"})
+                        : node.choice("coordinate_transformation_mode", {"half_pixel", "output_half_pixel"});
   Attributes attributes;
   attributes.set("function", mode == "avg" ? "average" : mode).set_real("spatial_scale", node.real("spatial_scale", 1));
   attributes.set_int("height", node.integer("output_height", 1)).set_int("width", node.integer("output_width", 1));
