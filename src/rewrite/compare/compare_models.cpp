@@ -70,7 +70,9 @@ class ModelComparer {
     for (std::size_t i = 0; i < real.size(); ++i) {
       const Port& port = original_.outputs[i];
       const DType type = change_of(port.name) != nullptr ? change_of(port.name)->type : port.type;
-      const double allowed = tolerance(network_, type);
+      // An output may use few of its codes, and still fall either side of a tie.
+      const double allowed =
+          std::max(tolerance(network_, type), 1.01 * step_of_output(i) / range_of(real[i].before, type));
       const double unrounded = difference(real[i].before, real[i].after, type);
       const double error = difference(coded[i].before, coded[i].after, type);
       comparison.max_error = std::max(comparison.max_error, error);
@@ -91,6 +93,13 @@ class ModelComparer {
   }
 
  private:
+  /// 0 unless it is quantised with one scale.
+  [[nodiscard]] double step_of_output(std::size_t i) const {
+    const hexfit::Tensor& output = original_.graph[original_.graph.outputs[i].tensor];
+    return output.rounds() && output.quantization->block == output.shape ? output.quantization->scale->load()->values[0]
+                                                                         : 0;
+  }
+
   [[nodiscard]] const IoChange* change_of(const std::string& name) const {
     return find_by(network_.io_changes, name, &IoChange::name);
   }

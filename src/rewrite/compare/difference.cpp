@@ -5,6 +5,9 @@
 namespace hexfit::rewrite {
 namespace {
 
+/// A mask's -3.4e38 would hide every other value, so such a one is its own range.
+bool is_huge(double value) { return !(std::abs(value) < 1e30); }
+
 /// The finaliser of SplitMix64.
 std::uint64_t mixed(std::uint64_t x) {
   x = (x ^ (x >> 30U)) * 0xBF58476D1CE4E5B9U;
@@ -30,32 +33,33 @@ Patch random_patch(const hexfit::Tensor& tensor, const Box& box, double low, dou
   return patch;
 }
 
+double range_of(const Patch& patch, DType type) {
+  double least = 0;
+  double most = 0;
+  for (const double value : patch.values) {
+    if (!is_huge(value)) std::tie(least, most) = std::pair(std::min(least, value), std::max(most, value));
+  }
+  // Below its least normal number, float16 has lost its precision.
+  return std::max(most - least, type == DType::kFloat16 ? 0x1p-14 : 1e-12);
+}
+
 double difference(const Patch& expected, const Patch& actual, DType type) {
   if (expected.box.extents() != actual.box.extents()) return HUGE_VAL;
   // Quantised codes may fall either side of a tie.
   const double step = type == DType::kBool || bits(type) > 16 ? 0 : 1;
-  double least = 0;
-  double most = 0;
+  const double range = range_of(expected, type);
   double worst = 0;
-  double worst_of_huge = 0;
   double unlike = 0;
   for (std::size_t i = 0; i < expected.values.size(); ++i) {
     const double want = expected.values[i];
     const double got = actual.values[i];
-    // A mask's -3.4e38 would hide every other value, so it is its own range.
-    const bool is_huge = !(std::abs(want) < 1e30);
-    if (!is_huge) std::tie(least, most) = std::pair(std::min(least, want), std::max(most, want));
     if (want == got || (std::isnan(want) && std::isnan(got))) continue;
-    const double gap = std::abs(want - got) / (is_huge ? std::abs(want) : 1);
-    double& largest = is_huge ? worst_of_huge : worst;
-    largest = std::isnan(gap) ? HUGE_VAL : std::max(largest, gap);
+    const double gap = std::abs(want - got);
+    const double share = gap / (is_huge(want) ? std::abs(want) : range);
+    worst = std::isnan(share) ? HUGE_VAL : std::max(worst, share);
     unlike += gap > step ? 1 : 0;
   }
-  if (worst == 0 && worst_of_huge == 0) return 0;
-  // Below its least normal number, float16 has lost its precision.
-  const double least_range = type == DType::kFloat16 ? 0x1p-14 : 1e-12;
-  return is_float(type) ? std::max(worst / std::max(most - least, least_range), worst_of_huge)
-                        : unlike / static_cast<double>(expected.values.size());
+  return is_float(type) || worst == 0 ? worst : unlike / static_cast<double>(expected.values.size());
 }
 
 std::optional<double> explaining_noise(const Pair& real, const Pair& floats, DType type, double allowed) {

@@ -10,6 +10,9 @@ namespace hexfit::rewrite {
 /// Integers are 1 in the first place and else 0 or 1, which suits tokens, positions and masks alike.
 [[nodiscard]] Patch random_patch(const hexfit::Tensor& tensor, const Box& box, double low, double high);
 
+/// From the least value to the greatest, zero included, but without masks. Never zero.
+[[nodiscard]] double range_of(const Patch& patch, DType type);
+
 /// The largest difference, as a share of the range of `expected`. For integers, the share of them that differ.
 [[nodiscard]] double difference(const Patch& expected, const Patch& actual, DType type);
 

@@ -19,6 +19,8 @@ Interval spanning(std::initializer_list<double> values) {
   return {std::min(values), std::max(values)};
 }
 
+double step_of(Value value) { return value->rounding ? value->rounding->scale : 0; }
+
 /// The same grid with 256 times as many steps, if the file can have 16-bit codes.
 RoundingPtr widened(Editor& edit, const RoundingPtr& narrow) {
   if (bits(narrow->codes) >= 16 || (narrow->domain.empty() && !edit.require_opset(kFirstOpsetWithWideCodes)))
@@ -41,6 +43,12 @@ std::vector<Interval> piecewise(const Term& a, const Term& b, const std::functio
   return pieces;
 }
 
+double carried_step(std::string_view type, const Term& a, const Term& b) {
+  const auto size = [](const Term& one) { return std::max(-one.range().low, one.range().high); };
+  if (type == "Mul") return std::fmax(a.step * size(b), b.step * size(a));
+  return type == "Div" || type == "Pow" ? 0 : std::max(a.step, b.step);
+}
+
 /// For a function that has its extremes at the corners.
 Term combined(std::string_view type, const Term& a, const Term& b, double (*function)(double, double)) {
   const auto join = [&](Interval x, Interval y) {
@@ -48,7 +56,8 @@ Term combined(std::string_view type, const Term& a, const Term& b, double (*func
     return spanning(
         {function(x.low, y.low), function(x.low, y.high), function(x.high, y.low), function(x.high, y.high)});
   };
-  return a.formula->computed(a.formula->edit().binary(type, a.value, b.value), piecewise(a, b, join));
+  return a.formula->computed(a.formula->edit().binary(type, a.value, b.value), piecewise(a, b, join),
+                             carried_step(type, a, b));
 }
 
 std::vector<Interval> image_of(const Term& x, const std::function<double(double)>& function) {
@@ -121,10 +130,17 @@ Term Formula::constant(const Dims& shape, std::vector<double> values) {
   return {this, constant_for(edit_, wide_, shape, site_->type, std::move(values)), {range}};
 }
 
-Term Formula::computed(Value value, std::vector<Interval> pieces) {
+Term Formula::computed(Value value, std::vector<Interval> pieces, double carried_step) {
   Term term{this, value, std::move(pieces)};
   if (!value->fixed) term.value = edit_.rounded(value, is_quantized() ? covering(term.range(), *wide_) : nullptr);
+  term.step = std::max(carried_step, step_of(term.value));
   return term;
+}
+
+bool Formula::is_too_coarse(const Term& term) const {
+  if (!is_quantized()) return false;
+  const double most_steps = bits(site_->rounding->codes) < 16 ? 2 : 8;
+  return term.step > most_steps * std::max(step_of(site_), step_of(site_->input(0)));
 }
 
 Value Formula::result(const Term& term) {

@@ -36,6 +36,8 @@ struct Term {
   Formula* formula = nullptr;
   Value value = nullptr;
   std::vector<Interval> pieces;  ///< One for each piece of the first operand's range, or one for all.
+  /// The coarsest rounding that it carries, through sums and products. Any other function starts afresh.
+  double step = 0;
 
   [[nodiscard]] Interval range() const;
   /// For a tensor that holds some of this one's elements, in other places.
@@ -54,7 +56,10 @@ class Formula {
   Term constant(const Dims& shape, std::vector<double> values);
   Term number(double value) { return constant({}, {value}); }
   /// Takes in a tensor that was just computed from terms, and lies within these bounds.
-  Term computed(Value value, std::vector<Interval> pieces);
+  Term computed(Value value, std::vector<Interval> pieces, double carried_step = 0);
+  /// Whether it is rounded far more coarsely than the site and its first operand are, as when an exponential outgrows
+  /// the result's range.
+  [[nodiscard]] bool is_too_coarse(const Term& term) const;
   /// Rounded as the site is.
   Value result(const Term& term);
 

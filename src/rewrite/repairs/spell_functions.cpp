@@ -170,15 +170,6 @@ Value infinity_test(Editor& edit, Value value) {
   return edit.binary("And", is_large, edit.compare("Equal", size, edit.binary("Mul", size, 0.5)));
 }
 
-/// Whether a hyperbolic function's operand has codes far past those of its result. The exponentials would then get a
-/// scale that rounds the result away.
-bool outgrows_its_codes(Value value) {
-  constexpr double kMostExcess = 16;
-  const auto size = [](Value one) { return std::max(-range_of(one).low, range_of(one).high); };
-  return (value->is("Cosh") || value->is("Sinh")) && value->input(0)->rounding &&
-         std::cosh(size(value->input(0))) > kMostExcess * (size(value) + 1);
-}
-
 Value by_identity(Editor& edit, Value value, const Context& context) {
   if (value->fixed) return nullptr;
   if (value->is("IsInf")) return infinity_test(edit, value);
@@ -186,9 +177,9 @@ Value by_identity(Editor& edit, Value value, const Context& context) {
   if (found == identities().end() || (!is_float(value->type) && !value->is("Clip"))) return nullptr;
   Formula f(edit, value, context);
   if (f.is_quantized() && value->is("Mod")) return nullptr;  // A rounded quotient would step at the wrong places.
-  if (f.is_quantized() && outgrows_its_codes(value)) return nullptr;
   if (value->is("Mod") && value->attributes().integer("fmod", 0) == 0) return nullptr;  // It has the divisor's sign.
-  return f.result(found->second(f.of(value->input(0)), value));
+  const Term result = found->second(f.of(value->input(0)), value);
+  return f.is_too_coarse(result) ? nullptr : f.result(result);
 }
 
 }  // namespace
