@@ -87,7 +87,7 @@ TensorId Builder::apply(std::string_view kind, Attributes attributes, std::vecto
     result.constant = derived_constant(std::move(op), std::move(sources), *type);
   } else {
     result.op = std::move(op);
-    result.inputs = std::move(inputs);
+    result.set_inputs(inputs);
   }
   return graph_->add(std::move(result));
 }

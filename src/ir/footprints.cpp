@@ -6,6 +6,12 @@
 
 namespace hexfit {
 
+/// For a wide join: an operand that is far ahead, and the source of one that is nearer and so has arrived.
+static void prefetch_through_view(const Graph& graph, TensorId far, TensorId near) {
+  graph.prefetch(index(far));
+  if (graph[near].role == Role::kView) graph.prefetch(index(graph[near].inputs[0]));
+}
+
 bool fetched_by_index(const Graph& graph, const Tensor& kernel, int input) {
   if (!graph[kernel.inputs[input]].starts_in_ddr()) return false;
   const std::optional<IndexedOperand> indexed = kernel.op->indexed();
@@ -29,6 +35,8 @@ void task_reads(const Graph& graph, const Tensor& kernel, const Slice& slice, st
   const Operator& op = *kernel.op;
   const bool last = op.ends_chain(slice);
   for (const int input : op.inputs_read(slice)) {
+    if (const std::size_t ahead = input + Graph::kPrefetchDistance; ahead < kernel.inputs.size())
+      prefetch_through_view(graph, kernel.inputs[ahead], kernel.inputs[ahead - Graph::kPrefetchDistance / 2]);
     if (fetched_by_index(graph, kernel, input) || (!last && op.read_at_end(input))) continue;
     resolve_views(graph, kernel.inputs[input], op.footprint(input, slice), reads);
   }

@@ -1,6 +1,8 @@
 // A model as a list of tensors, each with the operator that computes it.
 #pragma once
 
+#include <absl/container/inlined_vector.h>
+
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -16,6 +18,9 @@ namespace hexfit {
 
 enum class TensorId : std::int32_t {};
 [[nodiscard]] constexpr std::size_t index(TensorId id) { return static_cast<std::size_t>(id); }
+
+/// Held in the tensor if they are few, which spares each pass over a long graph a second place in memory.
+using Operands = absl::InlinedVector<TensorId, 4>;
 
 /// The values of a weight, read or worked out only when asked for. Safe to share between threads.
 class Constant {
@@ -59,10 +64,12 @@ struct Tensor {
   DType stored = DType::kFloat32;  ///< As it lies in memory; `type` until quantisation or a precision changes it.
   std::optional<Quantization> quantization;
   OperatorPtr op;  ///< For kComputed and kView.
-  std::vector<TensorId> inputs;
+  Operands inputs;
   ConstantPtr constant;  ///< For kWeight; null in a loaded plan.
   BlockLayout layout;
 
+  [[nodiscard]] std::vector<TensorId> input_list() const { return {inputs.begin(), inputs.end()}; }
+  void set_inputs(const std::vector<TensorId>& list) { inputs.assign(list.begin(), list.end()); }
   [[nodiscard]] bool starts_in_ddr() const { return role == Role::kInput || role == Role::kWeight; }
   /// Whether its values are rounded to codes of a known scale, which a pass must then preserve.
   [[nodiscard]] bool rounds() const { return quantization && quantization->scale; }
@@ -83,6 +90,15 @@ struct Graph {
   Tensor& operator[](TensorId id) { return tensors[index(id)]; }
   const Tensor& operator[](TensorId id) const { return tensors[index(id)]; }
   [[nodiscard]] std::size_t size() const { return tensors.size(); }
+  /// Starts to load a tensor that a walk is about to reach, if there is one. A long graph outgrows the processor's
+  /// cache, and its tensors lie too far apart for the processor to see that coming.
+  void prefetch(std::size_t i) const {
+    if (i >= tensors.size()) return;
+    __builtin_prefetch(&tensors[i].role);
+    __builtin_prefetch(&tensors[i].op);
+    __builtin_prefetch(&tensors[i].inputs);
+  }
+  static constexpr int kPrefetchDistance = 8;
   TensorId add(Tensor tensor) {
     tensors.push_back(std::move(tensor));
     return static_cast<TensorId>(tensors.size() - 1);

@@ -143,7 +143,7 @@ TensorId with_fully_masked_rows(Rewriter& graph, TensorId result, TensorId v, co
 Replacement fold_causal_mask(Rewriter& graph, TensorId id) {
   if (!graph.is(id, kind::kAttention) || graph[id].inputs.size() < 4 || graph.attributes(id).has("causal"))
     return std::nullopt;
-  std::vector<TensorId> inputs = graph[id].inputs;
+  std::vector<TensorId> inputs = graph[id].input_list();
   // The rewrite costs one more pass over the values, which a small mask does not repay.
   if (graph.shape(inputs[3]).product() <= graph.shape(inputs[2]).product()) return std::nullopt;
   const std::optional<CausalBias> bias = as_causal_bias(graph, inputs[3]);

@@ -61,7 +61,7 @@ class Duplicates {
   }
 
   std::vector<TensorId> operands(const Rewriter& graph, TensorId id) {
-    std::vector<TensorId> inputs = graph[id].inputs;
+    std::vector<TensorId> inputs = graph[id].input_list();
     for (TensorId& input : inputs) {
       if (graph[input].role != Role::kWeight) continue;
       const auto [entry, is_new] = first_equal_.try_emplace(input, input);

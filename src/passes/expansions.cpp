@@ -58,7 +58,7 @@ std::optional<Unrepeated> unrepeated(Rewriter& graph, TensorId id, int depth = 0
 
 Replacement share_heads(Rewriter& graph, TensorId id) {
   if (!graph.is(id, kind::kAttention)) return std::nullopt;
-  std::vector<TensorId> inputs = graph[id].inputs;
+  std::vector<TensorId> inputs = graph[id].input_list();
   for (const int operand : {1, 2}) {
     const Dims shape = graph.shape(inputs[operand]);
     const std::optional<Unrepeated> source = unrepeated(graph, inputs[operand]);
@@ -72,7 +72,7 @@ Replacement share_heads(Rewriter& graph, TensorId id) {
 /// The operator broadcasts its bias, so a mask need not be expanded to the size of the scores first.
 Replacement shrink_bias(Rewriter& graph, TensorId id) {
   if (!graph.is(id, kind::kAttention) || graph[id].inputs.size() < 4) return std::nullopt;
-  std::vector<TensorId> inputs = graph[id].inputs;
+  std::vector<TensorId> inputs = graph[id].input_list();
   if (!graph.is(inputs[3], kind::kExpand) || !graph.is_exact_copy(inputs[3])) return std::nullopt;
   const TensorId small = graph.operand(inputs[3]);
   inputs[3] = graph.stored_like_operand(graph.reshape(small, padded_to_rank(graph.shape(small), 4)));
@@ -82,11 +82,11 @@ Replacement shrink_bias(Rewriter& graph, TensorId id) {
 /// Elementwise steps on an expanded tensor are done before the expansion, where there is less to do.
 Replacement expand_last(Rewriter& graph, TensorId id) {
   if (!graph.is(id, kind::kElementwise) || !has_one_scale(graph[id])) return shrink_bias(graph, id);
-  std::vector<TensorId> inputs = graph[id].inputs;
+  std::vector<TensorId> inputs = graph[id].input_list();
   for (TensorId& input : inputs) {
     if (graph.is(input, kind::kExpand) && graph.is_exact_copy(input)) input = graph.operand(input);
   }
-  if (inputs == graph[id].inputs) return std::nullopt;
+  if (inputs == graph[id].input_list()) return std::nullopt;
   const TensorId small = graph.apply(kind::kElementwise, graph.attributes(id), std::move(inputs), graph.type(id));
   copy_storage(graph[id], graph.graph()[small]);
   return graph.expand(small, graph.shape(id));

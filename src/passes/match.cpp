@@ -111,7 +111,7 @@ Replacement if_no_rounding_is_lost(const Rewriter& graph, TensorId id, Replaceme
     return graph.uses(one) == 0 || graph.is_exact_copy(one);  // The first are new.
   });
   bool loses = false;
-  walk(graph[id].inputs, [&](TensorId one) {
+  walk(graph[id].input_list(), [&](TensorId one) {
     if (graph[one].role != Role::kComputed || contains(kept, one)) return false;
     loses = loses || (graph[one].rounds() && !graph.is_exact_copy(one));
     return true;

@@ -56,7 +56,7 @@ Replacement fold_into_matmul(Rewriter& graph, TensorId id) {
   if (dims_attribute(graph, right, "perm") != swap_last_two(graph.shape(right).size())) return std::nullopt;
   Attributes attributes = graph.attributes(id);
   attributes.set_int("transpose_b", attributes.integer("transpose_b", 0) == 0 ? 1 : 0);
-  std::vector<TensorId> inputs = graph[id].inputs;
+  std::vector<TensorId> inputs = graph[id].input_list();
   inputs[1] = graph.operand(right);
   return graph.apply(kind::kMatMul, std::move(attributes), std::move(inputs));
 }
@@ -104,7 +104,7 @@ std::optional<TensorId> before_transpose(Rewriter& graph, TensorId id, const Dim
 
 Replacement sink_transpose(Rewriter& graph, TensorId id) {
   if (graph.is(id, kind::kTranspose)) return merge_with_operand(graph, id);
-  const std::vector<TensorId> inputs = graph[id].inputs;
+  const std::vector<TensorId> inputs = graph[id].input_list();
   const auto transposed = std::ranges::find_if(inputs, [&](TensorId input) {
     return is_exact(graph, input, kind::kTranspose) && graph.shape(input).size() == graph.shape(id).size();
   });
@@ -128,7 +128,7 @@ Replacement sink_transpose(Rewriter& graph, TensorId id) {
 Replacement sink_reshape(Rewriter& graph, TensorId id) {
   if (!graph.is(id, kind::kElementwise) || !has_one_scale(graph[id])) return merge_with_operand(graph, id);
   const Dims shape = graph.shape(id);
-  std::vector<TensorId> inputs = graph[id].inputs;
+  std::vector<TensorId> inputs = graph[id].input_list();
   std::optional<Dims> source;
   for (TensorId& input : inputs) {
     if (graph[input].role == Role::kWeight) continue;
@@ -170,7 +170,7 @@ Replacement flatten_concat(Rewriter& graph, TensorId id) {
       parts.push_back(part);
     }
   }
-  if (parts == graph[id].inputs || parts.size() > kMaxParts) return std::nullopt;
+  if (parts == graph[id].input_list() || parts.size() > kMaxParts) return std::nullopt;
   return graph.concat(parts, static_cast<int>(axis));
 }
 

@@ -29,7 +29,7 @@ Replacement fold_pad(Rewriter& graph, TensorId id) {
     }
     attributes.set(side, padding);
   }
-  std::vector<TensorId> inputs = graph[id].inputs;
+  std::vector<TensorId> inputs = graph[id].input_list();
   inputs[0] = graph.operand(pad);
   return graph.apply(kind::kConv, std::move(attributes), std::move(inputs), graph.type(id));
 }

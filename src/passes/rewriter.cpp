@@ -36,6 +36,7 @@ Rewriter::Rewriter(Graph& graph) : Builder(graph), uses_(graph.size()), is_outpu
   for (std::size_t i = 0; i < graph.size(); ++i) forwarded_.push_back(static_cast<TensorId>(i));
   for (const Output& output : graph.outputs) ++uses_[index(output.tensor)];
   for (std::size_t i = graph.size(); i-- > 0;) {
+    graph.prefetch(i - Graph::kPrefetchDistance);
     if (uses_[i] == 0) continue;
     for (const TensorId input : graph.tensors[i].inputs) ++uses_[index(input)];
   }
@@ -45,7 +46,10 @@ Graph Rewriter::sweep(Graph graph, const Rule& rule) {
   Rewriter rewriter(graph);
   const std::size_t count = graph.size();
   bool changed = false;
-  for (std::size_t i = 0; i < count; ++i) changed = rewriter.visit(static_cast<TensorId>(i), rule) || changed;
+  for (std::size_t i = 0; i < count; ++i) {
+    graph.prefetch(i + Graph::kPrefetchDistance);
+    changed = rewriter.visit(static_cast<TensorId>(i), rule) || changed;
+  }
   throw_if_interrupted();
   if (!changed) {  // Most sweeps find nothing, and tidying would be most of their time.
     graph.tensors.resize(count);
@@ -120,7 +124,7 @@ void Rewriter::forward(TensorId id, TensorId replacement) {
 }
 
 // A tensor's own reads count from its first use to its last.
-void Rewriter::count_reads(std::vector<TensorId> open, int change) {
+void Rewriter::count_reads(Operands open, int change) {
   while (!open.empty()) {
     const TensorId id = open.back();
     open.pop_back();

@@ -42,7 +42,7 @@ class Rewriter : public Builder {
   bool visit(TensorId id, const Rule& rule);
   void redefine(TensorId id, TensorId replacement);
   void forward(TensorId id, TensorId replacement);
-  void count_reads(std::vector<TensorId> open, int change);
+  void count_reads(Operands open, int change);
 
   std::vector<int> uses_;
   std::vector<bool> is_output_;

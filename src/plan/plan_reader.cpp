@@ -120,7 +120,7 @@ Tensor read_tensor(const Field& field, const Graph& earlier) {
   }
   if (tensor.starts_in_ddr()) return tensor;
 
-  tensor.inputs = field["inputs"].each(&Field::integer<TensorId>);
+  tensor.set_inputs(field["inputs"].each(&Field::integer<TensorId>));
   std::vector<Dims> shapes;
   for (const TensorId input : tensor.inputs) {
     if (index(input) >= earlier.size()) field["inputs"].fail("earlier tensors");

@@ -47,7 +47,7 @@ class ChannelCutter {
     const Tensor whole = builder_[id];
     builder_.set_layer(whole.layer, fmt::format("{}~{}", whole.name, first));
     if (!apart) return like(whole, builder_.slice(id, 1, first, last));
-    std::vector<TensorId> inputs = whole.inputs;
+    std::vector<TensorId> inputs = whole.input_list();
     if (whole.is(kind::kConv)) {
       for (TensorId& weight : std::span(inputs).subspan(1))
         weight = like(Tensor(builder_[weight]), builder_.slice(weight, 0, first, last));

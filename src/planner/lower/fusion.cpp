@@ -112,7 +112,7 @@ class Fuser {
     Tensor& result = graph_[chain.members.front()];
     if (!producer) {
       result.op = make_operator(result.op->kind(), program.to_attributes(), std::move(shapes));
-      result.inputs = chain.operands;
+      result.set_inputs(chain.operands);
       return;
     }
     const Tensor& main = graph_[*producer];

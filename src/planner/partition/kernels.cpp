@@ -130,9 +130,9 @@ class FootprintProbe {
   std::unordered_map<TensorId, std::array<Range, 2>> cells_;  ///< The first and the last that read each source.
 };
 
-std::vector<Access> whole_accesses(const Graph& graph, const Tensor& tensor) {
+Accesses whole_accesses(const Graph& graph, const Tensor& tensor) {
   const Operator& op = *tensor.op;
-  std::vector<Access> accesses;
+  Accesses accesses;
   std::vector<Box> covers;
   std::map<TensorId, std::size_t> places;
   for (int input = 0; input < op.input_count(); ++input) {

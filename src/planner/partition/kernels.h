@@ -2,6 +2,8 @@
 // They are estimates: tiling goes back to the exact footprints.
 #pragma once
 
+#include <absl/container/inlined_vector.h>
+
 #include <cstdint>
 #include <vector>
 
@@ -36,12 +38,14 @@ struct Access {
   std::vector<AffineAccess> maps;
 };
 
+using Accesses = absl::InlinedVector<Access, 2>;
+
 struct Kernel {
   TensorId id{};
   double bytes = 0;  ///< Of its output, padded.
   int out_rank = 0;
   std::vector<DomainAxis> axes;
-  std::vector<Access> accesses;
+  Accesses accesses;
   std::int64_t fetched_bytes = 0;  ///< What one task doing everything would fetch by index.
   std::size_t representative = 0;  ///< The first kernel that has the same sizes and footprints, maybe itself.
 

@@ -176,7 +176,7 @@ class PartitionSearch {
   Region rebuild(const DpState& state, int sink) {
     Region region{{state.nest.member}};
     region.members[0].kernel = at(sink).id;
-    model_.start(at(sink), region.members[0]);
+    if (state.start < sink) model_.start(at(sink), region.members[0]);
     for (int position = sink - 1; position >= state.start; --position) {
       Member member = *model_.extend(at(position), state.nest.tile_bytes);
       for (int outer = 0; outer + 1 < member.depth; ++outer) member.loops[outer].step = 0;

@@ -39,7 +39,7 @@ struct TinySchedule : Schedule {
     std::ranges::transform(reads, shapes.begin(), [&](TensorId id) { return graph[id].shape; });
     const Dims shape{blocks * kFloatsInBlock};
     const auto op = std::make_shared<Touch>(shapes, shape, scratch * kFloatsInBlock);
-    steps.push_back({add({.shape = shape, .op = op, .inputs = reads})});
+    steps.push_back({add({.shape = shape, .op = op, .inputs = {reads.begin(), reads.end()}})});
     return steps.back().kernel;
   }
 
