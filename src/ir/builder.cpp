@@ -45,6 +45,11 @@ void Builder::set_layer(std::string_view layer, std::string_view stem) {
   layer_ = layer;
   stem_ = stem;
   serial_ = 0;
+  model_.reset();
+}
+
+void Builder::look_up_model() {
+  if (model_) set_layer((*graph_)[*model_].layer, (*graph_)[*model_].name);
 }
 
 std::string Builder::fresh_name() { return stem_ + "~" + std::to_string(++serial_); }
@@ -56,6 +61,7 @@ TensorId Builder::input(std::string name, const Dims& shape, DType type) {
 
 TensorId Builder::weight(std::string name, const Dims& shape, DType type, ConstantPtr constant) {
   checked_elements(shape);
+  look_up_model();
   return graph_->add({.name = name.empty() ? fresh_name() : std::move(name),
                       .layer = layer_,
                       .role = Role::kWeight,
@@ -79,6 +85,7 @@ TensorId Builder::apply(std::string_view kind, Attributes attributes, std::vecto
   if (checked_elements(op->shape()) == 0) return literal(op->shape(), *type, {});
   for (const Product& product : op->work(op->whole()).products) macs_ += mac_count(product);
 
+  look_up_model();
   Tensor result{.name = fresh_name(), .layer = layer_, .shape = op->shape(), .type = *type, .stored = *type};
   if (all_weights(*graph_, inputs)) {
     std::vector<ConstantPtr> sources = mapped(inputs, [&](TensorId id) { return (*graph_)[id].constant; });

@@ -21,6 +21,8 @@ class Builder {
 
   /// New tensors belong to this layer, and are named after `stem`.
   void set_layer(std::string_view layer, std::string_view stem);
+  /// The same, with the layer and the name of a tensor. They are looked up only if a tensor is added.
+  void set_layer_of(TensorId model) { model_ = model; }
   const Tensor& operator[](TensorId id) const { return (*graph_)[id]; }
   [[nodiscard]] Dims shape(TensorId id) const { return (*graph_)[id].shape; }
   [[nodiscard]] DType type(TensorId id) const { return (*graph_)[id].type; }
@@ -61,9 +63,12 @@ class Builder {
   [[nodiscard]] double macs() const { return macs_; }
 
  private:
+  /// Call it before reading `layer_`.
+  void look_up_model();
   [[nodiscard]] std::string fresh_name();
 
   Graph* graph_;
+  std::optional<TensorId> model_;
   std::string layer_;
   std::string stem_;
   int serial_ = 0;

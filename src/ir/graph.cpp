@@ -22,7 +22,12 @@ std::vector<bool> output_flags(const Graph& graph) {
 }
 
 Graph tidy(Graph graph) {
-  const auto inputs_of = [&](TensorId id) -> const Operands& { return graph[id].inputs; };
+  const auto inputs_of = [&](TensorId id) -> const Operands& {
+    // The walks mostly go from a tensor to its neighbours, in either direction.
+    graph.prefetch(index(id) - Graph::kPrefetchDistance);
+    graph.prefetch(index(id) + Graph::kPrefetchDistance);
+    return graph[id].inputs;
+  };
   std::vector<bool> needed(graph.size());
   for_each_post_order(graph.size(), mapped(graph.outputs, &Output::tensor), inputs_of,
                       [&](TensorId id, std::size_t) { needed[index(id)] = true; });

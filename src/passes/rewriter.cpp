@@ -83,7 +83,7 @@ bool Rewriter::visit(TensorId id, const Rule& rule) {
     if (index(input) < forwarded_.size()) input = forwarded_[index(input)];
   }
   const std::size_t first_new = graph().size();
-  set_layer((*this)[id].layer, (*this)[id].name);
+  set_layer_of(id);
   const Replacement replacement = rule(*this, id);
   uses_.resize(graph().size());
   is_output_.resize(graph().size());

@@ -143,7 +143,7 @@ std::int64_t most_folded(const OptimizeOptions& options) {
 
 Model import_to_compare(const Request& request) {
   ImportOptions options = request.import;
-  options.exact_caches = true;
+  options.exact = true;
   return import_source(request.model, options);
 }
 

@@ -27,9 +27,10 @@ class Assumptions {
   /// The values of a small tensor, traced back through shape arithmetic to integers that the user may assume.
   [[nodiscard]] Traced values_of(const Builder& builder, TensorId tensor);
 
-  /// Otherwise it is assumed that nobody reads the rows of a cache that are not in use.
-  void require_exact_caches(bool exact) { exact_caches_ = exact; }
-  [[nodiscard]] bool exact_caches() const { return exact_caches_; }
+  /// Otherwise it is assumed that nobody reads the rows of a cache that are not in use, and that the indices of a
+  /// MaxUnpool are a pool's.
+  void require_exact(bool exact) { exact_ = exact; }
+  [[nodiscard]] bool exact() const { return exact_; }
 
   [[nodiscard]] ImportOptions::Named used() const;
   [[nodiscard]] std::vector<std::string> unused() const;
@@ -37,7 +38,7 @@ class Assumptions {
  private:
   std::map<std::string, std::int64_t> given_;
   std::set<std::string> used_;
-  bool exact_caches_ = false;
+  bool exact_ = false;
 };
 
 /// "add --assume a=N --assume b=N", or nothing for no names.

@@ -34,8 +34,9 @@ struct ImportOptions {
   std::string encodings;  ///< The path of an AIMET encodings file.
 
   bool spare_assumptions = false;  ///< One that nothing needs is no error, as a rewrite may have settled it.
-  /// A fused attention's cache holds what ONNX Runtime leaves there, also in the rows that are not in use.
-  bool exact_caches = false;
+  /// For comparing results, not for planning. A fused attention's cache holds what ONNX Runtime leaves there, also in
+  /// the rows that are not in use, and an index of MaxUnpool may point into any plane.
+  bool exact = false;
 };
 
 /// A document, an ONNX file, or the config.json of a Llama-style decoder. Weights are not read.

@@ -208,7 +208,7 @@ Model import_graph(const file::Model& file, const ImportOptions& options) {
               .chunk = binding.chunk};
   model.graph.tensors.reserve(part.initializers.size() + 2 * part.nodes.size());
   Session session(file, model, binding.symbols, options);
-  session.assumptions().require_exact_caches(options.exact_caches);
+  session.assumptions().require_exact(options.exact);
   if (!options.encodings.empty()) apply_encodings(read_encodings(options.encodings), file.graph, session);
   for (const file::ValueInfo& input : part.inputs) {
     if (input.foreign.empty()) continue;

@@ -99,7 +99,7 @@ hexfit::Model imported(const Network& whole, const Subgraph& subgraph) {
     value = subgraph.resolve(value);
     return stand_ins.contains(value) ? stand_ins.at(value) : value;
   });
-  return import_source({.document = std::make_shared<file::Document>(write_network(network))}, {.exact_caches = true});
+  return import_source({.document = std::make_shared<file::Document>(write_network(network))}, {.exact = true});
 }
 
 /// The whole result, or its first and its last corner. Outer axes shrink first: the last one tells heads apart.

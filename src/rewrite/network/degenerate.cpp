@@ -12,9 +12,6 @@
 namespace hexfit::rewrite {
 namespace {
 
-/// The product of two numbers below this is still a float32.
-constexpr double kLargest = 1e18;
-
 /// Masks and open limits are huge on purpose, and these only pass them on or compare with them.
 constexpr auto kTakeAnyNumber = std::to_array<std::string_view>(
     {"Cast", "CastLike", "Clip", "Concat", "ConstantOfShape", "Equal", "Expand", "Gather", "Greater", "GreaterOrEqual",
@@ -31,7 +28,7 @@ bool has_extreme_numbers(const Node& node) {
   const bool takes_any = contains(kTakeAnyNumber, type);
   const bool divides = type == "Div" || type == "Mod" || type == "QuantizeLinear";
   const auto is_extreme = [&](double value, bool masks) {
-    return std::isnan(value) || (!takes_any && (value >= kLargest || (!masks && value <= -kLargest)));
+    return !takes_any && (value >= kLargest || (!masks && value <= -kLargest));
   };
   const auto is_tiny = [](double value) { return std::abs(value) < 1 / kLargest; };
   for (std::size_t i = 0; i < node.inputs.size(); ++i) {
@@ -46,11 +43,11 @@ bool has_extreme_numbers(const Node& node) {
   for (const Attributes::Entry& entry : node.op->attributes.entries()) {
     const auto* reals = std::get_if<Attributes::Reals>(&entry.second);
     if (reals == nullptr) continue;
-    const auto vanishes = [&](double one) {
-      return entry.first != "epsilon" && is_tiny(one) && (one != 0 || type == "Celu");
+    const auto is_void = [&](double one) {
+      return std::isnan(one) || (entry.first != "epsilon" && is_tiny(one) && (one != 0 || type == "Celu"));
     };
     if (std::ranges::any_of(*reals, [&](double one) { return is_extreme(one, entry.first == "mask_filter_value"); }) ||
-        std::ranges::any_of(*reals, vanishes))
+        std::ranges::any_of(*reals, is_void))
       return true;
   }
   return false;
@@ -71,12 +68,6 @@ bool has_wide_integers(const Node& node) {
         operand != nullptr && operand->type == DType::kInt64 ? known_values(operand) : nullptr;
     return known && std::ranges::any_of(known->values, is_wide);
   });
-}
-
-/// Codes mean nothing without the step that made them.
-bool reads_degenerate_codes(const Node& node) {
-  return node.op->type == "DequantizeLinear" && !node.inputs.empty() && node.inputs[0] != nullptr &&
-         node.inputs[0]->node->op->type == "QuantizeLinear" && node.inputs[0]->node->degenerate;
 }
 
 /// Only Pad may crop.
@@ -115,14 +106,23 @@ bool mixes_types_in_attention(const Node& node) {
 
 }  // namespace
 
+bool has_undefined_results(const Node& node) {
+  const auto is_undefined = [](Value operand) {
+    if (operand == nullptr) return false;
+    const std::shared_ptr<const Patch> known = is_float(operand->type) ? known_values(operand) : nullptr;
+    return operand->node->undefined ||
+           (known && std::ranges::any_of(known->values, [](double value) { return std::isnan(value); }));
+  };
+  return std::ranges::any_of(node.inputs, is_undefined) ||
+         (node.op->type == "QuantizeLinear" && has_extreme_numbers(node));
+}
+
 bool is_degenerate(const Node& node, int opset, bool fixed) {
   // Work on weights alone is folded, and masks are made that way. But quantised weights are written out.
-  const bool numbers_count = !fixed || node.op->type == "QuantizeLinear" || node.op->type == "DequantizeLinear" ||
-                             !node.op->origin->domain.empty();
+  const bool numbers_count = !fixed || node.op->type == "DequantizeLinear" || !node.op->origin->domain.empty();
   return is_ill_typed(node, opset) || (numbers_count && (has_extreme_numbers(node) || has_wide_integers(node))) ||
-         has_negative_padding(node) || reads_degenerate_codes(node) || mixes_types_in_attention(node) ||
-         is_gemm_above_rank_2(node) || unpools_another_shape(node) ||
-         std::ranges::any_of(node.inputs, has_endless_axis) ||
+         has_negative_padding(node) || mixes_types_in_attention(node) || is_gemm_above_rank_2(node) ||
+         unpools_another_shape(node) || std::ranges::any_of(node.inputs, has_endless_axis) ||
          std::ranges::any_of(node.outputs, [](const Tensor& result) { return has_endless_axis(&result); });
 }
 

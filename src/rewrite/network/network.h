@@ -91,6 +91,7 @@ struct Node {
   bool made = false;        ///< By a rewrite.
   bool opaque = false;      ///< It has subgraphs, or a shape that is unknown or empty, or is degenerate.
   bool degenerate = false;  ///< No rule is even offered it; degenerate.h says why.
+  bool undefined = false;   ///< Its results are, and so it is degenerate.
 };
 
 /// Whether an operand has an unknown shape, or is empty where that has no use.

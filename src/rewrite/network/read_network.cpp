@@ -106,7 +106,8 @@ class NetworkReader {
             [&](const Tensor& out) { return readers_.contains(out.name) && (!out.sized || out.elements() == 0); });
     const bool fixed = !draws_random_numbers(origin.op_type) &&
                        std::ranges::all_of(node.inputs, [](Value in) { return in == nullptr || in->fixed; });
-    node.degenerate = is_degenerate(node, opset, fixed);
+    node.undefined = has_undefined_results(node);
+    node.degenerate = node.undefined || is_degenerate(node, opset, fixed);
     node.opaque = node.opaque || node.degenerate;
     for (Tensor& output : node.outputs) {
       output.fixed = fixed && model_.constants.contains(output.name);
@@ -130,7 +131,7 @@ class NetworkReader {
       return nullptr;
     const std::optional<double> scale = scalar(node.inputs[1]);
     const std::optional<double> zero = node.inputs.size() > 2 && !node.inputs[2].empty() ? scalar(node.inputs[2]) : 0;
-    if (!scale || !zero || *scale <= 0) return nullptr;
+    if (!scale || !zero || !(*scale >= 1 / kLargest && *scale < kLargest)) return nullptr;
     return std::make_shared<Rounding>(Rounding{*scale, *zero, codes, node.domain});
   }
 
@@ -152,7 +153,9 @@ class NetworkReader {
       const RoundingPtr other = rounding_of(*reader, rounding->codes);
       return other && other->scale == rounding->scale && other->zero == rounding->zero;
     };
-    if (!rounding || real->fixed || readers.empty() || !std::ranges::all_of(readers, undoes_it)) return false;
+    if (!rounding || real->fixed || real->node->undefined || readers.empty() ||
+        !std::ranges::all_of(readers, undoes_it))
+      return false;
     rounding->quantize = &quantize;
     rounding->dequantize = readers[0];
     if (readers_[quantize.inputs[0]].size() > 1 || real->rounding || real->is(kInput)) {

@@ -2,6 +2,7 @@
 #include "ir/ops/catalogue.h"
 #include "onnx/import/operators/common.h"
 #include "onnx/import/operators/families.h"
+#include "onnx/import/session.h"
 
 namespace hexfit {
 namespace {
@@ -155,10 +156,10 @@ void max_unpool(NodeContext& node) {
   const Dims x = node.shape(0, 3);
   const Dims shape = joined(x.sub(0, 2), convolved(kind::kConvTranspose, window_attributes(node, x.size() - 2),
                                                    spatial(x), Dims(node.ints("kernel_shape"))));
-  // Indices count through the whole tensor, but each stays in its own plane, so planes can be tiled apart.
-  const std::int64_t planes = x[0] * x[1];
-  const std::int64_t plane = spatial(shape).product();
-  const Dims rows{planes, spatial(x).product()};
+  // Indices count through the whole tensor, but a pool's stay in their own plane, so planes can be tiled apart.
+  const std::int64_t planes = node.session().assumptions().exact() ? 1 : x[0] * x[1];
+  const std::int64_t plane = shape.product() / std::max<std::int64_t>(planes, 1);
+  const Dims rows{planes, x.product() / std::max<std::int64_t>(planes, 1)};
   const TensorId places = b.call("Mod", {b.reshape(node.input(1), rows), b.integer(plane, node.type(1))});
   const TensorId y = b.apply(kind::kScatterElements, Attributes().set_int("axis", 1),
                              {zeros(b, {planes, plane}, node.type(0)), places, b.reshape(node.input(0), rows)});
