@@ -58,7 +58,8 @@ struct Model {
   std::int64_t macs = 0;
   std::vector<Port> inputs;
   std::vector<Port> outputs;
-  std::vector<SourceNode> source;
+  /// Only the import adds to it, and copies of the model share it.
+  std::shared_ptr<std::vector<SourceNode>> source = std::make_shared<std::vector<SourceNode>>();
   std::shared_ptr<const FileGraph> file_graph;  ///< Null unless it comes from an ONNX file.
   std::vector<std::string> unknown_ops;
   std::vector<Warning> missing;  ///< What could not be sized or priced. Any makes the answer incomplete.

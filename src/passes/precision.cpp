@@ -41,7 +41,7 @@ std::string suggestion(const std::string& pattern, const std::vector<std::string
 
 void note_exceptions(Model& model, const PrecisionOptions& options) {
   if (options.exceptions.empty()) return;
-  std::vector<std::string> layers = mapped(model.source, &SourceNode::name);
+  std::vector<std::string> layers = mapped(*model.source, &SourceNode::name);
   for (const Tensor& tensor : model.graph.tensors) {
     if (tensor.role == Role::kComputed) layers.push_back(tensor.layer);
   }

@@ -35,7 +35,7 @@ bool is_timed(const Operator& op) {
 class Attribution {
  public:
   Attribution(const Plan& plan, const Model& model, Estimate& result)
-      : plan_(plan), types_(model.source), result_(result) {
+      : plan_(plan), types_(*model.source), result_(result) {
     std::unordered_map<std::string_view, std::size_t> rows;
     row_of_step_.reserve(plan.steps.size());
     for (const Task& task : plan.steps) {

@@ -70,8 +70,8 @@ bool is_disproved(const Warning& warning, const Answer& ours, const Compiled& ve
   if (contains(kOfFailure, warning.code)) return whole;
   if (warning.code == "npu_parts") return whole || ours.deployment.fallback.npu_parts != vendor.npu_graphs;
   if (!contains(kOfFallback, warning.code)) return false;
-  const auto node = std::ranges::find(ours.model.source, warning.node, &SourceNode::name);
-  if (whole || warning.node.empty() || node == ours.model.source.end()) return whole;
+  const auto node = std::ranges::find(*ours.model.source, warning.node, &SourceNode::name);
+  if (whole || warning.node.empty() || node == ours.model.source->end()) return whole;
   return !vendor.cpu_ops.contains(node->op_type.substr(node->op_type.rfind('.') + 1));
 }
 

@@ -17,7 +17,7 @@ using Counts = std::vector<std::pair<std::string, int>>;
 /// The commonest first.
 Counts operator_counts(const Model& model) {
   std::map<std::string, int> by_type;
-  for (const SourceNode& node : model.source) ++by_type[node.op_type];
+  for (const SourceNode& node : *model.source) ++by_type[node.op_type];
   Counts counts(by_type.begin(), by_type.end());
   std::stable_sort(counts.begin(), counts.end(), [](const auto& a, const auto& b) { return a.second > b.second; });
   return counts;

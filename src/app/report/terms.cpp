@@ -58,7 +58,7 @@ std::set<std::string_view> plain_names(const Model& model) {
   const auto add = [&](std::string_view name) {
     if (!name.empty() && name.find_first_of("/._") == std::string_view::npos) names.insert(name);
   };
-  for (const SourceNode& node : model.source) add(node.name);
+  for (const SourceNode& node : *model.source) add(node.name);
   for (const Tensor& tensor : model.graph.tensors) {
     add(tensor.name);
     add(tensor.layer);

@@ -21,7 +21,7 @@ LayersByName layers_of_nodes(const Answer& answer) {
     const Tensor& tensor = plan.graph[task.kernel];
     if (const auto own = of_node.find(layer_name(tensor)); own != of_node.end()) of_tensor[tensor.name] = own->second;
   }
-  for (const SourceNode& node : answer.model.source | std::views::reverse) {
+  for (const SourceNode& node : *answer.model.source | std::views::reverse) {
     for (const Port& output : node.outputs) {
       if (const auto next = of_tensor.find(output.name); next != of_tensor.end())
         of_node.try_emplace(node.name, next->second);

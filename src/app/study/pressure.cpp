@@ -134,7 +134,7 @@ std::vector<TensorId> kernels_named(const Model& model, const Plan& plan, const 
   // A node that was fused, or became a view, is done by the next step that the plan does have.
   std::set<std::string> tensors;
   std::vector<std::string> layers;
-  for (const SourceNode& node : model.source) {
+  for (const SourceNode& node : *model.source) {
     layers.push_back(node.name);
     bool wanted = names_it(name, node.name);
     for (const Port& input : node.inputs) wanted |= tensors.contains(input.name) && !planned.contains(input.name);

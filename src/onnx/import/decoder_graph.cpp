@@ -132,7 +132,7 @@ class DecoderBuilder {
     const std::size_t first_new = model_.graph.size();
     const TensorId result = make();
     if (index(result) >= first_new) model_.graph[result].name = name + "_output_0";
-    model_.source.push_back(
+    model_.source->push_back(
         {name, std::string(op_type), mapped(inputs, [&](TensorId id) { return port(id); }), {port(result)}});
     return result;
   }
@@ -290,7 +290,7 @@ Model build_decoder(const DecoderConfig& config, const ImportOptions& options) {
     model.notes.emplace_back(
         "Layers with a sliding window cache only that window. An export that keeps every row needs more.");
   DecoderBuilder(config, lengths, model).build();
-  model.nodes = std::ssize(model.source);
+  model.nodes = std::ssize(*model.source);
   model.macs = count_macs(model.graph);
   model.context = lengths.context;
   model.chunk = lengths.tokens;

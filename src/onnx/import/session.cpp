@@ -258,13 +258,13 @@ void Session::add_source(const file::Node& node, const std::vector<Value>& input
   }
   if (!on_device) return;
   for (std::size_t i = 0; i < inputs.size(); ++i) port(node.inputs[i], inputs[i], source.inputs);
-  model_->source.push_back(std::move(source));
+  model_->source->push_back(std::move(source));
 }
 
 Session::Mark Session::mark() const {
   return {.tensors = model_->graph.size(),
           .outputs = model_->graph.outputs.size(),
-          .source = model_->source.size(),
+          .source = model_->source->size(),
           .missing = model_->missing.size(),
           .unknown_ops = model_->unknown_ops.size(),
           .skipped = skipped_,
@@ -280,7 +280,7 @@ void Session::go_back(const Mark& mark) {
     tensor.constant = absent_constant("a tensor of a branch that was not taken has no values");
   }
   model_->graph.outputs.resize(mark.outputs);
-  model_->source.resize(mark.source);
+  model_->source->resize(mark.source);
   model_->missing.resize(mark.missing);
   model_->unknown_ops.resize(mark.unknown_ops);
   skipped_ = mark.skipped;

@@ -24,7 +24,7 @@ bool check_formats(const Model& model, const Target& target, Deployment& result)
   const bool quantised =
       std::ranges::any_of(graph.tensors,
                           [](const Tensor& tensor) { return tensor.role == Role::kComputed && tensor.quantization; }) ||
-      find_by(model.source, "DynamicQuantizeLinear", &SourceNode::op_type) != nullptr;
+      find_by(*model.source, "DynamicQuantizeLinear", &SourceNode::op_type) != nullptr;
   bool converts_to_bf16 = false;
   for (const Tensor& tensor : graph.tensors) {
     if (!computes_in_float(graph, tensor)) continue;
@@ -85,7 +85,7 @@ void check_machine(const Machine& machine, Deployment& result) {
 void check_tiling(const Model& model, Bytes vtcm, Deployment& result) {
   std::vector<const SourceNode*> nodes;
   std::unordered_map<std::string_view, const Tensor*> last_kernels;
-  for (const SourceNode& source : model.source) {
+  for (const SourceNode& source : *model.source) {
     if (!provider_rules().hard_to_tile.contains(source.op_type) || source.inputs.empty()) continue;
     if (last_kernels.try_emplace(source.name).second) nodes.push_back(&source);
   }
@@ -112,7 +112,7 @@ void check_tiling(const Model& model, Bytes vtcm, Deployment& result) {
 
 void check_ranks(const Model& model, Deployment& result) {
   const ProviderRules& rules = provider_rules();
-  const std::vector<SourceNode> slow = filtered(model.source, [&](const SourceNode& node) {
+  const std::vector<SourceNode> slow = filtered(*model.source, [&](const SourceNode& node) {
     return rules.slow_at_high_rank.contains(node.op_type) && !node.outputs.empty() &&
            node.outputs[0].shape.size() == rules.high_rank;
   });
@@ -128,7 +128,7 @@ void note_squares(const Model& model, Deployment& result) {
   const ProviderRules& rules = provider_rules();
   std::vector<const SourceNode*> norms;
   std::unordered_map<std::string_view, std::vector<const SourceNode*>> readers;  // Of each square.
-  for (const SourceNode& node : model.source) {
+  for (const SourceNode& node : *model.source) {
     for (const Port& input : node.inputs) {
       if (const auto square = readers.find(input.name); square != readers.end()) square->second.push_back(&node);
     }

@@ -84,7 +84,7 @@ std::vector<Warning> fp16_overflows(const Model& imported) {
     if (const auto value = overflow_at(imported.graph, kernel, scanner)) by_layer.try_emplace(kernel.layer, *value);
   }
   std::vector<Warning> warnings;
-  for (const SourceNode& source : imported.source) {
+  for (const SourceNode& source : *imported.source) {
     const auto found = by_layer.extract(source.name);
     if (!found || provider_rules().harmless_overflow.contains(source.op_type)) continue;
     const double value = found.mapped();

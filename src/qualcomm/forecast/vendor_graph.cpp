@@ -72,7 +72,7 @@ std::optional<SlowForm> slow_transpose(const Graph& graph, const Tensor& tensor)
 
 void mark_slow_moves(Model& model) {
   // Import writes operators such as DepthToSpace as transposes too, but the NPU has kernels for those.
-  const OperatorTypes types(model.source);
+  const OperatorTypes types(*model.source);
   for (Tensor& tensor : model.graph.tensors) {
     if (tensor.role != Role::kComputed) continue;
     std::optional<SlowForm> form;

@@ -1,9 +1,13 @@
 #include "rewrite/compare/evaluate.h"
 
+#include <fmt/format.h>
+
 #include <cmath>
 
+#include "base/error.h"
 #include "base/interrupt.h"
 #include "base/ranges.h"
+#include "base/text.h"
 #include "ir/constants.h"
 #include "ir/ops/catalogue.h"
 #include "ir/ops/values.h"
@@ -25,8 +29,16 @@ void round_to_codes(const hexfit::Tensor& tensor, Patch& patch) {
 
 void round(Rounded what, const hexfit::Tensor& tensor, Patch& patch) {
   if (what == Rounded::kCodes) round_to_codes(tensor, patch);
-  if (what != Rounded::kFloats || !is_float(tensor.type)) return;
-  for (double& value : patch.values) value = rounded(tensor.type, value);
+  if (what != Rounded::kFloats) return;
+  for (double& value : patch.values) {
+    if (is_float(tensor.type)) {
+      value = rounded(tensor.type, value);
+    } else if (std::abs(value) > 0x1p53) {
+      throw BadInput(
+          fmt::format("the results cannot be compared: \"{}\" holds integers past 2^53", printable(tensor.name)),
+          "pass other --inputs");
+    }
+  }
 }
 
 /// Attention is the one kernel that rounds on its way, unless it is told not to.

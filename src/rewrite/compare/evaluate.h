@@ -26,7 +26,7 @@ class Evaluation {
   /// In steps that each take about a nanosecond.
   [[nodiscard]] double cost() const { return cost_; }
   [[nodiscard]] bool has_weights() const { return has_weights_; }
-  /// Throws BadInput for an index out of range.
+  /// Throws BadInput for an index out of range, and under kFloats for an integer that a double cannot hold.
   [[nodiscard]] std::vector<Patch> run(const InputValues& inputs, Rounded what) const;
 
  private:

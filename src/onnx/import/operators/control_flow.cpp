@@ -114,10 +114,10 @@ void branch(NodeContext& node) {
 Values import_trip(NodeContext& node, std::int64_t trip, const Values& arguments, const Session::Mark& start) {
   if (trip >= kMaxTrips) throw OverLimit("trips in a loop", kMaxTrips);
   Session& session = node.session();
-  const std::size_t listed = session.model().source.size();
+  const std::size_t listed = session.model().source->size();
   const std::string prefix = fmt::format("{}/{}/", node.name(), trip);
   Values results = session.import_body(session.scope().nested(node.graph("body"), prefix), arguments);
-  if (trip > 0) session.model().source.resize(listed);  // The file has each node of the body once.
+  if (trip > 0) session.model().source->resize(listed);  // The file has each node of the body once.
   if (all_sized(results)) return results;
   const std::vector<Warning>& missing = session.model().missing;
   const Warning gap =
