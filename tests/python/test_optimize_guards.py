@@ -8,11 +8,16 @@ import onnx
 import pytest
 import tomllib
 from graphs import Builder
-from support import ROOT, hexfit, hexfit_json, saved
+from optimizing import rewritten
+from support import ROOT, hexfit, hexfit_json, run_onnxruntime, saved
 
 
 def applied(answer):
     return [entry["name"] for entry in answer["applied"]]
+
+
+def parsed(graph):
+    return onnx.parser.parse_model(f'<ir_version: 10, opset_import: ["": 21]> g {graph}')
 
 
 def scaled_convolution(factor):
@@ -54,8 +59,7 @@ def test_an_approximate_rewrite_that_the_model_defeats_is_left_out(tmp_path):
     ],
 )
 def test_any_operand_of_a_type_that_its_schema_forbids_is_named(operator, operands, tmp_path):
-    text = f'<ir_version: 10, opset_import: ["": 21]> g ({operands}) => (float y) {{ y = {operator} }}'
-    model = onnx.parser.parse_model(text)
+    model = parsed(f"({operands}) => (float y) {{ y = {operator} }}")
     model.graph.output[0].type.tensor_type.ClearField("shape")
     assert 'its operand "b"' in hexfit("optimize", saved(model, tmp_path), "--dry-run", code=2).stderr
 
@@ -85,7 +89,7 @@ def test_the_table_of_types_allows_all_that_the_installed_schemas_do():
     ],
 )
 def test_an_axis_that_is_listed_twice_is_refused(node, tmp_path):
-    model = onnx.parser.parse_model(f"""<ir_version: 10, opset_import: ["": 21]> g (float[4,4] x) => (float[a,b] y)
+    model = parsed(f"""(float[4,4] x) => (float[a,b] y)
         <int64[2] ones = {{1, 1}}, int64[2] axes = {{1, -1}}, int64[4] pads = {{1, 1, 1, 1}}> {{ y = {node} }}""")
     assert "lists an axis twice" in hexfit("plan", saved(model, tmp_path), code=2).stderr
 
@@ -95,3 +99,57 @@ def test_a_recurrent_activation_takes_its_beta_though_the_alphas_have_run_out(tm
     weights = b.random(1, 6, 5), b.random(1, 6, 6)
     y = b.op("RNN", b.input("x", [3, 1, 5]), *weights, hidden_size=6, activations=["ScaledTanh"], activation_beta=[2.0])
     assert "unroll-recurrent" in applied(hexfit_json("optimize", saved(b.model(y), tmp_path), "--dry-run"))
+
+
+@pytest.mark.parametrize(
+    ("node", "attribute"),
+    [
+        ('MaxPool<kernel_shape=[2, 2], auto_pad="same">(x)', "auto_pad"),
+        ('Gelu<approximate="fast">(x)', "approximate"),
+        ('Resize<keep_aspect_ratio_policy="crop">(x, , , sizes)', "keep_aspect_ratio_policy"),
+    ],
+)
+def test_a_word_that_an_attribute_does_not_have_is_refused(node, attribute, tmp_path):
+    model = parsed(f"(float[1,1,4,4] x) => (float[a,b,c,d] y) <int64[4] sizes = {{1, 1, 2, 2}}> {{ y = {node} }}")
+    assert attribute in hexfit("plan", saved(model, tmp_path), code=2).stderr
+
+
+def test_a_result_with_the_name_of_an_input_stops_optimize(tmp_path):
+    model = parsed("(float[4] x, float[2] z) => (float[4] y) { z = Softsign(x) y = Relu(z) }")
+    assert 'writes "z"' in hexfit("optimize", saved(model, tmp_path), "--dry-run", code=2).stderr
+
+
+def test_a_remainder_by_infinity_is_the_dividend(tmp_path):
+    model = parsed("(float[3] x, float[3] z) => (float[3] y) { y = Mod<fmod=1>(x, z) }")
+    inputs = {"x": np.float32([5, -5, 5]), "z": np.float32([np.inf, -np.inf, 3])}
+    rewritten(model, tmp_path, "spell-functions", inputs=inputs)
+
+
+def test_what_follows_a_nan_is_left_alone(tmp_path):
+    b = Builder()
+    x = b.input("x", [1, 2])
+    model = b.model(b.op("Softsign", b.op("Max", x, np.float32([1, np.nan]))), b.op("Softsign", x))
+    answer = hexfit_json("optimize", saved(model, tmp_path), "--dry-run", "--only", "spell-functions")
+    assert [entry["count"] for entry in answer["applied"]] == [1]
+
+
+@pytest.mark.parametrize(("counts", "zero", "beta"), [(900, 300, 2.0), (2**30, 0, 8.0)])
+def test_a_quantised_bias_keeps_its_value_as_it_takes_a_factor(counts, zero, beta, tmp_path):
+    b = Builder()
+    bias = b.op("DequantizeLinear", np.int32([counts, -counts]), np.float32(1 / counts), np.int32(zero))
+    model = b.model(b.op("Gemm", b.input("x", [3, 4]), b.random(4, 2), bias, beta=beta))
+    x = b.random(3, 4)
+    result = hexfit_json("optimize", saved(model, tmp_path), "--only", "plain-gemm", "-o", tmp_path / "fast.onnx")
+    assert applied(result) == ["plain-gemm"]
+    expected = x @ onnx.numpy_helper.to_array(b.weights[-1]) + beta * (np.float64([counts, -counts]) - zero) / counts
+    np.testing.assert_allclose(*run_onnxruntime(tmp_path / "fast.onnx", {"x": x}).values(), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize(("shift", "proves"), [(1, True), (1e7, False)])
+def test_a_comparison_that_rounding_decides_is_said_to_prove_little(shift, proves, tmp_path):
+    b = Builder()
+    y = b.op("Conv", b.input("x", [1, 4, 8, 8]), b.random(2, 4, 1, 1), np.float32([shift, shift]))
+    model = b.model(b.op("Sin", b.op("Mul", y, np.float32([0.3, 0.7]).reshape(2, 1, 1))))
+    screen = hexfit("optimize", saved(model, tmp_path), "--dry-run", "--only", "fold-scales").stdout
+    assert "fold-scales" in screen
+    assert ("proves little" not in " ".join(screen.split())) == proves

@@ -24,7 +24,7 @@ std::string optimize_command(const Settings& settings, const Settings& more) {
 std::unique_ptr<Optimizer> optimizer_for(const Request& request, const Answer& now) {
   try {
     return can_be_rewritten(request, now) ? std::make_unique<Optimizer>(request, RewriteChoice{}) : nullptr;
-  } catch (const rewrite::IllTyped&) {
+  } catch (const rewrite::Malformed&) {
     return nullptr;
   }
 }

@@ -179,6 +179,8 @@ std::vector<Value> group_query_attention(Editor& edit, Value site) {
   if (!known_total && past > 0 && !keeps_length) return {};
   const std::int64_t total = known_total ? static_cast<std::int64_t>(*known_total) : std::max(past, tokens);
   if (total < tokens || total > past + tokens) return {};
+  const auto has_other_tokens = [&](Value rows) { return rows != nullptr && rows->shape[1] != tokens; };
+  if (tokens == 0 || has_other_tokens(site->input(1)) || has_other_tokens(site->input(2))) return {};
   auto [q, k, v] = grouped_operands(edit, site);
   const Value used =
       total == tokens ? nullptr

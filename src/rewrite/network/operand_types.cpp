@@ -142,9 +142,9 @@ void require_valid_types(const Network& network) {
     if (!node.degenerate || !node.op->origin->domain.empty()) continue;
     const Value operand = first_ill_typed(node, network.file_opset(), true);
     if (operand == nullptr) continue;
-    throw IllTyped(printable(fmt::format("node \"{}\" ({}): ONNX does not allow its operand \"{}\" to be {} here",
-                                         node.name, node.op->type, operand->name, name(operand->type))),
-                   "export the model again; onnx.checker.check_model with full_check=True finds such faults");
+    throw Malformed(printable(fmt::format("node \"{}\" ({}): ONNX does not allow its operand \"{}\" to be {} here",
+                                          node.name, node.op->type, operand->name, name(operand->type))),
+                    "export the model again; onnx.checker.check_model with full_check=True finds such faults");
   }
 }
 

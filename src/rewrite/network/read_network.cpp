@@ -1,13 +1,17 @@
 // From a bound model to a network. Pairs of Q and DQ become roundings on the way.
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 
 #include "base/ranges.h"
+#include "base/text.h"
 #include "ir/constants.h"
 #include "onnx/document/topology.h"
 #include "onnx/write/fold_constants.h"
 #include "rewrite/network/degenerate.h"
 #include "rewrite/network/network.h"
+#include "rewrite/network/operand_types.h"
 
 namespace hexfit::rewrite {
 namespace {
@@ -31,7 +35,8 @@ Attributes without_empty_lists(const Attributes& given) {
 
 class NetworkReader {
  public:
-  explicit NetworkReader(const StaticModel& model) : model_(model) {
+  explicit NetworkReader(const StaticModel& model)
+      : model_(model), inputs_(model.whole.inputs.begin(), model.whole.inputs.end()) {
     for (const file::Tensor& weight : model.file->graph.initializers) weights_[weight.name] = &weight;
     for (const file::Node* node : model.whole.nodes) {
       for (const std::string& name : reads_of(*node)) readers_[name].push_back(node);
@@ -42,6 +47,7 @@ class NetworkReader {
   Network read(Network network) {
     for (const std::string& name : model_.whole.inputs) network.inputs.push_back(add_source(kInput, name));
     for (const file::Node* node : model_.whole.nodes) {
+      require_new_names(*node);
       if (!absorbed_.contains(node) && !absorb_pair(*node)) add_node(*node, network.opset);
     }
     for (const std::string& name : model_.whole.outputs) network.outputs.push_back({name, value(name)});
@@ -49,6 +55,16 @@ class NetworkReader {
   }
 
  private:
+  /// Shapes and values are known by name.
+  void require_new_names(const file::Node& node) const {
+    for (const std::string& name : node.outputs) {
+      if (name.empty() || (!weights_.contains(name) && !inputs_.contains(name))) continue;
+      throw Malformed(
+          printable(fmt::format("node \"{}\" writes \"{}\", which is also an input or a weight", node.name, name)),
+          "export the model again; onnx.checker.check_model finds such faults");
+    }
+  }
+
   Node& add(Operation op, std::string name, const std::vector<std::string>& outputs) {
     Node& node = nodes_.emplace_back(Node{std::make_shared<Operation>(std::move(op)), std::move(name)});
     node.order = {nodes_.size(), 0};
@@ -170,6 +186,7 @@ class NetworkReader {
   }
 
   const StaticModel& model_;
+  std::unordered_set<std::string> inputs_;
   std::deque<Node> nodes_;
   std::unordered_map<std::string, Tensor*> values_;
   std::unordered_map<std::string, const file::Tensor*> weights_;

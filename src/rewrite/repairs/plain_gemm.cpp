@@ -26,13 +26,22 @@ Value bias_times(Editor& edit, Value bias, double alpha, double beta) {
   if (!is_quantized_weight(bias) || bias->input(0)->type != DType::kInt32 || alpha == beta)
     return weight_times(edit, bias, beta);
   std::vector<Value> operands = bias->node->inputs;
-  const Value counts = edit.binary("Mul", edit.cast(operands[0], DType::kFloat64), beta / alpha);
-  operands[0] = edit.cast(edit.unary("Round", counts), DType::kInt32);
+  Value counts = edit.cast(operands[0], DType::kFloat64);
+  if (bias->input(2) != nullptr) counts = edit.binary("Sub", counts, edit.cast(bias->input(2), DType::kFloat64));
+  operands = {edit.cast(edit.unary("Round", edit.binary("Mul", counts, beta / alpha)), DType::kInt32), operands[1]};
   return weight_times(edit, edit.like(bias, operands, bias->shape), alpha);
 }
 
 bool can_take(Value weight, double factor) {
   return weight->fixed && (!weight->is("DequantizeLinear") || (is_quantized_weight(weight) && factor > 0));
+}
+
+/// Whether its counts, after `bias_times`, are still int32.
+bool keeps_its_counts(Value bias, double factor) {
+  if (!is_quantized_weight(bias) || bias->input(0)->type != DType::kInt32) return true;
+  const std::shared_ptr<const Patch> counts = known_values(bias->input(0));
+  const auto fits = [&](double count) { return std::abs(count * factor) < highest(DType::kInt32); };
+  return !counts || std::ranges::all_of(counts->values, fits);
 }
 
 Value product_then_rest(Editor& edit, Value value, const Context& context, double alpha, double beta, Value bias) {
@@ -58,7 +67,8 @@ Value without_factors(Editor& edit, Value value, const Context& context) {
   const double alpha = value->attributes().real("alpha", 1);
   const double beta = value->attributes().real("beta", 1);
   const Value bias = beta != 0 ? value->input(2) : nullptr;
-  if ((alpha == 1 && beta == 1) || !can_take(value->input(1), alpha) || (bias != nullptr && !can_take(bias, beta)) ||
+  if ((alpha == 1 && beta == 1) || !can_take(value->input(1), alpha) ||
+      (bias != nullptr && !(can_take(bias, beta) && keeps_its_counts(bias, beta / alpha))) ||
       (bias == nullptr && edit.network().opset < kFirstOpsetWithoutBias))
     return product_then_rest(edit, value, context, alpha, beta, bias);
   std::vector<Value> operands{value->input(0), weight_times(edit, value->input(1), alpha)};
