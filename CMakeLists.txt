@@ -20,6 +20,8 @@ if(DEFINED ENV{CONDA_PREFIX})
   list(APPEND CMAKE_INSTALL_RPATH $ENV{CONDA_PREFIX}/lib)  # Its compiler searches it unasked, so CMake would not.
 endif()
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare)
+# GCC takes the move of an empty InlinedVector for a read of unset bytes.
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 if(NOT APPLE)
   add_link_options(LINKER:--as-needed)  # Protobuf names dozens of libraries that would slow every start.
 endif()
