@@ -59,7 +59,9 @@ constexpr auto kFunctions = std::to_array<ScalarFunction>({
     {"Div", 2, kCostly, [](Args a, DType) { return a[0] / a[1]; }},
     {"Pow", 2, kCostly, [](Args a, DType) { return std::pow(a[0], a[1]); }},
     {"Mod", 2, kCostly, floored_remainder},
-    {"Fmod", 2, kCostly, [](Args a, DType) { return std::fmod(a[0], a[1]); }},
+    // An integer's remainder by zero is undefined. The dividend is what x - x / y * y gives, whatever the quotient.
+    {"Fmod", 2, kCostly,
+     [](Args a, DType type) { return a[1] == 0 && !is_float(type) ? a[0] : std::fmod(a[0], a[1]); }},
     {"Min", 2, kSimple, [](Args a, DType) { return minimum(a[0], a[1]); }},
     {"Max", 2, kSimple, [](Args a, DType) { return maximum(a[0], a[1]); }},
     {"Clip", 3, kSimple, [](Args a, DType) { return clip(a[0], a[1], a[2]); }},

@@ -32,8 +32,10 @@ void require_operands(const file::Node& node) {
     if (i < node.inputs.size() && !node.inputs[i].empty()) continue;
     throw BadInput(fmt::format("its input {} is missing", i), "export the model again");
   }
-  const bool has_one_result = count == 2 || node.op_type == "Relu" || node.op_type == "Clip";
-  if (has_one_result && (node.outputs.empty() || node.outputs[0].empty()))
+  constexpr auto kOfOptionalResults =
+      std::to_array<std::string_view>({"GRU", "If", "LSTM", "Loop", "RNN", "Scan", "SequenceMap", "Split"});
+  const bool needs_result = count == 2 || (node.domain.empty() && !contains(kOfOptionalResults, node.op_type));
+  if (needs_result && (node.outputs.empty() || node.outputs[0].empty()))
     throw BadInput("its output is missing", "export the model again");
 }
 

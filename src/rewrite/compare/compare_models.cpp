@@ -71,10 +71,10 @@ class ModelComparer {
       const Port& port = original_.outputs[i];
       const DType type = change_of(port.name) != nullptr ? change_of(port.name)->type : port.type;
       // An output may use few of its codes, and still fall either side of a tie.
-      const double allowed =
-          std::max(tolerance(network_, type), 1.01 * step_of_output(i) / range_of(real[i].before, type));
+      const double range = range_of(real[i].before, type);
+      const double allowed = std::max(tolerance(network_, type), 1.01 * step_of_output(i) / range);
       const double unrounded = difference(real[i].before, real[i].after, type);
-      const double error = difference(coded[i].before, coded[i].after, type);
+      const double error = difference(coded[i].before, coded[i].after, type, range);
       comparison.max_error = std::max(comparison.max_error, error);
       std::optional<double> noise = 0;
       if (unrounded > allowed) {

@@ -66,7 +66,10 @@ Subgraph subgraph_of(const Edits& edits, const Claim& claim) {
     const auto entry = open.extract(std::prev(open.end()));
     const Value value = entry.key().second;
     subgraph.elements += static_cast<double>(value->elements());
-    const bool is_invented = value->is(kInitializer) && !value->node->made &&
+    // Codes that the file makes of a weight stand in for it, as a rewrite may read them as numbers.
+    const bool is_weight =
+        value->is(kInitializer) || (value->fixed && value->is("QuantizeLinear") && value != claim.before);
+    const bool is_invented = is_weight && !value->node->made && value->constant &&
                              (!value->constant->available() || value->elements() > kMostRealWeights);
     const bool is_common =
         entry.mapped() == kBoth && !value->fixed && !holds_flags(value) && !is_new_arrangement(value);
@@ -132,10 +135,14 @@ struct Outcome {
   bool differs = false;
 };
 
-/// Nothing if an operator needs a real weight where one was invented, or if it is too large.
+/// Nothing if it is too large, or if an operator needs a real weight where one was invented, or a declared shape.
 std::optional<Outcome> outcome_of(const Network& network, const Subgraph& subgraph) {
   const hexfit::Model model = imported(network, subgraph);
   if (!model.missing.empty()) return std::nullopt;
+  const auto has_its_shape = [&](const auto& output) {
+    return model.graph[output.tensor].shape == subgraph.claim.before->shape;
+  };
+  if (!std::ranges::all_of(model.graph.outputs, has_its_shape)) return std::nullopt;
   const DType type = subgraph.claim.before->type;
   const double allowed = tolerance(network, type);
   Outcome outcome;

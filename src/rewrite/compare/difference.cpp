@@ -39,15 +39,16 @@ double range_of(const Patch& patch, DType type) {
   for (const double value : patch.values) {
     if (!is_huge(value)) std::tie(least, most) = std::pair(std::min(least, value), std::max(most, value));
   }
-  // Below its least normal number, float16 has lost its precision.
-  return std::max(most - least, type == DType::kFloat16 ? 0x1p-14 : 1e-12);
+  // Below its least normal number, float16 has lost its precision. A ten-thousandth of the other floor is about
+  // what doubles lose in sums of ordinary numbers.
+  return std::max(most - least, type == DType::kFloat16 ? 0x1p-14 : 1e-10);
 }
 
-double difference(const Patch& expected, const Patch& actual, DType type) {
+double difference(const Patch& expected, const Patch& actual, DType type, double least_range) {
   if (expected.box.extents() != actual.box.extents()) return HUGE_VAL;
   // Quantised codes may fall either side of a tie.
   const double step = type == DType::kBool || bits(type) > 16 ? 0 : 1;
-  const double range = range_of(expected, type);
+  const double range = std::max(range_of(expected, type), least_range);
   double worst = 0;
   double unlike = 0;
   for (std::size_t i = 0; i < expected.values.size(); ++i) {

@@ -14,7 +14,7 @@ namespace hexfit::rewrite {
 [[nodiscard]] double range_of(const Patch& patch, DType type);
 
 /// The largest difference, as a share of the range of `expected`. For integers, the share of them that differ.
-[[nodiscard]] double difference(const Patch& expected, const Patch& actual, DType type);
+[[nodiscard]] double difference(const Patch& expected, const Patch& actual, DType type, double least_range = 0);
 
 /// With its rounding, the result may stray this many times further from the real values than the original does.
 inline constexpr double kMostNoiseRatio = 2.5;

@@ -24,7 +24,11 @@ Value real_weight(Editor& edit, Value weight) {
     const Value real = edit.cast(parameter, DType::kFloat32);
     if (parameter->elements() == 1) return edit.reshape(real, {});
     const int axis = axis_of(weight, 1);
-    if (block > 0) return edit.gather(real, axis, block_of_each(edit, weight->shape[axis], block));
+    if (block > 0) {
+      Dims grid = weight->shape;
+      grid[axis] = ceil_div(grid[axis], block);
+      return edit.gather(edit.reshape(real, grid), axis, block_of_each(edit, weight->shape[axis], block));
+    }
     return edit.reshape(real, joined({real->elements()}, Dims::filled(weight->rank() - 1 - axis, 1)));
   };
   Value steps = edit.cast(weight->input(0), DType::kFloat32);

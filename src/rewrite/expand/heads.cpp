@@ -40,8 +40,9 @@ Attended attend(Editor& edit, Value site, Value q, Value k, Value v, Value bias)
     return edit.reshape(x, {x->shape[0], k->shape[1], x->shape[1] / k->shape[1] * x->shape[2], x->shape[3]});
   };
   const auto by_head = [&](Value x) { return edit.reshape(x, joined(q->shape.sub(0, 3), {x->shape[3]})); };
-  const double given = site->attributes().real("scale", 0);
-  const double scale = given != 0 ? given : 1 / std::sqrt(static_cast<double>(q->shape[3]));
+  const double usual = 1 / std::sqrt(static_cast<double>(q->shape[3]));
+  const double given = site->attributes().real("scale", usual);
+  const double scale = given == 0 && !microsoft_type(site).empty() ? usual : given;
   const double cap = site->attributes().real("softcap", 0);
   const Value plain = by_head(edit.matmul(grouped(scaled(edit, q, scale)), edit.transpose(k, {0, 1, 3, 2})));
   const Value capped = cap > 0 ? scaled(edit, edit.unary("Tanh", scaled(edit, plain, 1 / cap)), cap) : plain;

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numeric>
 
 #include "rewrite/expand/expansion.h"
 #include "rewrite/expand/heads.h"
@@ -90,8 +91,13 @@ Value masked_attention(Editor& edit, Value site, const Qkv& qkv, std::int64_t pa
     bias =
         plus(edit, bias, mask_bias(edit, visible, qkv[0]->type, site->attributes().real("mask_filter_value", -10000)));
   }
-  if (flag(site, "unidirectional") && qkv[0]->shape[2] > 1)
-    bias = plus(edit, bias, bias_from_position(edit, qkv, past));
+  if (const std::int64_t queries = qkv[0]->shape[2]; flag(site, "unidirectional") && queries > 1 && past + 1 < keys) {
+    // The last query sees every key, however many are new.
+    std::vector<double> positions(queries, static_cast<double>(keys - 1));
+    std::iota(positions.begin(), positions.end() - 1, static_cast<double>(past));
+    const Value last_keys = edit.constant({queries, 1}, DType::kInt32, std::move(positions));
+    bias = plus(edit, bias, causal_bias(edit, last_keys, keys, qkv[0]->type));
+  }
   return merge_heads(edit, attend(edit, site, qkv[0], qkv[1], qkv[2], bias).result);
 }
 

@@ -140,7 +140,9 @@ Term Formula::computed(Value value, std::vector<Interval> pieces, double carried
 bool Formula::is_too_coarse(const Term& term) const {
   if (!is_quantized()) return false;
   const double most_steps = bits(site_->rounding->codes) < 16 ? 2 : 8;
-  return term.step > most_steps * std::max(step_of(site_), step_of(site_->input(0)));
+  const double operand_step = step_of(site_->input(0));
+  const Interval range = range_of(site_);
+  return operand_step > range.high - range.low || term.step > most_steps * std::max(step_of(site_), operand_step);
 }
 
 Value Formula::result(const Term& term) {

@@ -58,7 +58,7 @@ class Formula {
   /// Takes in a tensor that was just computed from terms, and lies within these bounds.
   Term computed(Value value, std::vector<Interval> pieces, double carried_step = 0);
   /// Whether it is rounded far more coarsely than the site and its first operand are, as when an exponential outgrows
-  /// the result's range.
+  /// the result's range; or if one step of that operand outgrows it.
   [[nodiscard]] bool is_too_coarse(const Term& term) const;
   /// Rounded as the site is.
   Value result(const Term& term);

@@ -171,6 +171,7 @@ Value infinity_test(Editor& edit, Value value) {
 }
 
 Value by_identity(Editor& edit, Value value, const Context& context) {
+  constexpr double kMostCeluAlpha = 16;
   if (value->fixed) return nullptr;
   if (value->is("IsInf")) return infinity_test(edit, value);
   const auto found = identities().find(value->node->op->type);
@@ -178,6 +179,8 @@ Value by_identity(Editor& edit, Value value, const Context& context) {
   Formula f(edit, value, context);
   if (f.is_quantized() && value->is("Mod")) return nullptr;  // A rounded quotient would step at the wrong places.
   if (value->is("Mod") && value->attributes().integer("fmod", 0) == 0) return nullptr;  // It has the divisor's sign.
+  // Its identity cancels, and alpha multiplies what that loses.
+  if (value->is("Celu") && std::abs(value->attributes().real("alpha", 1)) > kMostCeluAlpha) return nullptr;
   const Term result = found->second(f.of(value->input(0)), value);
   return f.is_too_coarse(result) ? nullptr : f.result(result);
 }

@@ -13,7 +13,9 @@ namespace {
 
 /// `x` over `size`, which is zero only where `x` is. No quotient is larger than `most`.
 Term over_size(const Term& x, const Term& size, double most) {
-  const Term divisor = where(holds(size, "Greater", 0), size, x.formula->number(1));
+  // Any number will do for zero, but in codes it must neither be rounded away nor widen the range.
+  const double other = size.value->rounding && size.range().high > 0 ? size.range().high : 1;
+  const Term divisor = where(holds(size, "Greater", 0), size, x.formula->number(other));
   return x.formula->computed(x.formula->edit().binary("Div", x.value, divisor.value), {{-most, most}});
 }
 

@@ -135,9 +135,12 @@ class GroupQuery {
 
   /// Whether the file declares that the cache comes out as long as it went in.
   [[nodiscard]] bool keeps_length() const {
-    const file::ValueInfo* present =
-        node_.wants_output(1) ? node_.session().scope().declared(node_.node().outputs[1]) : nullptr;
-    return past_ >= tokens_ && present != nullptr && present->shape->size() == 4 && (*present->shape)[2].value == past_;
+    const auto is_as_long = [&](int output) {
+      const file::ValueInfo* present =
+          node_.wants_output(output) ? node_.session().scope().declared(node_.node().outputs[output]) : nullptr;
+      return present != nullptr && present->shape->size() == 4 && (*present->shape)[2].value == past_;
+    };
+    return past_ >= tokens_ && (is_as_long(1) || is_as_long(2));
   }
   [[nodiscard]] bool is_exact() const {
     // Old and new rows are joined only where that gives the cache its length.
