@@ -106,6 +106,10 @@ class Resize final : public Primitive {
     require(scale > 0 && std::isfinite(scale), "its scales must be positive");
     const auto in = static_cast<double>(input(0)[axis]);
     const auto out = static_cast<double>(shape()[axis]);
+    // Where a scale gives no whole length, ONNX Runtime and PyTorch put the last sample at the end all the same.
+    if (transform_ == Transform::kCorners || transform_ == Transform::kCrop ||
+        (transform_ == Transform::kPytorch && out == 1))
+      scale = out / in;
     const double length = snapped(scale * in);
     AxisMap map{.origin = 0.5 / scale - 0.5, .step = 1 / scale};
     if (transform_ == Transform::kSymmetric) map.origin += in / 2 * (1 - out / length);

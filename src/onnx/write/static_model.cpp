@@ -46,6 +46,7 @@ void adopt_declarations(StaticModel& model) {
       const auto found = model.ports.find(info.name);
       if (found == model.ports.end()) continue;
       Port& port = found->second;
+      if (info.type && is_float(*info.type) != is_float(port.type)) model.misdeclared.insert(info.name);
       port.type = info.type.value_or(port.type);
       if (list != &graph.inputs || !info.shape || std::ssize(*info.shape) != port.shape.size()) continue;
       for (int axis = 0; axis < port.shape.size(); ++axis)

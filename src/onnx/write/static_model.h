@@ -24,6 +24,7 @@ struct StaticModel {
       constants;  ///< The values of the nodes' other results, if they are read.
   /// Shapes of tensors, which become initializers so that no tensor crosses a cut only to be measured.
   std::unordered_set<std::string> folded;
+  std::unordered_set<std::string> misdeclared;  ///< Declared as floats where they are not, or the other way round.
   std::vector<Warning> missing;
   bool decoder = false;
 };

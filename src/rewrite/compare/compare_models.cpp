@@ -40,6 +40,10 @@ Evaluation whole_evaluation(const Graph& graph) {
   return {graph, mapped(graph.outputs, [&](const Output& output) { return Box::whole(graph[output.tensor].shape); })};
 }
 
+InputValues as_given(const GivenInputs& inputs) {
+  return [&](const hexfit::Tensor& input, const Box&) { return inputs.at(input.name); };
+}
+
 class ModelComparer {
  public:
   ModelComparer(const hexfit::Model& original, const hexfit::Model& result, const Network& network)
@@ -53,7 +57,8 @@ class ModelComparer {
            (asked || std::max(before_.cost(), after_.cost()) <= kMostUnaskedSteps);
   }
 
-  Comparison compare(GivenInputs inputs) const {
+  /// With random values for those that are not given.
+  [[nodiscard]] GivenInputs completed(GivenInputs inputs) const {
     for (const Port& port : original_.inputs) {
       const DType drawn = contains(network_.flag_inputs, port.name) ? DType::kBool : port.type;
       const hexfit::Tensor input{.name = port.name, .shape = port.shape, .type = drawn};
@@ -63,6 +68,20 @@ class ModelComparer {
       for (double& value : inputs[port.name].values)
         value = rounded(change != nullptr ? change->type : port.type, value);
     }
+    return inputs;
+  }
+
+  /// Whether the inputs take the original outside the domain of a function, such as Log.
+  [[nodiscard]] bool makes_nan(const GivenInputs& inputs) const {
+    bool found = false;
+    const auto watch = [&](const Patch& patch) {
+      found = found || std::ranges::any_of(patch.values, [](double value) { return std::isnan(value); });
+    };
+    (void)before_.run(as_given(inputs), Rounded::kNothing, watch);
+    return found;
+  }
+
+  [[nodiscard]] Comparison compare(const GivenInputs& inputs) const {
     const std::vector<Pair> real = run(inputs, Rounded::kNothing);
     const std::vector<Pair> coded = network_.has_roundings() ? run(inputs, Rounded::kCodes) : real;
     std::vector<Pair> floats;
@@ -82,9 +101,10 @@ class ModelComparer {
         noise = explaining_noise(real[i], floats[i], type, allowed);
         comparison.noise = std::max(comparison.noise, noise);
       }
+      const double stray = std::min(error, difference(real[i].before, coded[i].after, type));
       const bool codes_agree =
           !network_.has_roundings() ||
-          error <= allowed + kMostNoiseRatio * (difference(real[i].before, coded[i].before, type) + noise.value_or(0));
+          stray <= allowed + kMostNoiseRatio * (difference(real[i].before, coded[i].before, type) + noise.value_or(0));
       if (noise && codes_agree) continue;
       comparison.failure = fmt::format("the output \"{}\" differs by {:.2g} of its range", printable(port.name),
                                        std::max(error, unrounded));
@@ -106,13 +126,13 @@ class ModelComparer {
 
   /// The original's outputs as the changes would leave them, and the result's.
   [[nodiscard]] std::vector<Pair> run(const GivenInputs& inputs, Rounded what) const {
-    const auto as_given = [&](const hexfit::Tensor& input, const Box&) { return inputs.at(input.name); };
     const auto as_changed = [&](const hexfit::Tensor& input, const Box&) {
       return after_change(inputs.at(input.name), change_of(input.name));
     };
     std::vector<Patch> expected;
     std::vector<Patch> actual;
-    in_parallel(0, [&] { expected = before_.run(as_given, what); }, [&] { actual = after_.run(as_changed, what); });
+    in_parallel(
+        0, [&] { expected = before_.run(as_given(inputs), what); }, [&] { actual = after_.run(as_changed, what); });
     std::vector<Pair> pairs;
     pairs.reserve(expected.size());
     for (std::size_t i = 0; i < expected.size(); ++i)
@@ -137,7 +157,10 @@ std::optional<Comparison> compare_models(const hexfit::Model& original, const he
   const ModelComparer comparer(original, result, network);
   if (!comparer.can_run(!given.empty())) return std::nullopt;
   try {
-    return comparer.compare(given.empty() ? assumed : given);
+    const GivenInputs inputs = comparer.completed(given.empty() ? assumed : given);
+    Comparison comparison = comparer.compare(inputs);
+    if (!comparison.failure.empty() && given.empty() && comparer.makes_nan(inputs)) return std::nullopt;
+    return comparison;
   } catch (const BadInput&) {
     if (!given.empty()) throw;
     return std::nullopt;  // Random numbers are no valid indices for this model.

@@ -75,7 +75,7 @@ Evaluation::Evaluation(const Graph& graph, std::vector<Box> boxes)
   }
 }
 
-std::vector<Patch> Evaluation::run(const InputValues& inputs, Rounded what) const {
+std::vector<Patch> Evaluation::run(const InputValues& inputs, Rounded what, const Watcher& watch) const {
   std::vector<int> reads_left(graph_.size());
   for (std::size_t i = 0; i < graph_.size(); ++i) {
     for (const TensorId input : graph_.tensors[i].inputs) reads_left[index(input)] += needed_[i] ? 1 : 0;
@@ -103,6 +103,7 @@ std::vector<Patch> Evaluation::run(const InputValues& inputs, Rounded what) cons
     const OperatorPtr op = what == Rounded::kFloats ? tensor.op : in_doubles(tensor.op);
     op->compute(mapped(tensor.inputs, take), slice, state, values[i]);
     round(what, tensor, values[i]);
+    if (watch) watch(values[i]);
   }
   std::vector<Patch> outputs;
   outputs.reserve(boxes_.size());

@@ -11,6 +11,9 @@ namespace hexfit::rewrite {
 /// The values of a box of an input.
 using InputValues = std::function<Patch(const hexfit::Tensor& input, const Box& box)>;
 
+/// Is shown each tensor that is computed.
+using Watcher = std::function<void(const Patch& values)>;
+
 /// What an evaluation rounds.
 enum class Rounded : std::uint8_t {
   kNothing,
@@ -27,7 +30,7 @@ class Evaluation {
   [[nodiscard]] double cost() const { return cost_; }
   [[nodiscard]] bool has_weights() const { return has_weights_; }
   /// Throws BadInput for an index out of range, and under kFloats for an integer that a double cannot hold.
-  [[nodiscard]] std::vector<Patch> run(const InputValues& inputs, Rounded what) const;
+  [[nodiscard]] std::vector<Patch> run(const InputValues& inputs, Rounded what, const Watcher& watch = {}) const;
 
  private:
   const Graph& graph_;

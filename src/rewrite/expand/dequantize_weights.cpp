@@ -18,17 +18,23 @@ Value block_of_each(Editor& edit, std::int64_t count, std::int64_t block) {
 
 bool is_coded_weight(Value value) { return value != nullptr && value->fixed && value->is("DequantizeLinear"); }
 
+/// From one value for each block to one for each element. A row of packed zero points may end in spare ones.
+Value spread_over_blocks(Editor& edit, Value parameter, const Dims& shape, int axis, std::int64_t block) {
+  const int last = shape.size() - 1;
+  Dims grid = shape;
+  grid[axis] = ceil_div(shape[axis], block);
+  const Dims outer = grid.sub(0, last);
+  const Value rows = edit.reshape(parameter, joined(outer, {parameter->elements() / outer.product()}));
+  return edit.gather(edit.slice(rows, last, 0, grid[last]), axis, block_of_each(edit, shape[axis], block));
+}
+
 Value real_weight(Editor& edit, Value weight) {
   const std::int64_t block = weight->attributes().integer("block_size", 0);
   const auto spread = [&](Value parameter) {
     const Value real = edit.cast(parameter, DType::kFloat32);
     if (parameter->elements() == 1) return edit.reshape(real, {});
     const int axis = axis_of(weight, 1);
-    if (block > 0) {
-      Dims grid = weight->shape;
-      grid[axis] = ceil_div(grid[axis], block);
-      return edit.gather(edit.reshape(real, grid), axis, block_of_each(edit, weight->shape[axis], block));
-    }
+    if (block > 0) return spread_over_blocks(edit, real, weight->shape, axis, block);
     return edit.reshape(real, joined({real->elements()}, Dims::filled(weight->rank() - 1 - axis, 1)));
   };
   Value steps = edit.cast(weight->input(0), DType::kFloat32);
@@ -69,12 +75,13 @@ Value lookup_in_real_table(Editor& edit, Value lookup) {
     return static_cast<int>((given.integer(name, otherwise) + codes->rank()) % codes->rank());
   };
   const int axis = axis_named("quantize_axis", 1);
-  const Value blocks = block_of_each(edit, codes->shape[axis], given.integer("block_size", 128));
+  const std::int64_t block = given.integer("block_size", 128);
+  const auto spread = [&](Value parameter) { return spread_over_blocks(edit, parameter, codes->shape, axis, block); };
   const Value zero = lookup->input(kZeroPoints) != nullptr
-                         ? edit.gather(as_floats(lookup->input(kZeroPoints)), axis, blocks)
+                         ? spread(as_floats(lookup->input(kZeroPoints)))
                          : edit.scalar(is_packed ? std::ldexp(1, static_cast<int>(width) - 1) : 0, DType::kFloat32);
   const Value steps = edit.binary("Sub", codes, zero);
-  const Value scales = edit.gather(edit.cast(lookup->input(kScales), DType::kFloat32), axis, blocks);
+  const Value scales = spread(edit.cast(lookup->input(kScales), DType::kFloat32));
   return edit.gather(edit.cast(edit.binary("Mul", steps, scales), lookup->type), axis_named("gather_axis", 0),
                      lookup->input(1));
 }

@@ -17,10 +17,28 @@ constexpr auto kTakeAnyNumber = std::to_array<std::string_view>(
     {"Cast", "CastLike", "Clip", "Concat", "ConstantOfShape", "Equal", "Expand", "Gather", "Greater", "GreaterOrEqual",
      "Less", "LessOrEqual", "Max", "Min", "Pad", "Reshape", "ScatterND", "Slice", "Where"});
 
-/// A mask is negative.
-bool may_be_mask(std::string_view type, std::size_t operand) {
+std::shared_ptr<const Patch> known_floats(Value operand) {
+  return operand != nullptr && is_float(operand->type) ? known_values(operand) : nullptr;
+}
+
+/// A mask is negative. Flags are multiplied by one finite number.
+bool may_be_mask(const Node& node, std::size_t operand, double value) {
+  const std::string& type = node.op->type;
+  if (value > 0) return false;
   if (type == "com.microsoft.Attention" || type == "com.microsoft.MultiHeadAttention") return operand == 5;
-  return type == "Add" || type == "Mul" || (type == "Attention" && operand == 3);
+  if (type == "Mul") return std::isfinite(value) && node.inputs[operand]->elements() == 1;
+  return type == "Add" || (type == "Attention" && operand == 3);
+}
+
+/// Whether it computes with a constant of at least this size that is no mask.
+bool has_operand_past(const Node& node, double size) {
+  if (contains(kTakeAnyNumber, node.op->type)) return false;
+  for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+    const std::shared_ptr<const Patch> known = known_floats(node.inputs[i]);
+    const auto is_past = [&](double value) { return std::abs(value) >= size && !may_be_mask(node, i, value); };
+    if (known && std::ranges::any_of(known->values, is_past)) return true;
+  }
+  return false;
 }
 
 bool has_extreme_numbers(const Node& node) {
@@ -31,15 +49,9 @@ bool has_extreme_numbers(const Node& node) {
     return !takes_any && (value >= kLargest || (!masks && value <= -kLargest));
   };
   const auto is_tiny = [](double value) { return std::abs(value) < 1 / kLargest; };
-  for (std::size_t i = 0; i < node.inputs.size(); ++i) {
-    const Value operand = node.inputs[i];
-    const std::shared_ptr<const Patch> known =
-        operand != nullptr && is_float(operand->type) ? known_values(operand) : nullptr;
-    if (!known) continue;
-    if (std::ranges::any_of(known->values, [&](double one) { return is_extreme(one, may_be_mask(type, i)); }) ||
-        (divides && i == 1 && std::ranges::any_of(known->values, is_tiny)))
-      return true;
-  }
+  const std::shared_ptr<const Patch> divisor =
+      divides && node.inputs.size() > 1 ? known_floats(node.inputs[1]) : nullptr;
+  if (has_operand_past(node, kLargest) || (divisor && std::ranges::any_of(divisor->values, is_tiny))) return true;
   for (const Attributes::Entry& entry : node.op->attributes.entries()) {
     const auto* reals = std::get_if<Attributes::Reals>(&entry.second);
     if (reals == nullptr) continue;
@@ -106,14 +118,14 @@ bool mixes_types_in_attention(const Node& node) {
 
 }  // namespace
 
-bool has_undefined_results(const Node& node) {
+bool has_undefined_results(const Node& node, bool fixed) {
   const auto is_undefined = [](Value operand) {
     if (operand == nullptr) return false;
-    const std::shared_ptr<const Patch> known = is_float(operand->type) ? known_values(operand) : nullptr;
+    const std::shared_ptr<const Patch> known = known_floats(operand);
     return operand->node->undefined ||
            (known && std::ranges::any_of(known->values, [](double value) { return std::isnan(value); }));
   };
-  return std::ranges::any_of(node.inputs, is_undefined) ||
+  return std::ranges::any_of(node.inputs, is_undefined) || (!fixed && has_operand_past(node, HUGE_VAL)) ||
          (node.op->type == "QuantizeLinear" && has_extreme_numbers(node));
 }
 

@@ -9,9 +9,9 @@ namespace hexfit::rewrite {
 /// The product of two numbers below this is still a float32.
 inline constexpr double kLargest = 1e18;
 
-/// Whether it brings in a NaN, quantises by a scale that is no scale, or reads what came of either. Runtimes do not
-/// agree on such values, nor need two forms of one operator.
-[[nodiscard]] bool has_undefined_results(const Node& node);
+/// Whether it brings in a NaN or an infinity that is no mask, quantises by a scale that is no scale, or reads what came
+/// of one. Runtimes do not agree on such values, nor need two forms of one operator.
+[[nodiscard]] bool has_undefined_results(const Node& node, bool fixed);
 
 /// A `fixed` node works on weights alone. It may be making a mask, so only its types and its scales count.
 [[nodiscard]] bool is_degenerate(const Node& node, int opset, bool fixed);

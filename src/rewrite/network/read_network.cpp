@@ -122,8 +122,10 @@ class NetworkReader {
             [&](const Tensor& out) { return readers_.contains(out.name) && (!out.sized || out.elements() == 0); });
     const bool fixed = !draws_random_numbers(origin.op_type) &&
                        std::ranges::all_of(node.inputs, [](Value in) { return in == nullptr || in->fixed; });
-    node.undefined = has_undefined_results(node);
-    node.degenerate = node.undefined || is_degenerate(node, opset, fixed);
+    node.undefined = has_undefined_results(node, fixed);
+    const auto is_misdeclared = [&](const std::string& name) { return model_.misdeclared.contains(name); };
+    node.degenerate =
+        node.undefined || std::ranges::any_of(origin.outputs, is_misdeclared) || is_degenerate(node, opset, fixed);
     node.opaque = node.opaque || node.degenerate;
     for (Tensor& output : node.outputs) {
       output.fixed = fixed && model_.constants.contains(output.name);

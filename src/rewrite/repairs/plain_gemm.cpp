@@ -26,9 +26,8 @@ Value bias_times(Editor& edit, Value bias, double alpha, double beta) {
   if (!is_quantized_weight(bias) || bias->input(0)->type != DType::kInt32 || alpha == beta)
     return weight_times(edit, bias, beta);
   std::vector<Value> operands = bias->node->inputs;
-  Value counts = edit.cast(operands[0], DType::kFloat64);
-  if (bias->input(2) != nullptr) counts = edit.binary("Sub", counts, edit.cast(bias->input(2), DType::kFloat64));
-  operands = {edit.cast(edit.unary("Round", edit.binary("Mul", counts, beta / alpha)), DType::kInt32), operands[1]};
+  const Value counts = edit.binary("Mul", edit.cast(operands[0], DType::kFloat64), beta / alpha);
+  operands[0] = edit.cast(edit.unary("Round", counts), DType::kInt32);
   return weight_times(edit, edit.like(bias, operands, bias->shape), alpha);
 }
 
@@ -36,9 +35,10 @@ bool can_take(Value weight, double factor) {
   return weight->fixed && (!weight->is("DequantizeLinear") || (is_quantized_weight(weight) && factor > 0));
 }
 
-/// Whether its counts, after `bias_times`, are still int32.
+/// Whether its counts start at zero, and after `bias_times` are still int32.
 bool keeps_its_counts(Value bias, double factor) {
   if (!is_quantized_weight(bias) || bias->input(0)->type != DType::kInt32) return true;
+  if (bias->input(2) != nullptr && uniform_value(bias->input(2)).value_or(1) != 0) return false;
   const std::shared_ptr<const Patch> counts = known_values(bias->input(0));
   const auto fits = [&](double count) { return std::abs(count * factor) < highest(DType::kInt32); };
   return !counts || std::ranges::all_of(counts->values, fits);

@@ -15,7 +15,7 @@ namespace {
 Term over_size(const Term& x, const Term& size, double most) {
   // Any number will do for zero, but in codes it must neither be rounded away nor widen the range.
   const double other = size.value->rounding && size.range().high > 0 ? size.range().high : 1;
-  const Term divisor = where(holds(size, "Greater", 0), size, x.formula->number(other));
+  const Term divisor = where(holds(size, "Equal", 0), x.formula->number(other), size);
   return x.formula->computed(x.formula->edit().binary("Div", x.value, divisor.value), {{-most, most}});
 }
 
@@ -115,6 +115,8 @@ Value spelled_norm(Editor& edit, Value value, const Context& context) {
       value != value->node->outputs.data() && value->type == value->input(0)->type)
     spell = layer_statistic;
   if (spell == nullptr || value->fixed) return nullptr;
+  constexpr int kFirstOpsetWithEqualFloats = 11;
+  if (!value->is("BatchNormalization") && !edit.require_opset(kFirstOpsetWithEqualFloats)) return nullptr;
   Formula f(edit, value, context);
   return edit.reshape(f.result(spell(f, value)), value->shape);
 }

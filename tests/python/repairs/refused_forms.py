@@ -179,6 +179,7 @@ CASES = [Case(repair, *row) for repair, rows in {
         ("channels_last", resize(IMAGE, (2, 8, 18, 10), mode="linear")),
         ("ceil", resize(IMAGE, (2, 4, 16, 7), "asymmetric", nearest_mode="ceil")),
         ("symmetric", on("Resize", IMAGE, "", f(1, 1, 1.5, 0.75), mode="linear", coordinate_transformation_mode="half_pixel_symmetric")),
+        ("corners_at_no_whole_length", on("Resize", IMAGE, "", f(1, 1, 1.5, 0.75), mode="linear", coordinate_transformation_mode="align_corners"), 19, False),
         ("antialias", resize(IMAGE, (2, 4, 4, 3), mode="cubic", antialias=1)),
         ("listed_axes", resize(IMAGE, (5, 6), mode="linear", antialias=1, axes=[2, 3], keep_aspect_ratio_policy="not_larger")),
         ("crop", on("Resize", IMAGE, f(0, 0, 0.2, -0.3, 1, 1, 1.4, 0.8), "", i(2, 4, 6, 7), mode="linear", coordinate_transformation_mode="tf_crop_and_resize", extrapolation_value=1.0)),

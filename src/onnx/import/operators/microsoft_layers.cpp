@@ -11,6 +11,7 @@ void skip_norm(NodeContext& node, bool centred) {
   const Dims row = {node.shape(0, 1).size() - 1};
   const double epsilon = node.real("epsilon", 1e-12);
   const TensorId sum = builder.call("Add", {plus_input(node, node.input(0), centred ? 4 : 3), node.input(1)});
+  expect(builder.shape(sum) == node.shape(0), "its skip and its bias must broadcast to its input");
   const TensorId result = normalize_rows(builder, centred ? "layer_norm" : "rms_norm", sum, node.input(2), epsilon);
   node.set_output(0, centred ? plus_input(node, result, 3) : result);
   node.set_output(3, sum);

@@ -98,15 +98,8 @@ void resize(NodeContext& node) {
   const bool sized = node.has_input(3) && node.shape(3).product() > 0;
   const std::string policy = node.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
   if (sized) node.ignore_input(2);
-  Scaling scaling =
+  const Scaling scaling =
       sized ? by_sizes(from, axes, node.known_ints(3), policy) : by_scales(from, axes, node.known_reals(2));
-  // Where a scale gives no whole length, ONNX Runtime and PyTorch put the last sample at the end all the same.
-  for (int axis = 0; axis < from.size(); ++axis) {
-    const bool goes_by_length = transform == "align_corners" || transform == "tf_crop_and_resize" ||
-                                (transform == "pytorch_half_pixel" && scaling.shape[axis] == 1);
-    if (goes_by_length && from[axis] > 0 && scaling.shape[axis] > 0)
-      scaling.scales[axis] = static_cast<double>(scaling.shape[axis]) / static_cast<double>(from[axis]);
-  }
   node.set_output(0, resized(node, node.input(0), scaling, attributes));
 }
 
