@@ -116,6 +116,21 @@ bool mixes_types_in_attention(const Node& node) {
   return false;
 }
 
+/// Work on weights alone is folded, and masks are made that way. But quantised weights are written out.
+bool numbers_count(const Node& node, bool fixed) {
+  return !fixed || node.op->type == "DequantizeLinear" || !node.op->origin->domain.empty();
+}
+
+/// Whether packed codes times their scales may pass the end of the scales' type.
+bool has_overflowing_scales(const Node& node) {
+  const bool is_packed = node.op->type.ends_with("MatMulNBits") || node.op->type.ends_with("GatherBlockQuantized");
+  const Value scales = is_packed && node.inputs.size() > 2 ? node.inputs[2] : nullptr;
+  const std::shared_ptr<const Patch> known = known_floats(scales);
+  const double codes = std::exp2(static_cast<double>(node.op->attributes.integer("bits", 4)));
+  return known &&
+         std::ranges::any_of(known->values, [&](double one) { return std::abs(one) * codes > highest(scales->type); });
+}
+
 }  // namespace
 
 bool has_undefined_results(const Node& node, bool fixed) {
@@ -125,14 +140,14 @@ bool has_undefined_results(const Node& node, bool fixed) {
     return operand->node->undefined ||
            (known && std::ranges::any_of(known->values, [](double value) { return std::isnan(value); }));
   };
-  return std::ranges::any_of(node.inputs, is_undefined) || (!fixed && has_operand_past(node, HUGE_VAL)) ||
+  return std::ranges::any_of(node.inputs, is_undefined) || has_overflowing_scales(node) ||
+         (numbers_count(node, fixed) && has_operand_past(node, HUGE_VAL)) ||
          (node.op->type == "QuantizeLinear" && has_extreme_numbers(node));
 }
 
 bool is_degenerate(const Node& node, int opset, bool fixed) {
-  // Work on weights alone is folded, and masks are made that way. But quantised weights are written out.
-  const bool numbers_count = !fixed || node.op->type == "DequantizeLinear" || !node.op->origin->domain.empty();
-  return is_ill_typed(node, opset) || (numbers_count && (has_extreme_numbers(node) || has_wide_integers(node))) ||
+  return is_ill_typed(node, opset) ||
+         (numbers_count(node, fixed) && (has_extreme_numbers(node) || has_wide_integers(node))) ||
          has_negative_padding(node) || mixes_types_in_attention(node) || is_gemm_above_rank_2(node) ||
          unpools_another_shape(node) || std::ranges::any_of(node.inputs, has_endless_axis) ||
          std::ranges::any_of(node.outputs, [](const Tensor& result) { return has_endless_axis(&result); });
