@@ -48,6 +48,7 @@ STATIC_INPUTS = {
 # Cases that no static plan can reproduce, by name.
 LEFT_OUT = {
     "test_resize_downsample_scales_(cubic|linear)_align_corners": "ONNX Runtime differs from it, and is followed",
+    "test_maxunpool_export_with_output_shape": "ONNX Runtime and later releases of ONNX differ from it, and are followed",
     r"test_(nonzero|unique|compress|nonmaxsuppression).*": "the data decides the shape of the result",
     r"test_(bernoulli.*|training_dropout(?!_zero_ratio).*)": "the result is random",
 }

@@ -88,6 +88,21 @@ def test_attention_in_a_window(causal, left, right, tmp_path):
     assert_computes(b, y, given, attention(*given.values(), visible), tmp_path)
 
 
+def test_a_query_that_sees_no_key_has_weights_of_zero(tmp_path):
+    b = Parts(opset=24)
+    given = {b.input(name, [1, 1, 2, 4]): b.random(1, 1, 2, 4) for name in "qkv"}
+    b.op("Attention", *given, np.array([[False, False], [False, True]]), qk_matmul_output_mode=3)
+    b.nodes[-1].output.extend(["", "", "weights"])
+    assert_computes(b, "weights", given, np.float32([[[[0, 0], [0, 1]]]]), tmp_path)
+    hexfit("optimize", tmp_path / "model.onnx", "--dry-run", "--only", "spell-attention")
+
+
+def test_the_greatest_of_no_flags_is_false(tmp_path):
+    b = Parts(opset=20)
+    y = b.op("ReduceMax", b.input("x", [2, 0], bool), ints(1))
+    assert_computes(b, y, {"x": np.zeros((2, 0), bool)}, np.zeros((2, 1), bool), tmp_path)
+
+
 def test_causal_attention_on_a_cache_kept_outside(tmp_path):
     b = Parts(opset=24)
     rows = {"q": 2, "k": 8, "v": 8}
@@ -166,6 +181,12 @@ def rotation_with_a_rounding_inside(b):
     return b.op("Add", b.op("Mul", x, cos), b.op("Mul", rounded, sin))
 
 
+def unpooling_to_an_odd_size(b):
+    pooled = b.op("MaxPool", b.input("x", [2, 3, 5, 7]), kernel_shape=[2, 2], strides=[2, 2])
+    b.nodes[-1].output.append("places")
+    return b.op("MaxUnpool", pooled, "places", ints(2, 3, 5, 7), kernel_shape=[2, 2], strides=[2, 2])
+
+
 def loop_with_a_counter_of_rank_one(b):
     def port(name, kind, shape):
         return helper.make_tensor_value_info(name, kind, shape)
@@ -191,6 +212,7 @@ def loop_with_a_counter_of_rank_one(b):
         transposed_convolution_with_a_stride_above_its_kernel,
         causal_attention_on_more_keys_than_queries,
         rotation_with_a_rounding_inside,
+        unpooling_to_an_odd_size,
         loop_with_a_counter_of_rank_one,
     ],
 )

@@ -65,7 +65,10 @@ std::vector<Value> standard_attention(Editor& edit, Value site) {
   if (flag(site, "is_causal"))
     bias = plus(edit, bias, bias_from_position(edit, qkv, site->input(4) != nullptr ? site->input(4)->shape[2] : 0));
   Attended attended = attend(edit, site, qkv[0], qkv[1], qkv[2], bias);
-  if (mask != nullptr || site->input(6) != nullptr) attended.result = zero_if_blind(edit, attended.result, bias);
+  if (mask != nullptr || site->input(6) != nullptr) {
+    attended.result = zero_if_blind(edit, attended.result, bias);
+    attended.scores[3] = zero_if_blind(edit, attended.scores[3], bias);
+  }
   const std::int64_t stage = std::clamp<std::int64_t>(site->attributes().integer("qk_matmul_output_mode", 0), 0, 3);
   return {site->input(0)->rank() == 3 ? merge_heads(edit, attended.result) : attended.result, qkv[1], qkv[2],
           attended.scores[stage]};

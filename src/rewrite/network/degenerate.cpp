@@ -92,7 +92,7 @@ bool has_negative_padding(const Node& node) {
 
 /// The indices of a pool over another shape point into other planes, or past the end.
 bool unpools_another_shape(const Node& node) {
-  if (node.op->type != "MaxUnpool" || node.inputs.size() != 2 || node.inputs[1] == nullptr || node.outputs.empty())
+  if (node.op->type != "MaxUnpool" || node.inputs.size() < 2 || node.inputs[1] == nullptr || node.outputs.empty())
     return false;
   const Value places = node.inputs[1];
   return places->is("MaxPool") && places->input(0)->shape != node.outputs[0].shape;

@@ -75,7 +75,6 @@ Value scatter_by_coordinates(Editor& edit, Value value) {
 /// Its indices count through the whole result, unless that is given a shape of its own.
 Value unpool_as_scatter(Editor& edit, Value value) {
   const Value places = value->input(1);
-  if (value->input(2) != nullptr) return nullptr;
   const Value zeros = edit.expand(constant_for(edit, value->rounding, {}, value->type, {0}), {1, value->elements()});
   const Dims row{1, places->elements()};
   const Value scattered =

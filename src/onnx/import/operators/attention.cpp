@@ -76,7 +76,13 @@ TensorId scores_output(const NodeContext& node, const Attributes& settings, Tens
     const TensorId visible = builder.call("LessOrEqual", {count_up(builder, {keys}), last_key}, DType::kBool);
     scores = builder.call("Add", {scores, mask_bias(builder, visible, kMasked, type)});
   }
-  return mode == 2 ? scores : softmax_rows(builder, scores);
+  if (mode == 2) return scores;
+  const TensorId weights = softmax_rows(builder, scores);
+  if (!bias) return weights;
+  // A query that sees no key has weights of zero.
+  const TensorId best = builder.reduce("max", scores, {3});
+  const TensorId is_blind = builder.call("Equal", {best, builder.scalar(kMasked, type)}, DType::kBool);
+  return builder.call("Where", {is_blind, builder.scalar(0, type), weights}, type);
 }
 
 void attention(NodeContext& node) {

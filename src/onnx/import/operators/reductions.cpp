@@ -44,7 +44,11 @@ void reduce(NodeContext& node, const Reduction& reduction) {
     node.ignore({"keepdims"});
     return node.set_output(0, reduction.of_one.empty() ? node.input(0) : b.call(reduction.of_one, {node.input(0)}));
   }
-  set_reduced(node, b.reduce(reduction.function, node.input(0), axes), axes);
+  TensorId reduced = b.reduce(reduction.function, node.input(0), axes);
+  // The greatest of no flags is false, and not what a cast makes of minus infinity.
+  if (node.type(0) == DType::kBool && reduction.function == "max" && node.shape(0).product() == 0)
+    reduced = b.expand(b.scalar(0, DType::kBool), b.shape(reduced));
+  set_reduced(node, reduced, axes);
 }
 
 TensorId arg_extreme(NodeContext& node, TensorId x, std::string function, int axis) {

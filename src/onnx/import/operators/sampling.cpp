@@ -154,8 +154,12 @@ TensorId framed(Builder& b, TensorId x, const Dims& shape, const Ints& before) {
 void max_unpool(NodeContext& node) {
   Builder& b = node.builder();
   const Dims x = node.shape(0, 3);
-  const Dims shape = joined(x.sub(0, 2), convolved(kind::kConvTranspose, window_attributes(node, x.size() - 2),
-                                                   spatial(x), Dims(node.ints("kernel_shape"))));
+  const Dims inferred = joined(x.sub(0, 2), convolved(kind::kConvTranspose, window_attributes(node, x.size() - 2),
+                                                      spatial(x), Dims(node.ints("kernel_shape"))));
+  const Dims shape = node.has_input(2) ? Dims(node.known_ints(2)) : inferred;
+  checked_elements(shape);
+  expect(shape.size() == x.size() && shape.sub(0, 2) == x.sub(0, 2),
+         "its output shape must keep the batch and channels");
   // Indices count through the whole tensor, but a pool's stay in their own plane, so planes can be tiled apart.
   const std::int64_t planes = node.session().assumptions().exact() ? 1 : x[0] * x[1];
   const std::int64_t plane = shape.product() / std::max<std::int64_t>(planes, 1);
@@ -163,8 +167,7 @@ void max_unpool(NodeContext& node) {
   const TensorId places = b.call("Mod", {b.reshape(node.input(1), rows), b.integer(plane, node.type(1))});
   const TensorId y = b.apply(kind::kScatterElements, Attributes().set_int("axis", 1),
                              {zeros(b, {planes, plane}, node.type(0)), places, b.reshape(node.input(0), rows)});
-  node.set_output(
-      0, framed(b, b.reshape(y, shape), node.has_input(2) ? Dims(node.known_ints(2)) : shape, Ints(x.size(), 0)));
+  node.set_output(0, b.reshape(y, shape));
 }
 
 void center_crop_pad(NodeContext& node) {
