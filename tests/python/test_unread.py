@@ -27,6 +27,17 @@ def test_an_unknown_attribute_is_named_on_every_kind_of_node(family, tmp_path):
         node.attribute.pop()
 
 
+def test_an_unknown_attribute_in_a_loop_is_named_once(tmp_path):
+    model = onnx.parser.parse_model("""<ir_version: 10, opset_import: ["": 21]> g (float[4] x) => (float[4] y)
+        <int64 trips = {9}, bool go = {1}> {
+            y = Loop<body = body (int64 i, bool on, float[4] a) => (bool still, float[4] b) {
+                b = Tanh<gain = 2>(a)
+                still = Identity(on)
+            }>(trips, go, x)
+        }""")
+    assert hexfit("plan", saved(model, tmp_path), code=3).stdout.count('"gain"') == 1
+
+
 def test_an_unknown_input_is_named(tmp_path):
     b = Parts()
     y = b.op("Softmax", b.input("x", [2, 8]), b.input("temperature", [1]))

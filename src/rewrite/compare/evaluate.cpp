@@ -22,9 +22,12 @@ void round_to_codes(const hexfit::Tensor& tensor, Patch& patch) {
   if (!tensor.rounds() || tensor.quantization->block != tensor.shape) return;
   const double scale = tensor.quantization->scale->load()->values[0];
   const double zero = tensor.quantization->zero ? tensor.quantization->zero->load()->values[0] : 0;
-  for (double& value : patch.values)
-    value = (std::clamp(std::nearbyint(value / scale) + zero, lowest(tensor.stored), highest(tensor.stored)) - zero) *
-            scale;
+  // The mean of codes often lies right on a tie, where the last bit of a weight would decide. So ties are moved aside.
+  constexpr double kPastTie = 0.5001;
+  for (double& value : patch.values) {
+    const double code = std::floor(value / scale + kPastTie) + zero;
+    value = (std::clamp(code, lowest(tensor.stored), highest(tensor.stored)) - zero) * scale;
+  }
 }
 
 void round(Rounded what, const hexfit::Tensor& tensor, Patch& patch) {

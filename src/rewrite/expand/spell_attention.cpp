@@ -27,8 +27,9 @@ Value keys_before(Editor& edit, Value bounds, std::int64_t keys) {
 
 /// A mask that is too short hides the keys past its end.
 Value standard_mask(Editor& edit, Value mask, std::int64_t keys, DType type) {
+  if (mask->rank() == 0) mask = edit.reshape(mask, {1});
   const Value bias = mask->type == DType::kBool ? mask_bias(edit, mask, type) : edit.cast(mask, type);
-  if (mask->rank() == 0 || mask->shape.back() >= keys) return bias;
+  if (mask->shape.back() >= keys) return bias;
   Dims rest = mask->shape;
   rest[mask->rank() - 1] = keys - rest.back();
   return edit.concat({bias, edit.expand(edit.scalar(-HUGE_VAL, type), rest)}, mask->rank() - 1);

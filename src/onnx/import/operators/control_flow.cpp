@@ -115,11 +115,18 @@ Values import_trip(NodeContext& node, std::int64_t trip, const Values& arguments
   if (trip >= kMaxTrips) throw OverLimit("trips in a loop", kMaxTrips);
   Session& session = node.session();
   const std::size_t listed = session.model().source->size();
+  std::vector<Warning>& missing = session.model().missing;
+  const std::size_t named = missing.size();
   const std::string prefix = fmt::format("{}/{}/", node.name(), trip);
   Values results = session.import_body(session.scope().nested(node.graph("body"), prefix), arguments);
   if (trip > 0) session.model().source->resize(listed);  // The file has each node of the body once.
+  const auto is_repeated = [&](const Warning& gap) {
+    const auto earlier = std::span(missing).first(named).subspan(start.missing);
+    return gap.code == "unread" && std::ranges::find(earlier, gap.message, &Warning::message) != earlier.end();
+  };
+  missing.erase(std::remove_if(missing.begin() + static_cast<std::ptrdiff_t>(named), missing.end(), is_repeated),
+                missing.end());
   if (all_sized(results)) return results;
-  const std::vector<Warning>& missing = session.model().missing;
   const Warning gap =
       missing.size() > start.missing ? missing[start.missing] : Warning{.message = "it reads what is missing"};
   session.go_back(start);
