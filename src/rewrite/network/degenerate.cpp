@@ -12,6 +12,9 @@
 namespace hexfit::rewrite {
 namespace {
 
+/// The product of two numbers below this is still a float32.
+constexpr double kLargest = 1e18;
+
 /// Masks and open limits are huge on purpose, and these only pass them on or compare with them.
 constexpr auto kTakeAnyNumber = std::to_array<std::string_view>(
     {"Cast", "CastLike", "Clip", "Concat", "ConstantOfShape", "Equal", "Expand", "Gather", "Greater", "GreaterOrEqual",
@@ -131,7 +134,15 @@ bool has_overflowing_scales(const Node& node) {
          std::ranges::any_of(known->values, [&](double one) { return std::abs(one) * codes > highest(scales->type); });
 }
 
+bool quantizes_without_scale(const Node& node) {
+  const std::shared_ptr<const Patch> scales =
+      node.op->type == "QuantizeLinear" && node.inputs.size() > 1 ? known_floats(node.inputs[1]) : nullptr;
+  return scales && !std::ranges::all_of(scales->values, [](double scale) { return is_scale(std::abs(scale)); });
+}
+
 }  // namespace
+
+bool is_scale(double value) { return value >= 1 / kLargest && std::isfinite(value); }
 
 bool has_undefined_results(const Node& node, bool fixed) {
   const auto is_undefined = [](Value operand) {
@@ -141,8 +152,7 @@ bool has_undefined_results(const Node& node, bool fixed) {
            (known && std::ranges::any_of(known->values, [](double value) { return std::isnan(value); }));
   };
   return std::ranges::any_of(node.inputs, is_undefined) || has_overflowing_scales(node) ||
-         (numbers_count(node, fixed) && has_operand_past(node, HUGE_VAL)) ||
-         (node.op->type == "QuantizeLinear" && has_extreme_numbers(node));
+         (numbers_count(node, fixed) && has_operand_past(node, HUGE_VAL)) || quantizes_without_scale(node);
 }
 
 bool is_degenerate(const Node& node, int opset, bool fixed) {

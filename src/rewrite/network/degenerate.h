@@ -6,8 +6,8 @@
 
 namespace hexfit::rewrite {
 
-/// The product of two numbers below this is still a float32.
-inline constexpr double kLargest = 1e18;
+/// Whether one can quantise by it. It may be huge, as it is wherever a mask of -3.4e38 was calibrated.
+[[nodiscard]] bool is_scale(double value);
 
 /// Whether it brings in a NaN or an infinity that is no mask, quantises by a scale that is no scale, or reads what came
 /// of one. Runtimes do not agree on such values, nor need two forms of one operator.

@@ -149,7 +149,7 @@ class NetworkReader {
       return nullptr;
     const std::optional<double> scale = scalar(node.inputs[1]);
     const std::optional<double> zero = node.inputs.size() > 2 && !node.inputs[2].empty() ? scalar(node.inputs[2]) : 0;
-    if (!scale || !zero || !(*scale >= 1 / kLargest && *scale < kLargest)) return nullptr;
+    if (!scale || !zero || !is_scale(*scale)) return nullptr;
     return std::make_shared<Rounding>(Rounding{*scale, *zero, codes, node.domain});
   }
 

@@ -51,16 +51,16 @@ void reduce(NodeContext& node, const Reduction& reduction) {
   set_reduced(node, reduced, axes);
 }
 
-TensorId arg_extreme(NodeContext& node, TensorId x, std::string function, int axis) {
+TensorId arg_extreme(Builder& builder, TensorId x, std::string function, int axis, bool takes_last) {
   Attributes attributes;
   attributes.set("axes", Ints{axis}).set("function", std::move(function));
-  if (node.flag("select_last_index")) attributes.set_int("select_last_index", 1);
-  return node.builder().apply(kind::kReduce, attributes, {x}, DType::kInt64);
+  if (takes_last) attributes.set_int("select_last_index", 1);
+  return builder.apply(kind::kReduce, attributes, {x}, DType::kInt64);
 }
 
 void arg_reduce(NodeContext& node, const char* function) {
   const int axis = checked_axis(node.integer("axis", 0), node.rank(0));
-  set_reduced(node, arg_extreme(node, node.input(0), function, axis), {axis});
+  set_reduced(node, arg_extreme(node.builder(), node.input(0), function, axis, node.flag("select_last_index")), {axis});
 }
 
 void hardmax(NodeContext& node) {
@@ -69,7 +69,7 @@ void hardmax(NodeContext& node) {
   const int axis = checked_axis(node.integer("axis", node.opset() < 13 ? 1 : -1), shape.size());
   // Before opset 13 all the axes from this one on count as one.
   const Dims rows = node.opset() < 13 ? joined(shape.sub(0, axis), {shape.sub(axis).product()}) : shape;
-  const TensorId best = arg_extreme(node, b.reshape(node.input(0), rows), "argmax", axis);
+  const TensorId best = arg_extreme(b, b.reshape(node.input(0), rows), "argmax", axis, false);
   const TensorId places = b.reshape(iota(b, rows[axis]), joined({rows[axis]}, Dims::filled(rows.size() - axis - 1, 1)));
   node.set_output(0, b.reshape(b.call("Equal", {best, places}, node.type(0)), shape));
 }
