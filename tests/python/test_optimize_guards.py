@@ -8,7 +8,7 @@ import onnx
 import pytest
 import tomllib
 from graphs import Builder
-from optimizing import rewritten
+from optimizing import assert_no_match, rewritten
 from support import ROOT, hexfit, hexfit_json, run_onnxruntime, saved
 
 
@@ -112,6 +112,28 @@ def test_a_recurrent_activation_takes_its_beta_though_the_alphas_have_run_out(tm
 def test_a_word_that_an_attribute_does_not_have_is_refused(node, attribute, tmp_path):
     model = parsed(f"(float[1,1,4,4] x) => (float[a,b,c,d] y) <int64[4] sizes = {{1, 1, 2, 2}}> {{ y = {node} }}")
     assert attribute in hexfit("plan", saved(model, tmp_path), code=2).stderr
+
+
+def test_a_flag_that_is_neither_0_nor_1_makes_the_answer_incomplete(tmp_path):
+    model = parsed("(float[4,4] x) => (float[a,b] y) { y = ReduceSum<noop_with_empty_axes=-1>(x) }")
+    assert "noop_with_empty_axes is -1" in hexfit("plan", saved(model, tmp_path), code=3).stdout
+
+
+def test_an_empty_list_of_axes_goes_when_the_opset_rises(tmp_path):
+    b = Builder(opset=11)
+    x = b.input("x", [2, 6])
+    mean = b.op("ReduceMean", x)
+    b.nodes[-1].attribute.add(name="axes", type=onnx.AttributeProto.INTS)
+    power = b.op("ReduceMean", b.op("Pow", x, np.float32(2)), axes=[-1])
+    normal = b.op("Div", x, b.op("Sqrt", b.op("Add", power, np.float32(1e-3))))
+    rewritten(b.model(mean, b.op("Mul", normal, b.random(6))), tmp_path, "fuse-norms")
+
+
+def test_a_pixel_shuffle_of_flags_stays_as_the_cpu_has_no_kernel_for_it(tmp_path):
+    b = Builder()
+    split = b.op("Reshape", b.input("x", [1, 4, 3, 5], bool), np.int64([1, 1, 2, 2, 3, 5]))
+    y = b.op("Reshape", b.op("Transpose", split, perm=[0, 1, 4, 2, 5, 3]), np.int64([1, 1, 6, 10]))
+    assert_no_match(b.model(y), tmp_path, "pixel-shuffle")
 
 
 def test_a_result_with_the_name_of_an_input_stops_optimize(tmp_path):

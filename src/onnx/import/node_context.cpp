@@ -71,6 +71,13 @@ std::int64_t NodeContext::integer(std::string_view name) const {
   return integer(name, 0);
 }
 
+bool NodeContext::flag(std::string_view name) const {
+  const std::int64_t value = integer(name, 0);
+  if (value != 0 && value != 1)
+    throw Unsupported(fmt::format("its {} is {}, on which runtimes do not agree", name, value), "make it 0 or 1");
+  return value == 1;
+}
+
 std::string NodeContext::choice(std::string_view name, std::initializer_list<std::string_view> options) const {
   std::string value = text(name, *options.begin());
   if (!contains(options, value)) throw BadInput(fmt::format("its {} cannot be \"{}\"", name, printable(value)));

@@ -50,7 +50,9 @@ class NodeContext {
   [[nodiscard]] std::int64_t integer(std::string_view name, std::int64_t otherwise) const {
     return read(name).integer(name, otherwise);
   }
-  [[nodiscard]] bool flag(std::string_view name) const { return integer(name, 0) != 0; }
+  /// Throws Unsupported unless it is 0 or 1: runtimes take other numbers for true in one operator, and false in
+  /// another.
+  [[nodiscard]] bool flag(std::string_view name) const;
   /// Throws BadInput if the attribute is absent.
   [[nodiscard]] std::int64_t integer(std::string_view name) const;
   [[nodiscard]] double real(std::string_view name, double otherwise) const { return read(name).real(name, otherwise); }

@@ -71,8 +71,13 @@ Subgraph subgraph_of(const Edits& edits, const Claim& claim) {
         value->is(kInitializer) || (value->fixed && value->is("QuantizeLinear") && value != claim.before);
     const bool is_invented = is_weight && !value->node->made && value->constant &&
                              (!value->constant->available() || value->elements() > kMostRealWeights);
+    // One side may go round an arrangement, as round copies of heads. Then the other must not lose what it is made of.
+    const bool is_bypassed = (is_reshape(value) || is_broadcast(value) || value->is("Transpose")) &&
+                             std::ranges::any_of(open, [](const auto& other) {
+                               return other.second != kBoth && !other.first.second->fixed;
+                             });
     const bool is_common =
-        entry.mapped() == kBoth && !value->fixed && !holds_flags(value) && !is_new_arrangement(value);
+        !is_bypassed && entry.mapped() == kBoth && !value->fixed && !holds_flags(value) && !is_new_arrangement(value);
     // A rewrite may have read the values of a weight, however it is made.
     const bool is_unfollowed = value->node->opaque && !value->fixed && value != claim.before;
     if (is_invented || value->is(kInput) || is_common || is_unfollowed) {

@@ -150,9 +150,10 @@ class NetworkWriter {
     if (op.type == "Split" && written.inputs.back().empty()) written.inputs.pop_back();
     const MovedAttributes moved = moved_attributes(op.type);
     for (const std::string& key : moved.names) {
-      if (network_.opset < moved.opset || !op.attributes.has(key)) continue;
+      if (network_.opset < moved.opset) continue;
+      written.dropped_attributes.push_back(key);  // The file may have it as an empty list, which the network lacks.
+      if (!op.attributes.has(key)) continue;
       written.inputs.push_back(integers(fmt::format("{}/{}", stem, key), op.attributes.ints(key)));
-      written.dropped_attributes.push_back(key);
       std::erase_if(written.attributes, [&](const auto& attribute) { return attribute.first == key; });
     }
     constexpr int kCountedSplit = 18;

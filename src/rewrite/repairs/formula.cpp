@@ -137,12 +137,15 @@ Term Formula::computed(Value value, std::vector<Interval> pieces, double carried
   return term;
 }
 
+bool Formula::has_usable_codes() const {
+  const Interval range = range_of(site_);
+  return !is_quantized() || step_of(site_->input(0)) <= range.high - range.low;
+}
+
 bool Formula::is_too_coarse(const Term& term) const {
   if (!is_quantized()) return false;
   const double most_steps = bits(site_->rounding->codes) < 16 ? 2 : 8;
-  const double operand_step = step_of(site_->input(0));
-  const Interval range = range_of(site_);
-  return operand_step > range.high - range.low || term.step > most_steps * std::max(step_of(site_), operand_step);
+  return !has_usable_codes() || term.step > most_steps * std::max(step_of(site_), step_of(site_->input(0)));
 }
 
 Value Formula::result(const Term& term) {

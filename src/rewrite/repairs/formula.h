@@ -57,8 +57,10 @@ class Formula {
   Term number(double value) { return constant({}, {value}); }
   /// Takes in a tensor that was just computed from terms, and lies within these bounds.
   Term computed(Value value, std::vector<Interval> pieces, double carried_step = 0);
+  /// False if its terms are quantised, and one step of the first operand is wider than the site's whole range.
+  [[nodiscard]] bool has_usable_codes() const;
   /// Whether it is rounded far more coarsely than the site and its first operand are, as when an exponential outgrows
-  /// the result's range; or if one step of that operand outgrows it.
+  /// the result's range.
   [[nodiscard]] bool is_too_coarse(const Term& term) const;
   /// Rounded as the site is.
   Value result(const Term& term);

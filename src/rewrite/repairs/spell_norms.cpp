@@ -118,6 +118,7 @@ Value spelled_norm(Editor& edit, Value value, const Context& context) {
   constexpr int kFirstOpsetWithEqualFloats = 11;
   if (!value->is("BatchNormalization") && !edit.require_opset(kFirstOpsetWithEqualFloats)) return nullptr;
   Formula f(edit, value, context);
+  if (!f.has_usable_codes()) return nullptr;
   return edit.reshape(f.result(spell(f, value)), value->shape);
 }
 

@@ -37,6 +37,7 @@ std::optional<Picked> shuffle_ending_at(Editor& edit, Value value) {
     const Dims& from = moves.source->shape;
     const Dims split = value->input(0)->input(0)->shape;
     if (split.size() == 5) return Picked{edit.current(moves.source), interleaved(from[1], split[1])};
+    if (!is_float(value->type)) continue;  // The CPU has no SpaceToDepth for it.
     const std::int64_t block = split[3];
     if (split != Dims{from[0], from[1], value->shape[2], block, value->shape[3], block} || value->shape[0] != from[0])
       continue;

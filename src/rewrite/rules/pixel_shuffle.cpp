@@ -9,6 +9,7 @@ constexpr int kDepthToSpaceModesOpset = 11;
 
 Value as_depth_to_space(Editor& edit, Value value) {
   if (value->rank() != 4 || edit.network().opset < kDepthToSpaceModesOpset) return nullptr;
+  if (!is_float(value->type) && value->type != DType::kUInt8) return nullptr;  // The CPU has no kernel for others.
   for (const Moves& moves : moves_to(value)) {
     const Dims& from = moves.source->shape;
     const std::int64_t block = from.size() == 4 ? value->shape[2] / from[2] : 0;

@@ -11,9 +11,10 @@ void skip_norm(NodeContext& node, bool centred) {
   const Dims row = {node.shape(0, 1).size() - 1};
   const double epsilon = node.real("epsilon", 1e-12);
   const TensorId sum = builder.call("Add", {plus_input(node, node.input(0), centred ? 4 : 3), node.input(1)});
-  expect(builder.shape(sum) == node.shape(0), "its skip and its bias must broadcast to its input");
-  const TensorId result = normalize_rows(builder, centred ? "layer_norm" : "rms_norm", sum, node.input(2), epsilon);
-  node.set_output(0, centred ? plus_input(node, result, 3) : result);
+  const TensorId scaled = normalize_rows(builder, centred ? "layer_norm" : "rms_norm", sum, node.input(2), epsilon);
+  const TensorId result = centred ? plus_input(node, scaled, 3) : scaled;
+  expect(builder.shape(result) == node.shape(0), "its other operands must broadcast to its input");
+  node.set_output(0, result);
   node.set_output(3, sum);
   if (node.wants_output(1)) node.set_output(1, builder.cast(builder.reduce("mean", sum, row), DType::kFloat32));
   if (!node.wants_output(2)) return;
