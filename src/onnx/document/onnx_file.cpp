@@ -6,6 +6,7 @@
 #include <array>
 
 #include "base/error.h"
+#include "base/ranges.h"
 #include "base/text.h"
 #include "ir/constants.h"
 #include "onnx/document/topology.h"

@@ -190,7 +190,7 @@ std::vector<Value> group_query_attention(Editor& edit, Value site) {
   const std::int64_t total = known_total ? static_cast<std::int64_t>(*known_total) : std::max(past, tokens);
   if (total < tokens || total > past + tokens) return {};
   const auto has_other_tokens = [&](Value rows) { return rows != nullptr && rows->shape[1] != tokens; };
-  if (tokens == 0 || has_other_tokens(site->input(1)) || has_other_tokens(site->input(2))) return {};
+  if (has_other_tokens(site->input(1)) || has_other_tokens(site->input(2))) return {};
   auto [q, k, v] = grouped_operands(edit, site);
   const Value used =
       total == tokens ? nullptr
@@ -217,6 +217,9 @@ std::vector<Value> group_query_attention(Editor& edit, Value site) {
 }
 
 std::vector<Value> spelled_attention(Editor& edit, Value site) {
+  for (const Value operand : {site->input(0), site->input(1), site->input(2)}) {
+    if (operand != nullptr && operand->elements() == 0) return {};
+  }
   if (type_of(site) == "Attention") return standard_attention(edit, site);
   if (microsoft_type(site) == "Attention") return projecting_attention(edit, site);
   if (microsoft_type(site) == "MultiHeadAttention") return multi_head_attention(edit, site);

@@ -24,10 +24,11 @@ bool is_coding(const file::Node& node, std::string_view type) {
          node.outputs.size() == 1;
 }
 
-/// An empty list, as of strides or axes, stands for the default.
-Attributes without_empty_lists(const Attributes& given) {
+/// An empty list, as of strides or axes, stands for the default in all operators but one.
+Attributes without_empty_lists(const file::Node& node) {
+  if (node.op_type == "MeanVarianceNormalization") return node.attributes;
   Attributes kept;
-  for (const auto& [name, value] : given.entries()) {
+  for (const auto& [name, value] : node.attributes.entries()) {
     if (value != Attributes::Value(Attributes::Ints{})) kept.set(name, value);
   }
   return kept;
@@ -105,10 +106,8 @@ class NetworkReader {
     std::vector<Value> inputs = mapped(names, [&](const std::string& name) -> Value { return value(name); });
     const bool plain =
         origin.domain.empty() || is_coding(origin, "QuantizeLinear") || is_coding(origin, "DequantizeLinear");
-    Operation op{plain ? origin.op_type : origin.domain + "." + origin.op_type,
-                 without_empty_lists(origin.attributes),
-                 {},
-                 &origin};
+    Operation op{
+        plain ? origin.op_type : origin.domain + "." + origin.op_type, without_empty_lists(origin), {}, &origin};
     if (op.type.ends_with("Softmax") && opset < kFirstOpsetWithOneSoftmaxAxis) {
       op.attributes.set_int("axis", op.attributes.integer("axis", 1));
       op.changed.emplace_back("axis", op.attributes.integer("axis", 1));

@@ -27,9 +27,10 @@ Value at_first_maximum(Editor& edit, Value x) {
 
 /// Whether an index names each place along an axis of `shape`, from its start or from its end.
 Value names_place(Editor& edit, Value index, const Dims& shape, int axis) {
-  index = edit.cast(index, DType::kInt32);
-  return edit.binary("Or", edit.compare("Equal", index, counting(edit, shape, axis, DType::kInt32)),
-                     edit.compare("Equal", index, counting(edit, shape, axis, DType::kInt32, -shape[axis])));
+  const DType type = index->type == DType::kInt64 ? DType::kInt64 : DType::kInt32;  // A cast could wrap it into range.
+  index = edit.cast(index, type);
+  return edit.binary("Or", edit.compare("Equal", index, counting(edit, shape, axis, type)),
+                     edit.compare("Equal", index, counting(edit, shape, axis, type, -shape[axis])));
 }
 
 Value masked_hardmax(Editor& edit, Value value) {
