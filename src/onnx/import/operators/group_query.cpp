@@ -145,8 +145,10 @@ class GroupQuery {
   [[nodiscard]] bool is_exact() const {
     // Old and new rows are joined only where that gives the cache its length.
     const bool grows_in_place =
-        total_ > past_ && (!causal_ || node_.has_input(kQueryLengths) || total_ != past_ + tokens_);
-    return past_ > 0 && (grows_in_place || node_.session().assumptions().exact());
+        total_ > past_ && (!causal_ || node_.has_input(kQueryLengths) || total_ < past_ + tokens_);
+    // A layer that caches only its window is told the whole length too, and its cache does not grow to that.
+    const bool holds_all = total_ <= past_ + tokens_;
+    return past_ > 0 && (grows_in_place || (holds_all && node_.session().assumptions().exact()));
   }
   /// Whether the new rows go right after those in use: in a buffer that already has room for them, or in a copy.
   [[nodiscard]] bool in_place() const { return !slides_ && (total_ <= past_ || is_exact()); }
