@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import onnx
 import pytest
 from graphs import Builder
 from support import hexfit, hexfit_json, saved
@@ -112,6 +113,16 @@ def test_context_binds_the_cache_that_does_not_slide(lengths, tmp_path):
     path = saved(b.model(*(node.output[0] for node in b.nodes[2:])), tmp_path)
     inputs = hexfit_json("inspect", path, "--context", 4096, "--dim", "past_sliding_length=127")["inputs"]
     assert sorted(port["shape"][2] for port in inputs if len(port["shape"]) == 4) == [127, 127, 4095, 4095]
+
+
+def test_a_cache_that_holds_a_window_does_not_grow_to_the_total_length(tmp_path):
+    model = onnx.parser.parse_model("""<ir_version: 10, opset_import: ["": 21, "com.microsoft": 1]>
+        g (float[1,1,48] qkv, float[1,1,7,16] k, float[1,1,7,16] v, int32[1] last) => (float[a,b,c,d] keys)
+        <int32 total = {64}> {
+            y, keys, values = com.microsoft.GroupQueryAttention<num_heads = 1, kv_num_heads = 1, local_window_size = 8>(
+                qkv, , , k, v, last, total)
+        }""")
+    assert hexfit_json("inspect", saved(model, tmp_path))["outputs"][0]["shape"] == [1, 1, 8, 16]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
