@@ -90,7 +90,7 @@ bool has_negative_padding(const Node& node) {
   const Attributes::Entry* entry = find_by(node.op->attributes.entries(), "pads", &Attributes::Entry::first);
   const auto* pads =
       entry != nullptr && node.op->type != "Pad" ? std::get_if<Attributes::Ints>(&entry->second) : nullptr;
-  return pads != nullptr && std::ranges::min(*pads) < 0;
+  return pads != nullptr && std::ranges::any_of(*pads, [](std::int64_t pad) { return pad < 0; });
 }
 
 /// The indices of a pool over another shape point into other planes, or past the end.
